@@ -1,0 +1,79 @@
+"""The Agent kind and its actors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlx._kinds.buffer import Storage
+from rlx._kinds.component import Array, Component, Context, Obs, State, Stateful
+from rlx._kinds.env import EnvSpec, Step
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An action for each environment, and what else the agent wants stored with it."""
+
+    action: Array
+    extras: Mapping[str, Array] = field(default_factory=dict)
+
+
+class Actor(Stateful, ABC):
+    """Acts for N environments that have just been reset, and owns whatever changes during their episodes."""
+
+    @abstractmethod
+    def act(self, obs: Obs) -> Decision:
+        """Chooses an action for every environment."""
+
+    def observe(self, step: Step) -> None:
+        """Sees the outcome of the last decision, such as which episodes ended."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSpec:
+    """What is known of an agent before it is built."""
+
+    buffers: Mapping[str, Storage]
+    """What it needs, by the buffer's key in the recipe."""
+    parameters: Mapping[str, int] = field(default_factory=dict)
+    """Learned parameters of each network, without target copies."""
+    memory_bytes: int = 0
+    """A rough figure for networks, gradients and optimisers."""
+
+
+class Agent(Component, ABC):
+    """Hands out actors and learns from buffers. It never steps an env, logs or writes files."""
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, settings: Any, env: EnvSpec) -> AgentSpec:
+        """Refuses an env that cannot work with `InputError`, and allocates no networks."""
+
+    @abstractmethod
+    def __init__(self, settings: Any, env: EnvSpec, context: Context) -> None: ...
+
+    @abstractmethod
+    def explorer(self, buffers: Mapping[str, Any]) -> Actor:
+        """The actor that collects training data in the run's env. Its state is saved with the run."""
+
+    @abstractmethod
+    def actor(self, num_envs: int) -> Actor:
+        """A new deterministic actor. Using it changes nothing in the agent."""
+
+    @abstractmethod
+    def updates_due(self, env_steps: int, buffers: Mapping[str, Any]) -> int:
+        """How many updates to run now; asked once after each step, and never offline.
+
+        `env_steps` counts this rank's transitions. The answer must be the same on every rank.
+        """
+
+    @abstractmethod
+    def update(self, buffers: Mapping[str, Any]) -> Mapping[str, float]:
+        """Learns once. The metrics are averaged over updates and logged under `train/`."""
+
+    def load_weights(self, state: State) -> None:
+        """Takes from a `state_dict` only what was learned: no optimisers, counters or random streams.
+
+        Used to open a stored run and for `train.init_from`.
+        """
+        self.load_state_dict(state)

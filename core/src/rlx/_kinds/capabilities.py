@@ -1,0 +1,100 @@
+"""What only some components can do. Through these, plugins meet without importing each other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from rlx._kinds.agent import Actor
+from rlx._kinds.component import Array, Obs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demonstration:
+    """A clip without actions, one row per control step."""
+
+    name: str
+    obs: Obs
+    physics: Array
+
+
+@runtime_checkable
+class HasPhysics(Protocol):
+    """An env whose state is a row of `EnvSpec.physics_size` numbers."""
+
+    def start_from(self, physics: Array) -> Obs:
+        """Puts each environment in a state. Until the next `reset`, an episode ends only if it diverges."""
+        ...
+
+    def observe_physics(self, physics: Array) -> Obs:
+        """The groups that depend on the state alone, free of noise, for any number of states."""
+        ...
+
+    def pose(self, physics: Array) -> Array:
+        """The coordinates in which states are compared, such as joint angles: one row per state."""
+        ...
+
+
+@runtime_checkable
+class HasDemonstrations(HasPhysics, Protocol):
+    """An env that has clips of what good behaviour looks like."""
+
+    def demonstrations(self, source: str | None = None) -> Sequence[Demonstration]:
+        """The env's own clips, or those in the files at `source`. Names are unique."""
+        ...
+
+
+@runtime_checkable
+class CanFall(Protocol):
+    """An env whose robot can match a pose while it lies on the floor."""
+
+    def upright(self, physics: Array, reference: Array) -> Array:
+        """For each pair of states, whether the root's height and tilt are near the reference's."""
+        ...
+
+
+@runtime_checkable
+class HasPictures(Protocol):
+    """An env that can draw itself."""
+
+    def picture(self, index: int = 0, width: int = 480, height: int = 360) -> Array:
+        """One environment as it is now, as RGB bytes of shape (height, width, 3)."""
+        ...
+
+
+@runtime_checkable
+class AcceptsPriorities(Protocol):
+    """A buffer or env that draws named items."""
+
+    def set_priorities(self, weights: Mapping[str, float]) -> None:
+        """Replaces the weights with which items are drawn. They are part of the component's state."""
+        ...
+
+
+class PromptedActor(Actor):
+    """An actor that does what a prompt says."""
+
+    prompt: Array
+    """One row per environment. It may be replaced before any step."""
+
+
+@runtime_checkable
+class TakesPrompts(Protocol):
+    """An agent that does new tasks without training. A prompt is a vector that only these weights understand."""
+
+    def actor(self, num_envs: int) -> PromptedActor: ...
+
+    def goal_prompts(self, goals: Obs) -> Array:
+        """One prompt per row of `goals`."""
+        ...
+
+    def tracking_prompts(self, frames: Obs, window: int, decay: float = 1.0) -> Array:
+        """One prompt for each step from a frame to the next, looking `window` frames ahead."""
+        ...
+
+    def reward_prompts(self, obs: Obs, rewards: Array, weighted: bool = True) -> Array:
+        """One prompt per task, from the rewards, of shape (tasks, states), of the states in `obs`."""
+        ...
+
+    def visited_states(self) -> Array:
+        """A sample of the physics states met in training, on which to compute those rewards."""
+        ...

@@ -1,0 +1,57 @@
+"""What components of all kinds have in common."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeAlias
+
+from numpy.typing import NDArray
+
+from rlx import _settings
+from rlx._kinds.group import Group
+
+Array: TypeAlias = NDArray[Any]
+
+Obs: TypeAlias = Mapping[str, Array]
+"""Named groups of observations. Each array has one row per environment, frame or sample."""
+
+State: TypeAlias = dict[str, Any]
+"""Dicts with text keys and lists, nested freely, that hold NumPy arrays and JSON values."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """The shape and type of one row of a per-step array."""
+
+    shape: tuple[int, ...] = ()
+    dtype: str = "float32"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run gives each component. All of a component's randomness comes from `seed`."""
+
+    seed: int = 0
+    """Differs between the components of a run and between ranks."""
+    device: str = "cpu"
+    """As the recipe gives it, so it may be `auto`; see `rlx.torch_tools.resolve_device`."""
+    group: Group = field(default_factory=Group)
+
+
+class Stateful:
+    """Something whose whole state can be saved and restored."""
+
+    def state_dict(self) -> State:
+        """All that changes after construction, random streams included. Arrays may be live views."""
+        return {}
+
+    def load_state_dict(self, state: State) -> None:
+        """Restores a `state_dict`. Its arrays may be read-only views of a file: copy what you keep."""
+
+
+class Component(Stateful):
+    """A part of a run that a recipe names."""
+
+    Settings: ClassVar[type[_settings.Settings]] = _settings.Settings
+
+    def close(self) -> None:
+        """Releases threads, files and environments."""

@@ -1,0 +1,104 @@
+"""The Env kind."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rlx import _settings
+from rlx._kinds.component import Array, Column, Component, Context, Obs
+from rlx._kinds.team import TeamSpec
+
+if TYPE_CHECKING:
+    from gymnasium import spaces
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSpec:
+    """What is known of an env before it is built. Spaces describe one environment."""
+
+    num_envs: int
+    observation_space: spaces.Dict
+    """One Box per group."""
+    action_space: spaces.Box
+    """Agents act in [-1, 1], so an env with other bounds rescales."""
+    episode_steps: int | None = None
+    """The most steps that an episode can have."""
+    control_period: float | None = None
+    """Seconds per step."""
+    aux_terms: Mapping[str, float] = field(default_factory=dict)
+    """The columns of `Step.info["aux"]` by name, each with the reward weight that the task suggests."""
+    physics_size: int = 0
+    """Width of `Step.info["physics"]`, the physics state behind `next_obs`. Above 0 the env is a `HasPhysics`."""
+    demonstration_groups: tuple[str, ...] = ()
+    """The groups that demonstrations hold. If there are any, the env is a `HasDemonstrations`."""
+    demonstration_frames: Mapping[str, int] = field(default_factory=dict)
+    """The length of each demonstration, by name."""
+    team: TeamSpec | None = None
+    memory_bytes: int = 0
+    """A rough figure for the built env."""
+    notices: tuple[str, ...] = ()
+    """What the user should be told, once, before the run."""
+
+    @property
+    def groups(self) -> dict[str, Column]:
+        """The shape and type of each observation group."""
+        boxes = self.observation_space.spaces
+        return {name: Column(tuple(box.shape or ()), str(box.dtype)) for name, box in boxes.items()}
+
+    @property
+    def info(self) -> dict[str, Column]:
+        """The entries that every `Step.info` has."""
+        columns = {}
+        if self.aux_terms:
+            columns["aux"] = Column((len(self.aux_terms),))
+        if self.physics_size:
+            columns["physics"] = Column((self.physics_size,))
+        if self.team:
+            columns["constraints"] = Column((self.team.num_agents, len(self.team.constraints)))
+        return columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """The outcome of one action in each environment. The env never changes these arrays afterwards."""
+
+    obs: Obs
+    """What to act on next. Where an episode ended, the first observation of the new one."""
+    next_obs: Obs
+    """What the action led to. Differs from `obs` only where an episode ended, and may be the same object."""
+    reward: Array
+    terminated: Array
+    """The episode ended with no future to bootstrap from."""
+    truncated: Array
+    """The episode was cut short, as by a time limit."""
+    info: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> Array:
+        ended: Array = self.terminated | self.truncated
+        return ended
+
+
+class Env(Component, ABC):
+    """Steps N environments at once, and resets each in the step in which its episode ends."""
+
+    Settings: ClassVar[type[_settings.EnvSettings]] = _settings.EnvSettings
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, settings: Any) -> EnvSpec:
+        """Checks the settings and their files, raising `InputError`, and builds nothing large."""
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        self.spec = self.plan(settings)
+
+    @abstractmethod
+    def reset(self) -> Obs:
+        """Starts a new episode in every environment."""
+
+    @abstractmethod
+    def step(self, action: Array) -> Step:
+        """Applies one action in every environment."""

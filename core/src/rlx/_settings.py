@@ -1,0 +1,31 @@
+"""Base classes for the typed settings of components."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+
+class Settings(BaseModel):
+    """The only home of a component's defaults. A docstring under a field documents it."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+class EnvSettings(Settings):
+    """What every env can be told."""
+
+    num_envs: PositiveInt = 16
+    """Environments stepped together, in each process."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """Marks a text setting as a path or glob: `Annotated[str, Location()]`.
+
+    The recipe reader expands `~` and makes the value absolute, so a stored run opens from any folder.
+    """
+
+    keywords: tuple[str, ...] = ()
+    """Values that are names and not paths."""

@@ -1,0 +1,80 @@
+"""Helpers for agents written in PyTorch. The rest of the core works without it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlx._errors import InputError
+from rlx._kinds.component import State
+from rlx._kinds.group import Group
+
+__all__ = ["average_gradients", "from_state", "load_tensors", "resolve_device", "share_weights", "to_state"]
+
+
+def resolve_device(name: str) -> torch.device:
+    """The device for a recipe's `device`. `auto` is this process's GPU if there is one."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise InputError(f"device: {name!r} is not a device; use auto, cpu, cuda or cuda:N") from None
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device: PyTorch finds no GPU {name!r} here; use device=cpu or device=auto")
+    return device
+
+
+def to_state(value: Any) -> Any:
+    """A module's or optimiser's `state_dict` as a `State`. Tensors on the CPU are not copied."""
+    if isinstance(value, Tensor):
+        return value.detach().cpu().numpy()
+    if isinstance(value, Mapping):
+        return {str(key): to_state(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_state(item) for item in value]
+    return value
+
+
+def from_state(value: Any) -> Any:
+    """Undoes `to_state`, with copies. Keys that are whole numbers, as optimisers have, become numbers again."""
+    if isinstance(value, np.ndarray):
+        return torch.from_numpy(value.copy())
+    if isinstance(value, Mapping):
+        return {int(key) if key.isdigit() else key: from_state(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [from_state(item) for item in value]
+    return value
+
+
+@torch.no_grad()
+def load_tensors(tensors: Mapping[str, Tensor], state: State) -> None:
+    """Copies stored arrays into tensors. If any is missing, extra or misshapen, nothing is copied."""
+    for name in sorted(tensors.keys() | state.keys()):
+        stored = tuple(state[name].shape) if name in state else "absent"
+        wanted = tuple(tensors[name].shape) if name in tensors else "absent"
+        if stored != wanted:
+            raise InputError(f"the stored weights do not fit the recipe: {name} is {stored} there and {wanted} here")
+    for name, tensor in tensors.items():
+        tensor.copy_(from_state(state[name]))
+
+
+@torch.no_grad()
+def share_weights(tensors: Iterable[Tensor], group: Group) -> None:
+    """Gives every rank the values of rank 0."""
+    if group.size > 1:
+        for tensor in tensors:
+            tensor.copy_(from_state(group.broadcast(to_state(tensor))))
+
+
+@torch.no_grad()
+def average_gradients(parameters: Iterable[Tensor], group: Group) -> None:
+    """Averages gradients over the ranks, in one exchange."""
+    if group.size > 1:
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        group.average(flat)
+        for gradient, mean in zip(gradients, flat.split([gradient.numel() for gradient in gradients]), strict=True):
+            gradient.copy_(mean.view_as(gradient))
