@@ -1,0 +1,22 @@
+"""What a user can say about motion files where their content does not."""
+
+from typing import Literal
+
+from pydantic import Field
+
+import rlx
+
+
+class ReadOptions(rlx.Settings):
+    """How to read what a motion file leaves open. What a file states, by a name or a stored value, always wins."""
+
+    fps: float | None = Field(default=None, ge=1, le=2000)
+    """Frames per second of files that store no rate. By default 30, or 120 for a BONES-SEED CSV."""
+    quaternion: Literal["auto", "xyzw", "wxyz"] = "auto"
+    """Order of the pelvis quaternion in files that do not label its parts."""
+    angles: Literal["auto", "radians", "degrees"] = "auto"
+    """Unit of the joint angles and of Euler angles."""
+    lengths: Literal["auto", "m", "cm", "mm"] = "auto"
+    """Unit of the pelvis position."""
+    joint_order: Literal["auto", "mujoco", "isaac"] = "auto"
+    """Order of the joints in files that do not name them: limb by limb (mujoco), or breadth first (isaac)."""
