@@ -1,0 +1,8 @@
+"""Many copies of one MuJoCo model, stepped together on threads.
+
+Names load on first use, so that listing the plugin does not import MuJoCo. `__init__.pyi` lists them.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

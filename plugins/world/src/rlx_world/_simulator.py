@@ -1,0 +1,252 @@
+"""The physics of many worlds, with no task in it."""
+
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeAlias
+
+import mujoco
+import numpy as np
+from mujoco import batch
+from numpy.typing import ArrayLike
+
+import rlx
+from rlx_world._pictures import Camera, Painter
+
+Ids: TypeAlias = ArrayLike | None
+"""Some worlds: ascending indices or a mask of length N. None is all of them."""
+
+Stage: TypeAlias = Literal["none", "position", "velocity", "acceleration"]
+
+_STAGES = {"none": 0, "position": 1, "velocity": 2, "acceleration": 3}
+_FIRST_DIVERGENCE_WARNING = int(mujoco.mjtWarning.mjWARN_BADQPOS)
+_LAST_DIVERGENCE_WARNING = int(mujoco.mjtWarning.mjWARN_BADCTRL)
+
+
+class Simulator:
+    """N copies of one model. Each moves exactly as it would in a plain `mj_step` loop, at any thread count.
+
+    Arrays are live and have one row per world: write `qpos`, `qvel` or `ctrl` in place, and copy what you keep.
+
+    Args:
+        model: Copied, so later edits have no effect. Use `set_parameters` to change it.
+        num_worlds: N.
+        threads: 0 uses every core that this process may run on.
+        persistent: Keeps one `MjData` per world, not per thread. That takes more memory, but a step starts from
+            the stages that the last one left, so asking for them costs no physics.
+    """
+
+    def __init__(self, model: mujoco.MjModel, num_worlds: int = 1, threads: int = 0, persistent: bool = False) -> None:
+        if num_worlds < 1 or threads < 0:
+            raise rlx.InputError(f"need at least 1 world and 0 threads, not {num_worlds} and {threads}")
+        _stop_default_log_file()
+        self.model = model
+        self.num_worlds = num_worlds
+        self.threads = min(threads or _usable_cores(), num_worlds)
+        sleeps = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP)
+        self._batch = batch.Batch(model, num_worlds, self.threads, persistent or sleeps)
+        self.time: rlx.Array = self.bind("time")
+        self.qpos: rlx.Array = self.bind("qpos")
+        self.qvel: rlx.Array = self.bind("qvel")
+        self.ctrl: rlx.Array = self.bind("ctrl")
+        self._motion = self._batch.state[:, 1 : 1 + model.nq + model.nv + model.na]
+        self._alarms = self._batch.warning[:, _FIRST_DIVERGENCE_WARNING : _LAST_DIVERGENCE_WARNING + 1, 1]
+        self._parameters: dict[str, rlx.Array] = {}
+        self._painter: Painter | None = None
+
+    def bind(self, field: str) -> rlx.Array:
+        """A live array over any fixed-size field of `MjData`, such as `xpos`, `sensordata` or `xfrc_applied`.
+
+        Parts of the state can be written. Derived fields are read-only, are filled from the next call on, and mean
+        something only if that call computed them: otherwise they may hold another world's values.
+        """
+        return self._batch.bind(field)
+
+    def step(self, substeps: int = 1, ids: Ids = None, stage: Stage = "velocity") -> rlx.Array:
+        """Advances the worlds, and returns a mask of length N of those that diverged.
+
+        Derived fields up to `stage` describe the new state, so by default link poses and velocities do. Later ones,
+        such as actuator and contact forces, are those of the last substep. A world that diverged is left in the
+        model's default state.
+        """
+        failed = self._attempt(lambda: self._batch.step(ids, substeps, _STAGES[stage]))
+        diverged = np.zeros(self.num_worlds, bool)
+        # MuJoCo checks a state only as it starts a substep, so the last one is checked here. NaN fails `<=`.
+        if failed is None and not self._alarms.any() and np.abs(self._motion).max(initial=0) <= mujoco.mjMAXVAL:
+            return diverged
+        stepped = self._rows(ids)
+        bounded = (np.abs(self._motion[stepped]) <= mujoco.mjMAXVAL).all(axis=1)
+        diverged[stepped] = ~bounded | self._alarms[stepped].any(axis=1)
+        if failed is not None:
+            diverged[failed] = True
+        self.reset(diverged)
+        self.forward(diverged, "acceleration")
+        return diverged
+
+    def forward(self, ids: Ids = None, stage: Stage = "velocity") -> None:
+        """Brings derived fields up to `stage` in line with a state that was written. Time does not pass."""
+        self._batch.forward(ids, _STAGES[stage])
+
+    def reset(self, ids: Ids = None, keyframe: int = -1) -> None:
+        """Puts worlds in the model's default state or a keyframe. Write any changes, then call `forward`."""
+        self._batch.reset(ids, keyframe, _STAGES["none"])
+
+    def get_state(self, ids: Ids = None) -> rlx.Array:
+        """A copy of each world's whole state, solver warm start included, laid out as `mjSTATE_INTEGRATION`."""
+        return self._batch.state[self._rows(ids)].copy()
+
+    def set_state(self, state: ArrayLike, ids: Ids = None, stage: Stage = "velocity") -> None:
+        """Restores rows from `get_state`, and runs `forward` on them. A single row goes to each of the worlds."""
+        rows = self._rows(ids)
+        values = _fitted("state", state, (len(rows), self._batch.nstate))
+        self.reset(rows)
+        self._batch.state[rows] = values
+        self.forward(rows, stage)
+
+    def set_parameters(self, parameters: Mapping[str, ArrayLike], ids: Ids = None) -> None:
+        """Gives worlds their own values of `MjModel` fields, such as `body_mass` or `opt.gravity`.
+
+        Each value has the field's shape, after one row per world or for all alike. Constants that MuJoCo derives
+        from the fields follow. The values last through resets and are part of `state_dict`.
+        """
+        rows = self._rows(ids)
+        values = {
+            name: _fitted(name, value, (len(rows), *self._shared(name).shape)) for name, value in parameters.items()
+        }
+        if not values:
+            return
+        first = not self._parameters
+        for name, value in values.items():
+            self._parameters[name] = self._batch.expand(name)
+            self._parameters[name][rows] = value
+        # The first time covers every world, as a restore does, so that the two agree to the bit.
+        self._batch.set_const(None if first else rows)
+
+    def get_parameter(self, name: str) -> rlx.Array:
+        """A copy of each world's value of an `MjModel` field."""
+        if name in self._parameters:
+            return self._parameters[name].copy()
+        return np.repeat(self._shared(name)[None], self.num_worlds, axis=0)
+
+    def push(self, linear: ArrayLike, angular: ArrayLike = 0.0, ids: Ids = None, body: str | None = None) -> None:
+        """Adds velocity, in the world frame, to a free body: by default the first. One row per pushed world.
+
+        For a lasting force, write `bind("xfrc_applied")`.
+        """
+        free = np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE)
+        joints = [joint for joint in free if body in (None, self.model.body(self.model.jnt_bodyid[joint]).name)]
+        if not joints:
+            raise rlx.InputError(f"a push needs a free joint, and the model has none{f' on {body!r}' if body else ''}")
+        position, velocity = self.model.jnt_qposadr[joints[0]], self.model.jnt_dofadr[joints[0]]
+        rows = self._rows(ids)
+        kick, spin = _fitted("linear", linear, (len(rows), 3)), _fitted("angular", angular, (len(rows), 3))
+        # A free joint's angular velocity is in the body's frame, so turn it by the inverse orientation.
+        quaternion = self.qpos[rows, position + 3 : position + 7]
+        twice = 2 * np.cross(spin, quaternion[:, 1:])
+        self.qvel[rows, velocity : velocity + 3] += kick
+        self.qvel[rows, velocity + 3 : velocity + 6] += (
+            spin + quaternion[:, :1] * twice + np.cross(twice, quaternion[:, 1:])
+        )
+
+    def energy(self) -> tuple[rlx.Array, rlx.Array]:
+        """Each world's kinetic and potential energy in joules. Meant for checking a model: it is not threaded."""
+        model, data = self._batch.get_model(0), mujoco.MjData(self.model)
+        energies = np.empty((2, self.num_worlds))
+        for index in range(self.num_worlds):
+            self._batch.get_model(index, model)
+            self._batch.get_data(index, data)
+            mujoco.mj_fwdPosition(model, data)
+            mujoco.mj_energyPos(model, data)
+            mujoco.mj_energyVel(model, data)
+            energies[:, index] = data.energy
+        return energies[1], energies[0]
+
+    def picture(
+        self, index: int = 0, width: int = 480, height: int = 360, camera: Camera | str | None = None
+    ) -> rlx.Array:
+        """One world as RGB bytes of shape (height, width, 3). `camera` may name one of the model's own."""
+        if not 0 <= index < self.num_worlds:
+            raise rlx.InputError(f"there is no world {index}: they are numbered 0 to {self.num_worlds - 1}")
+        if self._painter is None or self._painter.size != (width, height):
+            self.close()
+            self._painter = Painter(self.model, width, height)
+            self._close_painter = weakref.finalize(self, self._painter.close)
+        self._batch.get_model(index, self._painter.model)
+        self._batch.get_data(index, self._painter.data)
+        return self._painter.paint(camera or Camera())
+
+    def state_dict(self) -> rlx.State:
+        """Every world's state and parameters."""
+        return {"state": self._batch.state, "parameters": dict(self._parameters)}
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        """Restores a `state_dict`. Derived fields are then current up to the velocity stage."""
+        if np.shape(state["state"]) != self._batch.state.shape:
+            raise rlx.InputError(
+                f"the saved worlds have shape {np.shape(state['state'])} and these {self._batch.state.shape}: "
+                "the model or the number of worlds differs"
+            )
+        self.set_parameters({name: self._shared(name) for name in self._parameters} | state["parameters"])
+        self.set_state(state["state"])
+
+    def close(self) -> None:
+        """Releases the OpenGL context, if a picture was taken."""
+        if self._painter is not None:
+            self._close_painter()
+            self._painter = None
+
+    def _rows(self, ids: Ids) -> rlx.Array:
+        return world_indices(ids, self.num_worlds)
+
+    def _shared(self, name: str) -> rlx.Array:
+        if name not in batch.MODEL_FIELDS:
+            raise rlx.InputError(f"{name!r} is not a field of MjModel that can differ between worlds")
+        return np.asarray(getattr(self.model.opt, name[4:]) if name.startswith("opt.") else getattr(self.model, name))
+
+    @staticmethod
+    def _attempt(call: Callable[[], None]) -> rlx.Array | None:
+        """The worlds in which MuJoCo raised an error, if any. The others ran to the end."""
+        try:
+            call()
+        except batch.SimulationError as error:
+            return error.ids
+        return None
+
+
+def world_indices(ids: Ids, num_worlds: int) -> rlx.Array:
+    """`ids` as ascending indices."""
+    if ids is None:
+        return np.arange(num_worlds)
+    given = np.asarray(ids)
+    if given.dtype == bool and given.shape == (num_worlds,):
+        return np.flatnonzero(given)
+    if given.shape == (0,):
+        return np.zeros(0, int)
+    integers = given.ndim == 1 and given.dtype.kind in "iu"
+    if not (integers and given[0] >= 0 and given[-1] < num_worlds and (given[1:] > given[:-1]).all()):
+        raise rlx.InputError(
+            f"ids must be a mask of length {num_worlds} or ascending indices from 0 to {num_worlds - 1}, not {given}"
+        )
+    return given
+
+
+def _fitted(name: str, value: ArrayLike, shape: tuple[int, ...]) -> rlx.Array:
+    # A copy, since the value may be a live view of what is about to be overwritten.
+    array = np.array(value, float)
+    if not np.isfinite(array).all():
+        raise rlx.InputError(f"{name} holds values that are not finite")
+    if array.ndim and array.shape not in (shape, shape[1:], (1, *shape[1:])):
+        raise rlx.InputError(f"{name} must have shape {shape} or {shape[1:]}, not {array.shape}")
+    return np.broadcast_to(array, shape)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _stop_default_log_file() -> None:
+    """MuJoCo would leave a log in the current folder at the first warning. It still prints them."""
+    config = mujoco.MjLogConfig.get()
+    if config.logto_file and config.logfile == "MUJOCO_LOG.TXT":
+        config.logto_file = False
+        config.set()
