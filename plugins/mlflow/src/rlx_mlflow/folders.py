@@ -1,0 +1,29 @@
+"""Finds the runs that a command's arguments name."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import rlx
+
+
+def find_runs(paths: Iterable[Path]) -> list[Path]:
+    """The run folders at or below each path, each once."""
+    runs: dict[Path, Path] = {}
+    for path in paths:
+        path = path.expanduser()
+        if not path.is_dir():
+            raise rlx.InputError(f"{path} is not a folder; give run folders, or a folder of them")
+        found = _runs_under(path, depth=2)
+        if not found:
+            raise rlx.InputError(f"{path} holds no run: a run folder has recipe.yaml and summary.json")
+        for folder in found:
+            runs.setdefault(folder.resolve(), folder)
+    return list(runs.values())
+
+
+def _runs_under(folder: Path, depth: int) -> list[Path]:
+    if (folder / "recipe.yaml").is_file() and (folder / "summary.json").is_file():
+        return [folder]
+    if depth == 0:
+        return []
+    return [run for child in sorted(folder.iterdir()) if child.is_dir() for run in _runs_under(child, depth - 1)]
