@@ -1,0 +1,317 @@
+"""Env `g1`: the task of BFM-Zero (arXiv 2511.04131) on batched MuJoCo."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from gymnasium import spaces
+
+import rlx
+from rlx_humanoid import observations, penalties, randomization, robot
+from rlx_humanoid.clips import Clips, load_clips
+from rlx_humanoid.model import build_model
+from rlx_humanoid.observations import GROUP_SIZES, PHYSICS_GROUPS
+from rlx_humanoid.settings import G1Settings
+from rlx_humanoid.skeleton import from_quaternions
+from rlx_world import Camera, Simulator
+
+_LYING_HEIGHT = 0.5
+_STANDING_HEIGHT = 0.8
+_UPRIGHT_HEIGHT_ERROR = 0.25
+_UPRIGHT_TILT_ERROR = np.radians(45)
+# Far above any real motion, and far below the speed at which MuJoCo gives up.
+_DIVERGED_SPEED = 1000.0
+_WORLD_BYTES = 32_000
+_CAMERA = Camera(follow="pelvis", distance=2.4, azimuth=140, elevation=-12)
+
+
+class G1(rlx.Env):
+    """The Unitree G1. Actions set PD targets; the reward is zero; episodes start in a frame of a motion clip.
+
+    A physics state is MuJoCo's qpos (36) followed by its qvel (35).
+
+    Attributes:
+        default_pose: The 29 joint angles that a zero action asks for.
+        simulator: The worlds.
+    """
+
+    Settings = G1Settings
+
+    @classmethod
+    def plan(cls, settings: G1Settings) -> rlx.EnvSpec:
+        if settings.model is not None:
+            build_model(settings.model)
+        clips = _clips(settings, settings.motions)
+        clip_groups = tuple(name for name in settings.groups if name in PHYSICS_GROUPS)
+        clip_floats = len(clips.physics) * (robot.PHYSICS_SIZE + sum(GROUP_SIZES[name] for name in clip_groups))
+        boxes = [(name, spaces.Box(-np.inf, np.inf, (GROUP_SIZES[name],), np.float32)) for name in settings.groups]
+        return rlx.EnvSpec(
+            num_envs=settings.num_envs,
+            observation_space=spaces.Dict(boxes),
+            action_space=spaces.Box(-1, 1, (robot.NUM_JOINTS,), np.float32),
+            episode_steps=settings.episode_steps,
+            control_period=robot.CONTROL_PERIOD,
+            aux_terms=dict(penalties.WEIGHTS),
+            physics_size=robot.PHYSICS_SIZE,
+            demonstration_groups=clip_groups,
+            demonstration_frames={name: rows.stop - rows.start for name, rows in clips.rows.items()},
+            memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
+            notices=clips.notices,
+        )
+
+    def __init__(self, settings: G1Settings, context: rlx.Context) -> None:
+        super().__init__(settings, context)
+        count = settings.num_envs
+        self._settings = settings
+        self._rng = np.random.default_rng(context.seed)
+        self._clips = _clips(settings, settings.motions)
+        self._clip_bounds = np.array([(rows.start, rows.stop) for rows in self._clips.rows.values()])
+        self._priorities = np.full(len(self._clip_bounds), 1 / len(self._clip_bounds))
+        self.default_pose = np.array(
+            robot.NOMINAL_POSE if settings.default_pose == "nominal" else self._clips.mean_pose
+        )
+        self.default_pose.flags.writeable = False
+
+        gains = robot.GAINS[settings.gains]
+        model = build_model(settings.model, settings.gains, settings.self_collision)
+        self.simulator = Simulator(model, count, settings.threads)
+        self._target_scale = gains.target_scale
+        self._penalties = penalties.Penalties(self.simulator, gains)
+        self._bodies = observations.BodyReader(self.simulator) if "privileged_state" in settings.groups else None
+        self._keeps_history = "history_actor" in settings.groups
+        self._computed_groups = {*settings.groups, "state"} if self._keeps_history else set(settings.groups)
+
+        self._timed = True
+        self._last_action = np.zeros((count, robot.NUM_JOINTS), np.float32)
+        self._joint_offset = np.zeros((count, robot.NUM_JOINTS))
+        self._next_history = np.zeros((count, GROUP_SIZES["history_actor"] * self._keeps_history), np.float32)
+        self._episode_steps = np.zeros(count, np.int64)
+        self._fallen_steps = np.zeros(count, np.int64)
+        self._steps_to_push = np.zeros(count, np.int64)
+        if settings.randomize:
+            randomization.vary_robots(self.simulator, settings.randomization, self._rng)
+            self._steps_to_push[:] = randomization.steps_to_push(count, settings.randomization, self._rng)
+
+    def reset(self) -> rlx.Obs:
+        self._timed = True
+        return self._start(np.arange(self.spec.num_envs), self._draw_starts(self.spec.num_envs))
+
+    def start_from(self, physics: rlx.Array) -> rlx.Obs:
+        """Puts each robot in a state. Noise and randomisation stay on; time limits are off until `reset`."""
+        physics = _checked(physics)
+        if len(physics) != self.spec.num_envs:
+            raise rlx.InputError(f"need a state for each of {self.spec.num_envs} environments, not {len(physics)}")
+        self._timed = False
+        return self._start(np.arange(len(physics)), physics)
+
+    def step(self, action: rlx.Array) -> rlx.Step:
+        if np.shape(action) != self._last_action.shape:
+            raise rlx.InputError(f"actions must have shape {self._last_action.shape}, not {np.shape(action)}")
+        if np.isnan(action).any():
+            raise rlx.RunError("the G1 was given an action that is NaN: the policy has diverged")
+        scaled = np.clip(action, -1, 1).astype(np.float32) * np.float32(self._settings.action_scale)
+        self.simulator.ctrl[:] = self.default_pose + self._joint_offset + self._target_scale * scaled
+        if self._settings.randomize:
+            self._push()
+        diverged = self._simulate()
+        aux = self._penalties(scaled - self._last_action)
+        aux[diverged] = 0
+        self._last_action[:] = scaled
+
+        physics = self._physics()
+        obs = next_obs = self._observe(slice(None), physics)
+        truncated = self._count_step(physics) & ~diverged
+        ended = np.flatnonzero(truncated | diverged)
+        if len(ended):
+            obs = {name: values.copy() for name, values in next_obs.items()}
+            for name, values in self._start(ended, self._draw_starts(len(ended))).items():
+                obs[name][ended] = values
+        return rlx.Step(
+            obs=obs,
+            next_obs=next_obs,
+            reward=np.zeros(len(physics), np.float32),
+            terminated=diverged,
+            truncated=truncated,
+            info={"aux": aux, "physics": physics.astype(np.float32)},
+        )
+
+    def actions_for(self, angles: rlx.Array) -> rlx.Array:
+        """The actions whose PD targets are nearest to these joint angles, of shape (..., 29)."""
+        reach = self._target_scale * self._settings.action_scale
+        return np.clip((angles - self.default_pose) / reach, -1, 1).astype(np.float32)
+
+    def standing_physics(self) -> rlx.Array:
+        """One physics state: upright and at rest in the default pose, with the pelvis at (0, 0, 0.8)."""
+        qpos = [0, 0, _STANDING_HEIGHT, 1, 0, 0, 0, *self.default_pose]
+        return np.concatenate([qpos, np.zeros(robot.QVEL_SIZE)], dtype=np.float32)
+
+    def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
+        """The groups that depend on the state alone, free of noise, for any number of states."""
+        physics = _checked(physics)
+        obs = self._state_observer(physics)
+        if self._settings.legacy_angular_velocity and "state" in obs:
+            obs["state"][:, -3:] = observations.world_spin(physics, from_quaternions(physics[:, 3:7]))
+        return obs
+
+    def pose(self, physics: rlx.Array) -> rlx.Array:
+        """The 29 joint angles."""
+        return physics[..., robot.ANGLES]
+
+    def upright(self, physics: rlx.Array, reference: rlx.Array) -> rlx.Array:
+        """Whether the pelvis is within 0.25 m of the reference's height and 45 degrees of its tilt, at any heading."""
+        up, reference_up = (from_quaternions(states[..., 3:7])[..., 2, :] for states in (physics, reference))
+        level = np.abs(physics[..., 2] - reference[..., 2]) <= _UPRIGHT_HEIGHT_ERROR
+        return level & ((up * reference_up).sum(axis=-1) >= np.cos(_UPRIGHT_TILT_ERROR))
+
+    def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
+        """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
+        clips = self._clips if source is None else _clips(self._settings, source)
+        groups, settings = self.spec.demonstration_groups, self._settings
+        key = (groups, self.default_pose.tobytes(), settings.legacy_angular_velocity, self._skeleton())
+        if key not in clips.observations:
+            clips.observations.clear()
+            clips.observations[key] = self.observe_physics(clips.physics)
+            for values in clips.observations[key].values():
+                values.flags.writeable = False
+        obs = clips.observations[key]
+        return [
+            rlx.Demonstration(name=name, obs={group: obs[group][rows] for group in groups}, physics=clips.physics[rows])
+            for name, rows in clips.rows.items()
+        ]
+
+    def set_priorities(self, weights: Mapping[str, float]) -> None:
+        """Sets how often each clip starts an episode."""
+        if missing := [name for name in self._clips.rows if name not in weights]:
+            raise rlx.InputError(f"the priorities lack {len(missing)} of the clips, such as {missing[0]!r}")
+        given = np.array([weights[name] for name in self._clips.rows], np.float64)
+        if not (np.isfinite(given).all() and (given >= 0).all() and given.sum() > 0):
+            raise rlx.InputError("priorities must be finite and not negative, and at least one must be above 0")
+        self._priorities[:] = given / given.sum()
+
+    def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
+        """One robot as it is now, as RGB bytes of shape (height, width, 3)."""
+        return self.simulator.picture(index, width, height, _CAMERA)
+
+    def state_dict(self) -> rlx.State:
+        return {
+            "simulator": self.simulator.state_dict(),
+            "rng": self._rng.bit_generator.state,
+            "timed": self._timed,
+            "clips": list(self._clips.rows),
+            **self._arrays(),
+        }
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        if list(state["clips"]) != list(self._clips.rows):
+            raise rlx.InputError(f"env.motions: {self._settings.motions} does not hold the clips of the saved run")
+        self.simulator.load_state_dict(state["simulator"])
+        self._rng.bit_generator.state = state["rng"]
+        self._timed = bool(state["timed"])
+        for name, array in self._arrays().items():
+            array[:] = state[name]
+
+    def close(self) -> None:
+        self.simulator.close()
+
+    def _arrays(self) -> dict[str, rlx.Array]:
+        return {
+            "priorities": self._priorities,
+            "last_action": self._last_action,
+            "joint_offset": self._joint_offset,
+            "next_history": self._next_history,
+            "episode_steps": self._episode_steps,
+            "fallen_steps": self._fallen_steps,
+            "steps_to_push": self._steps_to_push,
+        }
+
+    @cached_property
+    def _state_observer(self) -> observations.StateObserver:
+        groups = self.spec.demonstration_groups
+        return observations.StateObserver(self.simulator.model, self.default_pose, groups, self._settings.threads)
+
+    def _skeleton(self) -> bytes:
+        """All of the model that observations of a state depend on."""
+        model = self.simulator.model
+        return b"".join(array.tobytes() for array in (model.body_pos, model.body_quat, model.jnt_pos, model.jnt_axis))
+
+    def _physics(self) -> rlx.Array:
+        return np.concatenate([self.simulator.qpos, self.simulator.qvel], axis=1)
+
+    def _write(self, worlds: rlx.Array, physics: rlx.Array) -> None:
+        self.simulator.reset(worlds)
+        self.simulator.qpos[worlds] = physics[:, : robot.QPOS_SIZE]
+        self.simulator.qvel[worlds] = physics[:, robot.QPOS_SIZE :]
+        self.simulator.forward(worlds)
+
+    def _push(self) -> None:
+        self._steps_to_push -= 1
+        due = np.flatnonzero(self._steps_to_push <= 0)
+        if len(due):
+            randomization.push(self.simulator, due, self._settings.randomization, self._rng)
+            self._steps_to_push[due] = randomization.steps_to_push(len(due), self._settings.randomization, self._rng)
+
+    def _simulate(self) -> rlx.Array:
+        """Runs one control step. Worlds that diverge go back to their last sound state, and are flagged."""
+        before = self._physics()
+        diverged = self.simulator.step(robot.SUBSTEPS)
+        diverged |= np.abs(self.simulator.qvel).max(axis=1) > _DIVERGED_SPEED
+        if diverged.any():
+            self._write(np.flatnonzero(diverged), before[diverged])
+        return diverged
+
+    def _count_step(self, physics: rlx.Array) -> rlx.Array:
+        """Advances the episode clocks, and says which have run out."""
+        self._episode_steps += 1
+        over = self._episode_steps >= self._settings.episode_steps
+        if self._settings.fallen_steps is not None:
+            self._fallen_steps[:] = (self._fallen_steps + 1) * (physics[:, 2] < self._settings.fallen_height)
+            over |= self._fallen_steps >= self._settings.fallen_steps
+        return over & self._timed
+
+    def _draw_starts(self, count: int) -> rlx.Array:
+        clips = self._rng.choice(len(self._priorities), count, p=self._priorities)
+        physics = self._clips.physics[self._rng.integers(*self._clip_bounds[clips].T)].astype(np.float64)
+        lying = self._rng.random(count) < self._settings.lying_probability
+        # A quarter turn either way about the world's x axis, as a product of quaternions.
+        side = self._rng.choice((-1.0, 1.0), (lying.sum(), 1))
+        quaternions = physics[lying, 3:7]
+        physics[lying, 3:7] = (quaternions + side * quaternions[:, [1, 0, 3, 2]] * (-1, 1, -1, 1)) * np.sqrt(0.5)
+        physics[lying, 2] = _LYING_HEIGHT
+        return physics
+
+    def _start(self, worlds: rlx.Array, physics: rlx.Array) -> dict[str, rlx.Array]:
+        self._write(worlds, physics)
+        for array in (self._last_action, self._next_history, self._episode_steps, self._fallen_steps):
+            array[worlds] = 0
+        if self._settings.randomize:
+            ranges = self._settings.randomization
+            self._joint_offset[worlds] = randomization.joint_offsets(len(worlds), ranges, self._rng)
+        return self._observe(worlds, physics.astype(np.float64))
+
+    def _observe(self, worlds: rlx.Array | slice, physics: rlx.Array) -> dict[str, rlx.Array]:
+        """What the robots sense now. It also enters their history, so it is called once per state."""
+        bodies = self._bodies.read(worlds) if self._bodies else None
+        obs = observations.observe(physics, bodies, self.default_pose, self._computed_groups)
+        obs["last_action"] = self._last_action[worlds].copy()
+        if (state := obs.get("state")) is not None:
+            state[:, : robot.NUM_JOINTS] -= self._joint_offset[worlds]
+            if self._settings.noise:
+                state += (2 * self._rng.random(state.shape, np.float32) - 1) * observations.STATE_NOISE
+        if self._keeps_history:
+            seen = np.concatenate([obs["state"], obs["last_action"], self._next_history[worlds]], axis=1)
+            obs["history_actor"] = self._next_history[worlds].copy()
+            self._next_history[worlds] = seen.take(observations.HISTORY_SOURCES, axis=1)
+        return {name: obs[name] for name in self._settings.groups}
+
+
+def _clips(settings: G1Settings, source: str) -> Clips:
+    return load_clips(source, settings.motion_format, settings.clip_seconds)
+
+
+def _checked(physics: rlx.Array) -> rlx.Array:
+    physics = np.asarray(physics)
+    if physics.ndim != 2 or physics.shape[1] != robot.PHYSICS_SIZE:
+        raise rlx.InputError(f"G1 states are rows of {robot.PHYSICS_SIZE} numbers, not of shape {physics.shape}")
+    if not (np.isfinite(physics).all() and physics[:, 3:7].any(axis=1).all()):
+        raise rlx.InputError("a G1 state must be finite, with a pelvis quaternion that is not zero")
+    return physics

@@ -1,0 +1,67 @@
+"""The auxiliary terms: non-negative costs of the last step, which an agent weights as it likes."""
+
+import numpy as np
+
+import rlx
+from rlx_humanoid import robot
+from rlx_humanoid.model import CONTACT_LINKS
+from rlx_humanoid.observations import BodyReader
+from rlx_world import Simulator
+
+WEIGHTS = {
+    "penalty_torques": 0.0,
+    "penalty_action_rate": -0.1,
+    "limits_dof_pos": -10.0,
+    "limits_torque": 0.0,
+    "penalty_undesired_contact": -1.0,
+    "penalty_feet_ori": -0.4,
+    "penalty_ankle_roll": -4.0,
+    "penalty_slippage": -2.0,
+}
+
+_SOFT_LIMIT = 0.95
+_TOUCH_NEWTONS = 1.0
+_ANKLE_ROLLS = [foot - 1 for foot in robot.FEET]
+
+
+class Penalties:
+    """Computes the terms from a simulator that has just stepped."""
+
+    def __init__(self, simulator: Simulator, gains: robot.Gains) -> None:
+        model = simulator.model
+        self._angles = simulator.qpos[:, robot.ANGLES]
+        self._torque = simulator.bind("actuator_force")
+        self._sensors = simulator.bind("sensordata")
+        self._feet = BodyReader(simulator, robot.FEET)
+        self._soft_torque = _SOFT_LIMIT * gains.torque_limit
+        self._middle = robot.JOINT_RANGES.mean(axis=1)
+        self._soft_reach = _SOFT_LIMIT * (robot.JOINT_RANGES[:, 1] - self._middle)
+        links = [model.sensor(index).name.partition("/")[0] for index in range(model.nsensor)]
+        # A contact sensor reads the force that its body exerts, and a link may have several bodies or none.
+        self._link_sensors = -np.equal.outer(CONTACT_LINKS, links).astype(np.float64)
+
+    def __call__(self, action_change: rlx.Array) -> rlx.Array:
+        """One row per world, one column per entry of `WEIGHTS`."""
+        forces = self._link_sensors @ self._sensors.reshape(len(action_change), -1, 3)
+        foot_forces, other_forces = forces[:, :2], forces[:, 2:]
+        feet = self._feet.read()
+        tilt = np.hypot(feet.rotation[..., 2, 0], feet.rotation[..., 2, 1])
+        terms = (
+            _squares(self._torque),
+            _squares(action_change),
+            _excess(self._angles - self._middle, self._soft_reach),
+            _excess(self._torque, self._soft_torque),
+            (np.abs(other_forces) > _TOUCH_NEWTONS).any(axis=(1, 2)),
+            ((foot_forces[..., 2] > _TOUCH_NEWTONS) * tilt).sum(axis=1),
+            _squares(self._angles[:, _ANKLE_ROLLS]),
+            ((_squares(foot_forces) > _TOUCH_NEWTONS**2) * np.sqrt(_squares(feet.velocity))).sum(axis=1),
+        )
+        return np.stack(terms, axis=1, dtype=np.float32)
+
+
+def _squares(values: rlx.Array) -> rlx.Array:
+    return np.einsum("...i,...i->...", values, values)
+
+
+def _excess(values: rlx.Array, bounds: rlx.Array) -> rlx.Array:
+    return np.maximum(np.abs(values) - bounds, 0).sum(axis=1)

@@ -1,0 +1,22 @@
+"""What this plugin offers to rlx."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import rlx
+from rlx_humanoid.motion_files import commands
+
+if TYPE_CHECKING:
+    import typer
+
+
+@rlx.hookimpl
+def rlx_envs() -> list[rlx.Offer]:
+    summary = "The Unitree G1 humanoid with 29 joints, and motion clips to learn from"
+    return [rlx.Offer("g1", "rlx_humanoid.env:G1", summary, "rlx_humanoid.settings:G1Settings")]
+
+
+@rlx.hookimpl
+def rlx_commands(app: typer.Typer) -> None:
+    commands.register(app)

@@ -1,0 +1,92 @@
+"""The settings of env `g1`."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+import rlx
+from rlx_humanoid.motion_files.options import ReadOptions
+
+STARTER = "starter"
+
+Group = Literal["state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity"]
+
+
+def _ordered(interval: tuple[float, float]) -> tuple[float, float]:
+    if interval[0] > interval[1]:
+        raise ValueError("the lower end must come first")
+    return interval
+
+
+def _distinct(groups: tuple[Group, ...]) -> tuple[Group, ...]:
+    if not groups or len(set(groups)) < len(groups):
+        raise ValueError("name at least one group, and none twice")
+    return groups
+
+
+Interval = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+
+
+class Randomization(rlx.Settings):
+    """The ranges of domain randomisation. Every draw is uniform."""
+
+    mass_scale: Interval = (0.95, 1.05)
+    """Factor on each link's mass and inertia, drawn once per environment."""
+    friction: Interval = (0.5, 1.25)
+    """Sliding friction of the robot's colliders, drawn once per environment."""
+    torso_com: NonNegativeFloat = 0.02
+    """Largest shift of the torso's centre of mass on each axis, in metres, drawn once per environment."""
+    joint_offset: NonNegativeFloat = 0.02
+    """Largest error of a joint's zero, in radians, drawn for each episode. It shifts the target and `state`."""
+    push_speed: NonNegativeFloat = 0.5
+    """Largest velocity that a push adds to the pelvis along x and along y, in m/s."""
+    push_spin: NonNegativeFloat = 0.5
+    """Largest angular velocity that a push adds about each axis, in rad/s."""
+    push_interval: Interval = (1.0, 3.0)
+    """Seconds between pushes."""
+
+
+class G1Settings(rlx.EnvSettings):
+    """The Unitree G1 on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
+
+    motions: Annotated[str, rlx.Location(keywords=(STARTER,))] = STARTER
+    """A motion file, a folder or a glob; or `starter` for the built-in synthetic clips."""
+    motion_format: ReadOptions = ReadOptions()
+    """What the motion files leave open, such as their frame rate."""
+    clip_seconds: float | None = Field(default=10.0, ge=1)
+    """Motions are cut into clips of this length, and a rest under 1 s is dropped. Null keeps them whole."""
+    model: Annotated[str | None, rlx.Location()] = None
+    """An MJCF file of the G1 to use in place of the built-in model. Its drives and floor are replaced."""
+    groups: Annotated[tuple[Group, ...], AfterValidator(_distinct)] = (
+        "state",
+        "last_action",
+        "history_actor",
+        "privileged_state",
+    )
+    """The observation groups to compute. `pose` and `root_velocity` are small ones for small networks."""
+    default_pose: Literal["nominal", "motions_mean"] = "nominal"
+    """The joint angles that a zero action asks for, and from which observed angles are measured."""
+    action_scale: PositiveFloat = 5.0
+    """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
+    gains: Literal["hard_waist", "soft_waist"] = "hard_waist"
+    """The set of PD gains. A policy works only with the set that it was trained with."""
+    noise: bool = True
+    """Adds sensor noise to `state`, and so to `history_actor`."""
+    randomize: bool = True
+    """Switches all of domain randomisation on or off, pushes included."""
+    randomization: Randomization = Randomization()
+    """Its ranges."""
+    self_collision: bool = True
+    """Whether the robot's links collide with each other."""
+    lying_probability: float = Field(default=0.3, ge=0, le=1)
+    """The share of episodes that start with the robot turned on its side or back and dropped from 0.5 m."""
+    episode_steps: PositiveInt = 500
+    """Steps after which an episode is truncated."""
+    fallen_steps: PositiveInt | None = None
+    """Also truncates an episode once the robot has been on the floor for this many steps in a row."""
+    fallen_height: PositiveFloat = 0.35
+    """For `fallen_steps`: the robot is on the floor while its pelvis is below this height, in metres."""
+    legacy_angular_velocity: bool = False
+    """Puts the world-frame, unscaled angular velocity in the `state` of clips, as the published weights expect."""
+    threads: NonNegativeInt = 0
+    """Threads for physics; 0 uses every core. Results do not depend on it."""
