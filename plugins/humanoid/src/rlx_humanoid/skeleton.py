@@ -108,3 +108,10 @@ def body_poses(qpos: NDArray[Any]) -> tuple[Floats, Floats]:
     positions.append(positions[robot.TORSO] + rotations[robot.TORSO][..., 2] * robot.HEAD_HEIGHT)
     rotations.append(rotations[robot.TORSO])
     return np.stack(positions, axis=1), np.stack(rotations, axis=1)
+
+
+def centre_of_mass(positions: Floats, rotations: Floats) -> Floats:
+    """The robot's centre of mass (T, 3), from the result of `body_poses`."""
+    masses = np.array([link.mass for link in links()])
+    moments = masses[:, None] * np.array([link.centre_of_mass for link in links()])
+    return (masses @ positions[:, :-1] + np.einsum("tbij,bj->ti", rotations[:, :-1], moments)) / masses.sum()
