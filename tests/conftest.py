@@ -1,7 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Tiny runs are quicker on one thread and without MLflow; the tests of either turn it back on.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["RLX_MLFLOW"] = "0"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -1,0 +1,1 @@
+"""Replay, demonstration and episode buffers for rlx."""

@@ -1,0 +1,1 @@
+"""Motion tracking scores and the EMD curriculum for rlx."""

@@ -1,0 +1,41 @@
+"""The settings of the tracking evaluator and of the curriculum."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+import rlx
+
+
+class TrackingSettings(rlx.Settings):
+    """Scores how well the agent follows each demonstration."""
+
+    motions: Annotated[str | None, rlx.Location()] = None
+    """Files to score instead of the env's own clips. Such scores never feed a prioritizer."""
+    window: PositiveInt = 1
+    """Frames ahead that a step's prompt sums."""
+    decay: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Weight of each frame in that window, relative to the one before."""
+    wrong_prompts: bool = False
+    """A control: prompt each episode with another clip than the one it is scored on."""
+    num_envs: PositiveInt = 256
+    """The most clips that are played at once."""
+
+
+class EMDSettings(rlx.Settings):
+    """Weights from u = scale * clamp(score, low, high)."""
+
+    mode: Literal["lin", "exp", "bin"] = "bin"
+    """`lin` weighs by u and `exp` by 2^u; `bin` gives every occupied value of floor(u) the same total."""
+    low: NonNegativeFloat = 0.5
+    """Scores below this count as this."""
+    high: PositiveFloat = 5.0
+    """Scores above this count as this."""
+    scale: PositiveFloat = 2.0
+    """Multiplies the clamped score."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low}) must not be above high ({self.high})")
+        return self

@@ -1,0 +1,1 @@
+"""FB-CPR with auxiliary rewards (BFM-Zero) for rlx."""

@@ -1,0 +1,1 @@
+"""FB with conditional policy regularisation for rlx."""

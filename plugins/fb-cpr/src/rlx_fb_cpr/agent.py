@@ -1,0 +1,138 @@
+"""The update of FB-CPR (Tirinzoni et al., 2025)."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx_fb import losses
+from rlx_fb.agent import FB, Replayed
+from rlx_fb.base import Metrics
+from rlx_fb.networks import ForwardMap, Groups, Inputs
+from rlx_fb.trained import Blueprint, descend
+from rlx_fb_cpr.discriminator import Discriminator, classification_loss, gradient_penalty, imitation_reward, pair
+from rlx_fb_cpr.explorer import TrackingExplorer
+from rlx_fb_cpr.settings import CriticSettings, FBCPRSettings
+
+__all__ = ["FBCPR"]
+
+
+class FBCPR(FB):
+    """FB whose policy is also rewarded for looking like the demonstrations of its task."""
+
+    Settings = FBCPRSettings
+    settings: FBCPRSettings
+
+    def learn(self, buffers: Mapping[str, Any]) -> Metrics:
+        batch = self.draw_replay(buffers["replay"])
+        expert_obs, expert_z = self.draw_expert(buffers["expert"])
+        metrics = self.step_discriminator(batch, expert_obs, expert_z)
+        z = self.relabel(batch, expert_z)
+        next_mean = self.next_mean(batch, z)
+        metrics |= self.step_representation(batch, z, next_mean)
+        metrics |= self.step_critic("critic", batch, z, next_mean, self.discriminator_reward(batch, z))
+        critics = [("q_critic", self.settings.reg_coef, self.networks["critic"].frozen)]
+        metrics |= self.step_actor(batch, z, critics, self.settings.scale_reg)
+        self.move_targets()
+        return metrics
+
+    def draw_expert(self, expert: rlx.WindowSource) -> tuple[Groups, Tensor]:
+        """Expert frames, each with the code of its window: the mean of B over the window's next frames."""
+        length = self.settings.expert_window
+        frames = self.normalizer(self.model.tensors(expert.sample_windows(self.settings.batch_size // length, length)))
+        with self.products():
+            codes = self.networks["backward"].frozen({name: x[:, 1:] for name, x in frames.items()})
+        z = self.model.project(codes.mean(1)).repeat_interleave(length, dim=0)
+        return {name: x[:, :-1].flatten(0, 1) for name, x in frames.items()}, z
+
+    def step_discriminator(self, batch: Replayed, expert_obs: Groups, expert_z: Tensor) -> Metrics:
+        """The negatives carry the task that they were collected with, not a relabelled one."""
+        discriminator, gp_coef = self.networks["discriminator"], self.settings.discriminator.gp_coef
+        real = pair(discriminator.online, expert_obs, expert_z)
+        replayed = pair(discriminator.online, batch.obs, batch.stored["z"])
+        with self.products():
+            logits = discriminator.online(torch.cat([real, replayed]))
+        loss = classification_loss(*logits.chunk(2))
+        metrics = {"discriminator_loss": loss}
+        if gp_coef:
+            share = torch.rand(len(real), 1, generator=self.generator, device=self.device)
+            between = replayed.lerp(real, share).requires_grad_()
+            with self.products():
+                logits = discriminator.online(between)
+            metrics["gradient_penalty"] = gradient_penalty(logits, between)
+            loss = loss + gp_coef * metrics["gradient_penalty"]
+        descend(loss, discriminator)
+        return metrics
+
+    def relabel(self, batch: Replayed, expert_z: Tensor) -> Tensor:
+        """The task that each row is trained on: a newly mixed one, or the one that it was collected with."""
+        mixed = self.mix_tasks(batch, [(self.settings.p_expert, expert_z)])
+        draws = torch.rand(len(mixed), 1, generator=self.generator, device=self.device)
+        return torch.where(draws < (self.settings.p_relabel or 0), mixed, batch.stored["z"])
+
+    def discriminator_reward(self, batch: Replayed, z: Tensor) -> Tensor:
+        discriminator = self.networks["discriminator"].frozen
+        with self.products():
+            return imitation_reward(discriminator(pair(discriminator, batch.obs, z)))
+
+    def step_critic(self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, reward: Tensor) -> Metrics:
+        """One temporal-difference step of the critic whose network and settings are called `name`."""
+        critic, settings = self.networks[name], getattr(self.settings, name)
+        with self.products():
+            values = critic.online(batch.obs, batch.action, z).squeeze(-1)
+            target_values = critic.target(batch.next_obs, self.sample_action(next_mean), z).squeeze(-1)
+        loss = losses.td_loss(values, reward, batch.discount, target_values, settings.pessimism)
+        descend(loss, critic)
+        uncertainty = losses.uncertainty(target_values).mean()
+        return {f"{name}_loss": loss, f"{name}_reward": reward.mean(), f"{name}_uncertainty": uncertainty}
+
+    def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
+        if not self.settings.expert_rollouts:
+            return super().explorer(buffers)
+        return TrackingExplorer(
+            self.settings, self.model, self.recent_z, self.env, self.explorer_seed, buffers["expert"]
+        )
+
+    @classmethod
+    def critic_blueprint(cls, name: str, settings: FBCPRSettings, env: rlx.EnvSpec) -> Blueprint:
+        critic: CriticSettings = getattr(settings, name)
+        (actions,) = env.action_space.shape
+        network = ForwardMap(critic, Inputs.of(name, critic, env), actions, settings.z_dim, outputs=1)
+        return Blueprint(network, critic.lr, settings.weight_decay, tau=critic.tau)
+
+    @classmethod
+    def blueprints(cls, settings: FBCPRSettings, env: rlx.EnvSpec) -> dict[str, Blueprint]:
+        own = settings.discriminator
+        discriminator = Discriminator(own, Inputs.of("discriminator", own, env), settings.z_dim)
+        return super().blueprints(settings, env) | {
+            "discriminator": Blueprint(discriminator, own.lr, own.weight_decay),
+            "critic": cls.critic_blueprint("critic", settings, env),
+        }
+
+    @classmethod
+    def storage(cls, settings: FBCPRSettings, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
+        replay = super().storage(settings, env, groups)["replay"]
+        window = max(settings.expert_window, settings.expert_rollout_steps if settings.expert_rollouts else 1)
+        return {
+            "replay": replace(replay, extras={"z": rlx.Column((settings.z_dim,))}),
+            "expert": rlx.Storage(source=rlx.WindowSource, groups=_expert_groups(settings, env), window=window),
+        }
+
+
+def _expert_groups(settings: FBCPRSettings, env: rlx.EnvSpec) -> tuple[str, ...]:
+    """The groups that B and D read, which the demonstrations must hold."""
+    if not env.demonstration_groups:
+        raise rlx.InputError("agent: FB-CPR learns from demonstrations, and the env has none; agent.type=fb needs none")
+    groups: dict[str, None] = {}
+    for key in ("backward", "discriminator"):
+        for name in Inputs.of(key, getattr(settings, key), env).names:
+            if name not in env.demonstration_groups:
+                raise rlx.InputError(
+                    f"agent.{key}.inputs: the demonstrations have no group {name!r}; "
+                    f"choose from {', '.join(env.demonstration_groups)}"
+                )
+            groups[name] = None
+    return tuple(groups)

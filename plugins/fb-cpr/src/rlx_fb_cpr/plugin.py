@@ -1,0 +1,9 @@
+"""What this plugin offers."""
+
+import rlx
+
+
+@rlx.hookimpl
+def rlx_agents() -> list[rlx.Offer]:
+    summary = "FB kept close to demonstrations by a discriminator (Meta Motivo)"
+    return [rlx.Offer("fb_cpr", "rlx_fb_cpr.agent:FBCPR", summary, "rlx_fb_cpr.settings:FBCPRSettings")]

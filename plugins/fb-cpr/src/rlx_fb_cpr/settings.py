@@ -1,0 +1,60 @@
+"""The settings that FB-CPR adds to FB."""
+
+from typing import Self
+
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
+
+from rlx_fb.settings import FBSettings, ForwardSettings, NetworkSettings, Share
+
+
+class CriticSettings(ForwardSettings):
+    """An ensemble shaped like F, with one output."""
+
+    tau: Share = 0.005
+    """How far the target moves at each update."""
+    pessimism: NonNegativeFloat = 0.5
+    """Weight of the ensemble's disagreement in the target. With two members, 0.5 takes the smaller."""
+
+
+class DiscriminatorSettings(NetworkSettings):
+    """The discriminator D(s, z)."""
+
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    weight_decay: NonNegativeFloat = 0.0
+    """Adam's weight decay."""
+    gp_coef: NonNegativeFloat = 10.0
+    """Weight of the gradient penalty."""
+
+
+class FBCPRSettings(FBSettings):
+    """FB with conditional policy regularisation."""
+
+    critic: CriticSettings = CriticSettings()
+    discriminator: DiscriminatorSettings = DiscriminatorSettings()
+
+    expert_window: PositiveInt = 1
+    """Consecutive expert frames that share one task vector. It must divide batch_size."""
+    p_expert: Share = 0.0
+    """Share of training tasks that are the code of an expert window."""
+    p_relabel: Share | None = 1.0
+    """Share of rows trained with a new task instead of the one they were collected with. Null means none."""
+    reg_coef: NonNegativeFloat = 1.0
+    """Weight of the discriminator's critic in the actor's loss."""
+    scale_reg: bool = True
+    """Multiply the critics' weights by the mean size of F . z."""
+
+    expert_rollouts: bool = False
+    """Let some exploring environments try to track a demonstration."""
+    expert_rollout_steps: PositiveInt = 250
+    """Length of such an attempt."""
+    expert_rollout_share: Share = 0.25
+    """Share of the environments that make one."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.batch_size % self.expert_window:
+            raise ValueError(f"expert_window ({self.expert_window}) must divide batch_size ({self.batch_size})")
+        if self.p_goal + self.p_expert > 1 + 1e-9:
+            raise ValueError(f"p_goal ({self.p_goal}) and p_expert ({self.p_expert}) must add up to at most 1")
+        return self

@@ -1,0 +1,1 @@
+"""The forward-backward agent for rlx."""

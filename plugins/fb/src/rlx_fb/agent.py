@@ -1,0 +1,130 @@
+"""The update of FB (Touati and Ollivier, 2021; Touati, Rapin and Ollivier, 2023)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx_fb import losses
+from rlx_fb.base import FBBase, Metrics
+from rlx_fb.networks import Groups, Network, perturb
+from rlx_fb.settings import FBSettings
+from rlx_fb.trained import descend
+
+__all__ = ["FB"]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A batch on the agent's device, with normalised observations."""
+
+    obs: Groups
+    action: Tensor
+    next_obs: Groups
+    discount: Tensor
+    """Zero after a termination, but not after a time-out."""
+    b: Tensor
+    """B(s'), with its gradient. Goal tasks and the FB loss share this pass."""
+    stored: Groups
+    """What else the agent asked the buffer to keep."""
+
+
+class FB(FBBase):
+    """One policy for every task z, whose action value is F(s, a, z) . z."""
+
+    Settings = FBSettings
+
+    def learn(self, buffers: Mapping[str, Any]) -> Metrics:
+        batch = self.draw_replay(buffers["replay"])
+        z = self.mix_tasks(batch)
+        metrics = self.step_representation(batch, z, self.next_mean(batch, z))
+        metrics |= self.step_actor(batch, z)
+        self.move_targets()
+        return metrics
+
+    def draw_replay(self, replay: rlx.TransitionSource) -> Replayed:
+        """Draws transitions, lets the normaliser absorb them, and only then normalises."""
+        raw = replay.sample(self.settings.batch_size)
+        obs, next_obs = self.model.tensors(raw.obs), self.model.tensors(raw.next_obs)
+        self.normalizer.absorb(obs)
+        self.normalizer.absorb(next_obs)
+        obs, next_obs = self.normalizer(obs), self.normalizer(next_obs)
+        stored = {**raw.info, **raw.extras}
+        if "physics" in stored:
+            self.recent_states.push(torch.as_tensor(stored.pop("physics")))
+        discount = self.settings.discount * (1 - self.model.tensor(raw.terminated))
+        with self.products():
+            b = self.networks["backward"].online(next_obs)
+        return Replayed(obs, self.model.tensor(raw.action), next_obs, discount, b, self.model.tensors(stored))
+
+    def mix_tasks(self, batch: Replayed, others: Sequence[tuple[float, Tensor]] = ()) -> Tensor:
+        """A task for each row: a goal from the batch, one of `others` (share, candidates), or else uniform."""
+        rows = len(batch.action)
+        z = self.model.uniform_z(rows, self.generator)
+        choice = torch.rand(rows, 1, generator=self.generator, device=self.device)
+        for share, candidates in [(self.settings.p_goal, self.model.project(batch.b.detach())), *others]:
+            shuffled = candidates[torch.randperm(rows, generator=self.generator, device=self.device)]
+            z = torch.where((choice >= 0) & (choice < share), shuffled, z)
+            choice = choice - share
+        self.recent_z.push(z)
+        return z
+
+    def next_mean(self, batch: Replayed, z: Tensor) -> Tensor:
+        """The mean action at s'. All targets share it, and each adds noise of its own."""
+        with self.products():
+            return self.networks["actor"].frozen(batch.next_obs, z).tanh()
+
+    def sample_action(self, mean: Tensor) -> Tensor:
+        actor = self.settings.actor
+        noise = actor.std * torch.randn(mean.shape, generator=self.generator, device=self.device)
+        return perturb(mean, noise.clamp(-actor.noise_clip, actor.noise_clip))
+
+    def step_representation(self, batch: Replayed, z: Tensor, next_mean: Tensor) -> Metrics:
+        """Steps F and B together."""
+        settings, forward, backward = self.settings, self.networks["forward"], self.networks["backward"]
+        pessimism = settings.forward.pessimism
+        with self.products():
+            f = forward.online(batch.obs, batch.action, z)
+            target_f = forward.target(batch.next_obs, self.sample_action(next_mean), z)
+            target_b = backward.target(batch.next_obs)
+        off_diagonal, diagonal = losses.measure_loss(f, batch.b, target_f, target_b, batch.discount, pessimism)
+        ortho = losses.orthonormality_loss(batch.b)
+        loss = off_diagonal + diagonal + settings.ortho_coef * ortho
+        metrics = {"fb_off_diagonal": off_diagonal, "fb_diagonal": diagonal, "ortho_loss": ortho}
+        if settings.q_coef > 0:
+            reward = losses.implied_reward(batch.b.detach(), z)
+            values, target_values = (f * z).sum(-1), (target_f * z).sum(-1)
+            metrics["q_loss"] = losses.td_loss(values, reward, batch.discount, target_values, pessimism)
+            loss = loss + settings.q_coef * metrics["q_loss"]
+        descend(loss, forward, backward)
+        b_norm, z_norm = batch.b.detach().norm(dim=-1).mean(), z.norm(dim=-1).mean()
+        return metrics | {"fb_loss": loss, "b_norm": b_norm, "z_norm": z_norm}
+
+    def step_actor(
+        self, batch: Replayed, z: Tensor, critics: Sequence[tuple[str, float, Network]] = (), scale_critics: bool = True
+    ) -> Metrics:
+        """Climbs F . z and the value of each of `critics` (metric, weight, network), with one sampled action."""
+        settings, actor = self.settings.actor, self.networks["actor"]
+        with self.products():
+            before_tanh = actor.online(batch.obs, z)
+            action = self.sample_action(before_tanh.tanh())
+            f = self.networks["forward"].frozen(batch.obs, action, z)
+            values = [critic(batch.obs, action, z).squeeze(-1) for _, _, critic in critics]
+        q_fb = losses.pessimistic((f * z).sum(-1), settings.pessimism)
+        scale = q_fb.detach().abs().mean()
+        metrics = {"q_fb": q_fb.mean(), "action_size": action.detach().abs().mean()}
+        loss = -metrics["q_fb"]
+        for (name, weight, _), members in zip(critics, values, strict=True):
+            metrics[name] = losses.pessimistic(members, settings.pessimism).mean()
+            loss = loss - weight * (scale if scale_critics else 1) * metrics[name]
+        if settings.action_penalty:
+            loss = loss + settings.action_penalty * scale * before_tanh.square().mean()
+        descend(loss, actor)
+        return metrics | {"actor_loss": loss}
+
+    def move_targets(self) -> None:
+        for network in self.networks.values():
+            network.move_target()

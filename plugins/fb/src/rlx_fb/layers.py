@@ -1,0 +1,93 @@
+"""Layers for single networks and for ensembles, whose members run as one batched product."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class EnsembleLinear(nn.Module):
+    """Maps (members, rows, inputs), or (rows, inputs) shared by all members, to (members, rows, outputs)."""
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs))
+        self.bias = nn.Parameter(torch.empty(members, 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
+
+
+class EnsembleNorm(nn.Module):
+    """Layer norm with a scale and shift for each member."""
+
+    def __init__(self, members: int, size: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(members, 1, size))
+        self.bias = nn.Parameter(torch.empty(members, 1, size))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.bias, functional.layer_norm(x, x.shape[-1:]), self.weight)
+
+
+class Residual(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Builds the pieces of one network: an ensemble if `members` is given."""
+
+    members: int | None = None
+
+    def linear(self, inputs: int, outputs: int) -> nn.Module:
+        return EnsembleLinear(self.members, inputs, outputs) if self.members else nn.Linear(inputs, outputs)
+
+    def norm(self, size: int) -> nn.Module:
+        return EnsembleNorm(self.members, size) if self.members else nn.LayerNorm(size)
+
+    def mlp(self, inputs: int, width: int, hidden: int, outputs: int) -> nn.Sequential:
+        """`hidden` layers, the first with layer norm and tanh, and a linear output."""
+        first = [self.linear(inputs, width), self.norm(width), nn.Tanh()]
+        return nn.Sequential(*first, *self._relus(width, hidden - 1), self.linear(width, outputs))
+
+    def embedding(self, kind: str, inputs: int, width: int, depth: int) -> nn.Sequential:
+        """`depth` layers that end in half the width."""
+        if kind == "simple":
+            return self.mlp(inputs, width, depth - 1, width // 2).append(nn.ReLU())
+        return nn.Sequential(
+            *self._block(inputs, width), *self._residuals(width, depth - 2), *self._block(width, width // 2)
+        )
+
+    def trunk(self, kind: str, width: int, hidden: int, outputs: int) -> nn.Sequential:
+        if kind == "simple":
+            return nn.Sequential(*self._relus(width, hidden), self.linear(width, outputs))
+        return nn.Sequential(*self._residuals(width, hidden), self.norm(width), self.linear(width, outputs))
+
+    def _relus(self, width: int, count: int) -> list[nn.Module]:
+        return [layer for _ in range(count) for layer in (self.linear(width, width), nn.ReLU())]
+
+    def _block(self, inputs: int, outputs: int) -> list[nn.Module]:
+        return [self.norm(inputs), self.linear(inputs, outputs), nn.Mish()]
+
+    def _residuals(self, width: int, count: int) -> list[nn.Module]:
+        return [Residual(*self._block(width, width)) for _ in range(count)]
+
+
+@torch.no_grad()
+def initialize(network: nn.Module, generator: torch.Generator) -> None:
+    """Orthogonal weights, with gain sqrt(2) in ensembles and 1 elsewhere; unit norms; zero biases."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
+            nn.init.orthogonal_(layer.weight, generator=generator)
+        elif isinstance(layer, EnsembleLinear):
+            for member in layer.weight:
+                nn.init.orthogonal_(member, gain=math.sqrt(2), generator=generator)  # type: ignore[arg-type]
+        elif isinstance(layer, nn.LayerNorm | EnsembleNorm):
+            layer.weight.fill_(1)
+        else:
+            continue
+        layer.bias.zero_()

@@ -1,0 +1,79 @@
+"""What acting and prompting need of an FB agent: the policy, B and the normaliser."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx_fb.networks import Groups, Network, to_sphere
+from rlx_fb.normalizer import ObsNormalizer
+
+_CHUNK_ROWS = 65_536
+
+
+def window_sums(codes: Tensor, window: int, decay: float = 1.0) -> Tensor:
+    """Row t becomes sum_j decay^j codes[t + j] for j < window, cut short at the end. Time is the second last axis."""
+    sums = codes.clone()
+    for ahead in range(1, min(window, codes.shape[-2])):
+        sums[..., :-ahead, :] += decay**ahead * codes[..., ahead:, :]
+    return sums
+
+
+@dataclass(frozen=True)
+class Model:
+    """Takes raw observations, and follows the agent's weights without ever changing them."""
+
+    policy: Network
+    backward: Network
+    normalizer: ObsNormalizer
+    z_dim: int
+    normalize_z: bool
+    device: torch.device
+
+    def tensor(self, array: rlx.Array) -> Tensor:
+        return torch.asarray(array, dtype=torch.float32, device=self.device, copy=None if _shareable(array) else True)
+
+    def tensors(self, obs: rlx.Obs) -> Groups:
+        return {name: self.tensor(x) for name, x in obs.items()}
+
+    def project(self, z: Tensor) -> Tensor:
+        return to_sphere(z) if self.normalize_z else z
+
+    def uniform_z(self, rows: int, generator: torch.Generator) -> Tensor:
+        return self.project(torch.randn(rows, self.z_dim, generator=generator, device=self.device))
+
+    def mean_action(self, obs: rlx.Obs, z: Tensor) -> Tensor:
+        return self.policy(self._read(self.policy, obs), z).tanh()
+
+    def encode(self, obs: rlx.Obs) -> Tensor:
+        """B of each observation."""
+        return self.backward(self._read(self.backward, obs))
+
+    def tracking_z(self, frames: rlx.Obs, window: int, decay: float = 1.0) -> Tensor:
+        """The task for each step from a frame to the next. Time is the second last axis."""
+        return self.project(window_sums(self.encode(frames)[..., 1:, :], window, decay))
+
+    def reward_z(self, obs: rlx.Obs, rewards: rlx.Array, weighted: bool) -> Tensor:
+        """sum_i r_i B(s_i) for each task, projected. `weighted` leans on the best states by softmax(10 r)."""
+        weights = self.tensor(rewards)
+        if not weights.isfinite().all() or not weights.any(dim=1).all():
+            raise rlx.InputError("a reward must be finite, and other than zero in some sampled state, to give a prompt")
+        weights = weights * (torch.softmax(10 * weights, dim=1) if weighted else 1 / weights.shape[1])
+        z = torch.zeros(len(weights), self.z_dim, device=self.device)
+        for start in range(0, weights.shape[1], _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            z += weights[:, rows] @ self.encode({name: x[rows] for name, x in obs.items()})
+        return self.project(z)
+
+    def _read(self, network: Network, obs: rlx.Obs) -> Groups:
+        if missing := [name for name in network.inputs.names if name not in obs]:
+            raise rlx.InputError(
+                f"the agent reads {', '.join(missing)}, but these observations have only {', '.join(obs)}"
+            )
+        return self.normalizer({name: self.tensor(obs[name]) for name in network.inputs.names})
+
+
+def _shareable(array: rlx.Array) -> bool:
+    """PyTorch warns when it is handed a read-only array without leave to copy."""
+    return isinstance(array, Tensor) or array.flags.writeable

@@ -1,0 +1,125 @@
+"""The settings of FB. The defaults are those of the published library."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+import rlx
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class NetworkSettings(rlx.Settings):
+    """What every network has."""
+
+    inputs: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The observation groups that it reads, in order. Null means all."""
+    width: Annotated[int, Field(ge=2)] = 1024
+    """Units in a hidden layer."""
+    layers: PositiveInt = 1
+    """Hidden layers; in a network with embeddings, those after them."""
+    lr: NonNegativeFloat = 1e-4
+    """Adam's learning rate."""
+
+
+class TwoStreamSettings(NetworkSettings):
+    """A network that embeds two inputs and joins them in a trunk."""
+
+    kind: Literal["simple", "residual"] = "simple"
+    """ReLU layers, or residual blocks with layer norm and Mish."""
+    embedding_layers: Annotated[int, Field(ge=2)] = 2
+    """Layers in each embedding."""
+
+    @model_validator(mode="after")
+    def _halves(self) -> Self:
+        if self.width % 2:
+            raise ValueError(f"width must be even, as each embedding gives half of it; got {self.width}")
+        return self
+
+
+class ForwardSettings(TwoStreamSettings):
+    """The forward map F(s, a, z)."""
+
+    members: PositiveInt = 2
+    """Size of the ensemble."""
+    tau: Share = 0.01
+    """How far the targets of F and B move at each update."""
+    pessimism: NonNegativeFloat = 0.0
+    """Weight of the ensemble's disagreement in the target. With two members, 0.5 takes the smaller."""
+
+
+class BackwardSettings(NetworkSettings):
+    """The backward map B(s)."""
+
+    width: Annotated[int, Field(ge=2)] = 256
+    """Units in a hidden layer."""
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    normalize: bool = True
+    """Rescale the output to length sqrt(z_dim)."""
+
+
+class ActorSettings(TwoStreamSettings):
+    """The policy."""
+
+    std: NonNegativeFloat = 0.2
+    """Deviation of the noise on actions, in rollouts and updates."""
+    noise_clip: NonNegativeFloat = 0.3
+    """Inside updates, the noise is clipped to this size."""
+    pessimism: NonNegativeFloat = 0.5
+    """Weight of each ensemble's disagreement in the values that the actor climbs."""
+    action_penalty: NonNegativeFloat = 0.0
+    """Cost of the mean squared output before tanh, relative to the mean size of F . z. Not in the papers."""
+
+
+class FBSettings(rlx.Settings):
+    """Forward-backward representations."""
+
+    z_dim: PositiveInt = 100
+    """Size of a task vector."""
+    normalize_z: bool = True
+    """Project task vectors onto the sphere of radius sqrt(z_dim)."""
+    normalize_obs: bool = True
+    """Standardise observations with running statistics."""
+    forward: ForwardSettings = ForwardSettings()
+    backward: BackwardSettings = BackwardSettings()
+    actor: ActorSettings = ActorSettings()
+
+    batch_size: Annotated[int, Field(ge=2)] = 1024
+    """Transitions per update, in each process."""
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.99
+    """Discount per step."""
+    ortho_coef: NonNegativeFloat = 1.0
+    """Weight of the loss that makes B orthonormal."""
+    q_coef: NonNegativeFloat = 0.0
+    """Weight of the temporal-difference loss on F . z. Above 0 it needs batch_size >= z_dim."""
+    p_goal: Share = 0.5
+    """Share of training tasks that are the code of a state in the batch."""
+    weight_decay: NonNegativeFloat = 0.0
+    """Adam's weight decay, for every network but the discriminator."""
+    max_grad_norm: PositiveFloat | None = None
+    """Clips the gradients of F, B and the actor, each on its own."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Precision of the networks' products inside updates. Weights and losses stay in float32."""
+
+    mixed_rollouts: bool = False
+    """Explore with recent training tasks instead of uniform ones."""
+    z_period: PositiveInt = 150
+    """Steps after which an exploring environment gets a new task."""
+    z_buffer: PositiveInt = 10_000
+    """How many recent training tasks are kept."""
+    state_sample: NonNegativeInt = 50_000
+    """Physics states kept with the weights, from which reward prompts are inferred."""
+
+    warmup_steps: NonNegativeInt = 50_000
+    """Transitions taken with random actions before the first update, in each process."""
+    burst_every: PositiveInt = 500
+    """Transitions between bursts of updates, in each process."""
+    burst_updates: PositiveInt = 50
+    """Updates in a burst."""
+
+    @model_validator(mode="after")
+    def _solvable(self) -> Self:
+        if self.q_coef > 0 and self.batch_size < self.z_dim:
+            raise ValueError(f"q_coef above 0 needs batch_size ({self.batch_size}) of at least z_dim ({self.z_dim})")
+        return self

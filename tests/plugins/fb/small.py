@@ -1,0 +1,82 @@
+"""Small agents of the FB family on the point env."""
+
+from types import SimpleNamespace
+
+import rlx
+from rlx_buffers.demonstrations import Demonstrations
+from rlx_buffers.trajectories import Trajectories
+from rlx_fb.agent import FB
+from rlx_fb_cpr.agent import FBCPR
+from rlx_fb_cpr_aux.agent import FBCPRAux
+from tests.plugins.fb.point import Point
+
+AGENTS = {"fb": FB, "fb_cpr": FBCPR, "fb_cpr_aux": FBCPRAux}
+
+
+def agent_settings(name, **changes):
+    """Changes to a network's settings are merged; those that the agent does not have are left out."""
+    network = {"width": 32, "lr": 1e-3}
+    settings = {
+        "z_dim": 6,
+        "batch_size": 32,
+        "discount": 0.8,
+        "warmup_steps": 64,
+        "burst_every": 16,
+        "burst_updates": 1,
+        "state_sample": 100,
+        "z_buffer": 50,
+        "z_period": 10,
+        "p_goal": 0.3,
+        "p_expert": 0.4,
+        "p_relabel": 0.7,
+        "expert_window": 4,
+        "expert_rollout_steps": 10,
+        "reg_coef": 0.05,
+        "aux_coef": 0.02,
+        **dict.fromkeys(["forward", "actor", "critic", "aux_critic"], network),
+        **dict.fromkeys(["backward", "discriminator"], network | {"inputs": ["position"]}),
+    }
+    for key, value in changes.items():
+        settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
+    return {key: value for key, value in settings.items() if key in AGENTS[name].Settings.model_fields}
+
+
+def build(name, seed=0, num_envs=8, steps=30, **changes):
+    """An agent with buffers that hold `steps` steps of its explorer."""
+    agent_type, context = AGENTS[name], rlx.Context(seed=seed)
+    settings = agent_type.Settings(**agent_settings(name, **changes))
+    env = Point(Point.Settings(num_envs=num_envs), context)
+    wanted = agent_type.plan(settings, env.spec).buffers
+    buffers = {"replay": Trajectories(Trajectories.Settings(capacity=10_000), env, wanted["replay"], context)}
+    if "expert" in wanted:
+        buffers["expert"] = Demonstrations(Demonstrations.Settings(), env, wanted["expert"], context)
+    agent = agent_type(settings, env.spec, context)
+    parts = SimpleNamespace(agent=agent, env=env, buffers=buffers, explorer=agent.explorer(buffers), obs=env.reset())
+    collect(parts, steps)
+    return parts
+
+
+def collect(parts, steps):
+    decisions = []
+    for _ in range(steps):
+        decisions.append(parts.explorer.act(parts.obs))
+        step = parts.env.step(decisions[-1].action)
+        parts.explorer.observe(step)
+        parts.buffers["replay"].add(parts.obs, decisions[-1], step)
+        parts.obs = step.obs
+    return decisions
+
+
+def recipe(name, env_steps=320, **changes):
+    buffers = {"replay": {"type": "trajectories", "capacity": 50_000}}
+    if name != "fb":
+        buffers["expert"] = {"type": "demonstrations"}
+    return {
+        "name": "point",
+        "device": "cpu",
+        "env": {"type": "tests.plugins.fb.point:Point", "num_envs": 16},
+        "agent": {"type": name, **agent_settings(name, **changes)},
+        "buffers": buffers,
+        "evaluators": {"tracking": {"type": "tracking"}},
+        "train": {"env_steps": env_steps, "eval_every": env_steps},
+    }

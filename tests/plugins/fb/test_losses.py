@@ -1,0 +1,67 @@
+"""The losses on numbers small enough to work out by hand."""
+
+import math
+
+import pytest
+import torch
+
+from rlx_fb import losses
+from rlx_fb.networks import perturb
+from rlx_fb_cpr.discriminator import classification_loss, gradient_penalty, imitation_reward
+
+T = torch.tensor
+
+
+def test_half_pessimism_of_two_members_is_their_minimum():
+    assert losses.pessimistic(T([[1.0, 5.0], [3.0, -2.0]]), 0.5).tolist() == [1, -2]
+
+
+def test_uncertainty_of_three_members_and_of_one():
+    assert losses.uncertainty(T([[0.0], [1.0], [5.0]])).item() == pytest.approx((1 + 5 + 4) / 3)
+    assert losses.uncertainty(T([[7.0]])).item() == 0
+
+
+@pytest.mark.parametrize("pessimism", [0.0, 0.5], ids=["gram", "dense"])
+def test_measure_loss(pessimism):
+    # M = [[3, 4], [6, 8]] and the discounted target is [[1, 2], [0, 0]], so R = [[2, 2], [6, 8]].
+    off, diagonal = losses.measure_loss(
+        T([[[1.0], [2.0]]]), T([[3.0], [4.0]]), T([[[2.0], [9.0]]]), T([[1.0], [2.0]]), T([0.5, 0.0]), pessimism
+    )
+    assert (off.item(), diagonal.item()) == (0.5 * (4 + 36) / 2, -(2 + 8) / 2)
+
+
+def test_orthonormality_loss():
+    assert losses.orthonormality_loss(T([[1.0, 0.0], [2.0, 1.0]])).item() == 0.5 * 4 - (1 + 5) / 2
+
+
+def test_implied_reward():
+    # S = diag(2, 0.5).
+    assert losses.implied_reward(T([[2.0, 0.0], [0.0, 1.0]]), T([[3.0, 1.0], [1.0, 4.0]])).tolist() == [3, 8]
+
+
+def test_td_loss_sums_over_members_and_holds_the_target_constant():
+    target = T([[4.0], [2.0]], requires_grad=True)
+    loss = losses.td_loss(T([[1.0], [5.0]]), T([1.0]), T([0.5]), target, 0.5)
+    assert loss.item() == 0.5 * (1 + 9)
+    assert not loss.requires_grad
+
+
+def test_losses_refuse_shapes_that_would_broadcast():
+    with pytest.raises(AssertionError):
+        losses.td_loss(torch.ones(2, 3), torch.ones(3, 1), torch.ones(3), torch.ones(2, 3), 0.5)
+
+
+def test_discriminator_losses():
+    assert classification_loss(T([math.log(3)]), T([0.0])).item() == pytest.approx(math.log(4 / 3) + math.log(2))
+    pairs = torch.zeros(5, 2, requires_grad=True)
+    assert gradient_penalty(pairs @ T([3.0, 4.0]), pairs).item() == 16
+    assert imitation_reward(T([-40.0, 1.5, 40.0])).tolist() == pytest.approx([-16.118, 1.5, 16.118], abs=1e-3)
+
+
+def test_the_action_clamp_passes_gradients():
+    mean = T([0.9, 0.0], requires_grad=True)
+    action = perturb(mean, T([0.3, 0.1]))
+    action.sum().backward()
+    assert action.tolist() == pytest.approx([1, 0.1], abs=1e-5)
+    assert action[0] < 1
+    assert mean.grad.tolist() == [1, 1]

@@ -1,0 +1,81 @@
+"""Whole updates against the plain reference."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from tests.plugins.fb.reference import Reference
+from tests.plugins.fb.small import AGENTS, build
+
+RESIDUAL = {"kind": "residual", "layers": 2, "embedding_layers": 3}
+VARIANTS = {
+    "defaults": {},
+    "every option": {
+        "forward": RESIDUAL | {"members": 3, "pessimism": 0.3, "tau": 0.2},
+        "actor": RESIDUAL | {"pessimism": 0.2, "std": 0.6, "noise_clip": 0.9, "action_penalty": 0.5, "lr": 2e-3},
+        "backward": {"layers": 3, "lr": 5e-4},
+        "critic": {"members": 3, "pessimism": 0.1, "tau": 0.3, "lr": 3e-4},
+        "aux_critic": RESIDUAL | {"pessimism": 0.7, "tau": 0.4, "width": 16},
+        "discriminator": {"weight_decay": 0.2, "gp_coef": 3, "layers": 3},
+        "z_dim": 3,
+        "ortho_coef": 7,
+        "q_coef": 0.1,
+        "weight_decay": 0.05,
+        "max_grad_norm": 0.5,
+        "reg_coef": 0.3,
+        "aux_coef": 0.7,
+        "aux_weights": {"height": 0.5},
+        "center_aux": True,
+        "scale_aux": True,
+    },
+    "nothing normalised, one member": {
+        **{name: {"members": 1} for name in ("forward", "critic", "aux_critic")},
+        "backward": {"normalize": False},
+        "normalize_z": False,
+        "normalize_obs": False,
+        "scale_reg": False,
+        "p_relabel": None,
+    },
+}
+
+
+class SomeTerminate:
+    """A replay in which every fourth transition is a true end."""
+
+    def __init__(self, replay):
+        self.replay = replay
+
+    def sample(self, rows):
+        return dataclasses.replace(self.replay.sample(rows), terminated=np.arange(rows) % 4 == 0)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("name", AGENTS)
+def test_losses_gradients_and_weights_equal_the_reference(name, variant):
+    ours, theirs = (build(name, **VARIANTS[variant]) for _ in range(2))
+    for parts in (ours, theirs):
+        parts.buffers["replay"] = SomeTerminate(parts.buffers["replay"])
+    reference = Reference(theirs.agent, aux_weights=[-1, 0.5 if variant == "every option" else 0])
+
+    for _ in range(4):
+        metrics, expected = ours.agent.update(ours.buffers), reference.update(theirs.buffers)
+        assert {key: metrics[key] for key in expected} == pytest.approx(expected, rel=2e-3, abs=1e-4)
+        for key, network in ours.agent.networks.items():
+            gradient = reference.gradients[key]
+            assert (network._flat.grad - gradient).norm() < 2e-3 * gradient.norm(), key
+
+    for key, network in ours.agent.networks.items():
+        torch.testing.assert_close(network.online.state_dict(), reference.nets[key].state_dict(), atol=2e-4, rtol=0)
+        if key in reference.targets:
+            torch.testing.assert_close(
+                network.target.state_dict(), reference.targets[key].state_dict(), atol=1e-4, rtol=0
+            )
+
+
+def test_bfloat16_gives_nearly_the_losses_of_float32():
+    exact, rounded = build("fb_cpr_aux"), build("fb_cpr_aux", precision="bfloat16")
+    expected, metrics = exact.agent.update(exact.buffers), rounded.agent.update(rounded.buffers)
+    assert metrics != expected
+    assert metrics == pytest.approx(expected, rel=0.05, abs=0.05)
