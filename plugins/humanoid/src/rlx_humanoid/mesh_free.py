@@ -37,6 +37,7 @@ _SHAPES = (
     _Shape("torso_link", 0.045, (0.003, -0.125, 0.245), (0.003, 0.125, 0.245), collides=False),
     _Shape("left_shoulder_yaw_link", 0.032, (0, 0, 0.07), (0.005, 0, -0.07)),
     _Shape("left_elbow_link", 0.03, (0, 0, -0.008), (0.14, 0, -0.01)),
+    _Shape("left_wrist_pitch_link", 0.022, (0, 0, 0), (0.046, 0, 0), _DARK, collides=False),
     _Shape("left_wrist_yaw_link", 0.028, (0.02, 0, 0), (0.125, -0.008, 0), _DARK),
 )
 
@@ -62,7 +63,10 @@ def mesh_free_spec() -> mujoco.MjSpec:
     for name, link, axis, limits in zip(
         robot.JOINT_NAMES, robot.LINK_NAMES[1:], robot.JOINT_AXES, robot.JOINT_RANGES, strict=True
     ):
-        spec.body(link).add_joint(name=name, axis=axis, range=limits)
+        joint = spec.body(link).add_joint(name=name, axis=axis, range=limits)
+        # MuJoCo's default stop is soft enough for a drive to push a light joint far through it.
+        joint.solref_limit[0] = 2 * robot.TIMESTEP
+        joint.solimp_limit[:2] = 0.95, 0.99
     for first, second in dict.fromkeys([*_NESTED, *((_right(a), _right(b)) for a, b in _NESTED)]):
         spec.add_exclude(bodyname1=first, bodyname2=second)
     return spec

@@ -1,13 +1,12 @@
 """The task's MuJoCo model: a G1 with PD drives on a flat floor."""
 
-from pathlib import Path
-
 import mujoco
 import numpy as np
 
 import rlx
 from rlx_humanoid import robot
 from rlx_humanoid.mesh_free import mesh_free_spec
+from rlx_world import load_spec
 
 __all__ = ["build_model"]
 
@@ -25,8 +24,12 @@ def build_model(path: str | None = None, gains: str = "hard_waist", self_collisi
 
     Actuator `i` drives joint `i` of `JOINT_NAMES`, and its control is the target angle.
     """
+    if gains not in robot.GAINS:
+        raise rlx.InputError(f"gains must be one of {', '.join(robot.GAINS)}, not {gains!r}")
+    spec = mesh_free_spec() if path is None else load_spec(path)
     try:
-        spec = mesh_free_spec() if path is None else _read(path)
+        _check_names(spec)
+        _strip(spec)
         _set_options(spec)
         _replace_drives(spec, robot.GAINS[gains])
         _set_contacts(spec, self_collision)
@@ -35,22 +38,21 @@ def build_model(path: str | None = None, gains: str = "hard_waist", self_collisi
         model = spec.compile()
         _check_joints(model)
     except ValueError as error:
-        raise rlx.InputError(f"env.model: {path}: {' '.join(str(error).split())}") from error
+        raise rlx.InputError(f"{path}: {' '.join(str(error).split())}") from error
     return model
 
 
-def _read(path: str) -> mujoco.MjSpec:
-    if not Path(path).is_file():
-        raise ValueError("there is no such file")
-    spec = mujoco.MjSpec.from_file(path)
+def _check_names(spec: mujoco.MjSpec) -> None:
     present = {item.name for item in (*spec.bodies, *spec.joints)}
     if missing := [name for name in (*robot.LINK_NAMES, *robot.JOINT_NAMES) if name not in present]:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise ValueError(f"not a G1 with 29 joints: it lacks {', '.join(missing[:3])}{more}")
+
+
+def _strip(spec: mujoco.MjSpec) -> None:
     # Sensors and keyframes may refer to the drives and the floor, which are replaced.
     for item in (*spec.sensors, *spec.keys):
         spec.delete(item)
-    return spec
 
 
 def _check_joints(model: mujoco.MjModel) -> None:
@@ -135,8 +137,8 @@ def _add_scene(spec: mujoco.MjSpec) -> None:
         name="rlx_floor",
         type=mujoco.mjtTexture.mjTEXTURE_2D,
         builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
-        rgb1=(0.36, 0.43, 0.5),
-        rgb2=(0.31, 0.38, 0.45),
+        rgb1=(0.56, 0.63, 0.7),
+        rgb2=(0.48, 0.55, 0.63),
         width=128,
         height=128,
     )
@@ -163,6 +165,8 @@ def _add_scene(spec: mujoco.MjSpec) -> None:
         group=0,
     )
     if not spec.lights:
+        spec.visual.map.shadowclip = 2
         spec.visual.headlight.ambient = (0.35, 0.35, 0.35)
         light = spec.body("pelvis").add_light(pos=(1.5, 1.0, 3.5), dir=(-1.5, -1.0, -4.0), diffuse=(0.5, 0.5, 0.5))
+        light.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
         light.mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK

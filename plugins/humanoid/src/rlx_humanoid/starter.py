@@ -43,9 +43,9 @@ def _sided_plans() -> dict[str, Plan]:
         .swing(2, 4, crouch=0.01, left_arm=_pitching(0.25)),
         "wave": Plan().move(0.3, left_arm=_HAND_UP, waist=(0.2, 0, 0)).swing(1.5, 1.4, left_arm=_WAVING),
         "bow_on": _on_left_foot(crouch=0.03)
-        .move(0.3, left_arm=_FORWARD, right_arm=_OUT)
+        .move(0.3, left_arm=_FORWARD, right_arm=_BACK)
         .move(1.6, 0.5, right_foot=(0, -0.06, 0.06, 0.15, 0))
-        .move(1.9, 1.6, right_foot=(-0.44, -0.02, 0.36, 1.4, 0), pelvis=(0, 0.8, 0), left_arm=_UP)
+        .move(1.9, 1.6, right_foot=(-0.44, -0.02, 0.36, 1.4, 0), pelvis=(-0.15, 0.8, 0), left_arm=_UP)
         .swing(4, 4, pelvis=(0, 0.08, 0)),
         "step": Plan(width=0.17, crouch=0.05).move(0.2, left_arm=_VEE, right_arm=_CARRY).walk(0.7, left=0.06),
     }
