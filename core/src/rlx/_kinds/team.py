@@ -5,12 +5,22 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TeamSpec:
-    """Agents that share one reward. Actions have shape (environments, agents, size).
+    """Agents that share one reward and see the world as a graph.
 
-    `Step.info["constraints"]` has shape (environments, agents, constraints); above zero means violated.
+    Actions have shape (environments, agents, size). There are two observation groups:
+
+    - `nodes`, floats of shape (environments, nodes, features). The agents come first.
+    - `edges`, booleans of shape (environments, agents, nodes): whether the agent sees the node.
+
+    `Step.info["constraints"]`, of shape (environments, agents, constraints), scores the state in which the action was
+    taken. Above zero means violated. Learners expect a gap around zero: no value lies between -0.5 and 0.5.
+
+    Every episode is truncated after exactly `EnvSpec.episode_steps` steps, and none ends sooner.
     """
 
     num_agents: int
     constraints: tuple[str, ...]
     return_range: tuple[float, float]
     """Rough bounds on an episode's summed reward."""
+    edge_size: int
+    """An edge's features are the first `edge_size` features of the agent minus those of the node that it sees."""

@@ -1,0 +1,1 @@
+"""Def-MARL and its baselines for rlx."""

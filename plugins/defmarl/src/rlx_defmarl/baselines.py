@@ -1,0 +1,85 @@
+"""The two baselines of the Def-MARL paper, on the same networks and the same PPO."""
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx.torch_tools import load_tensors, to_state
+from rlx_defmarl.advantages import lambda_returns, standardise
+from rlx_defmarl.networks import Role
+from rlx_defmarl.ppo import TeamPpo, Tensors
+from rlx_defmarl.settings import InforMarlSettings, MappoLagrangianSettings, TeamPpoSettings
+
+__all__ = ["InforMarl", "MappoLagrangian"]
+
+
+def _reward_critic(settings: TeamPpoSettings) -> dict[str, Role]:
+    return {"reward_value": Role(layers=settings.network.value_layers, outputs=1, view="team")}
+
+
+def _reward_targets(reward: Tensor, values: Tensor, agents: int, settings: TeamPpoSettings) -> Tensors:
+    """Ordinary GAE on the team's reward. All agents share the advantage, whose sign is turned to make it a cost."""
+    returns = lambda_returns(reward[:, :, None, None], values, settings.discount, settings.trace_decay)
+    return {"reward_value": returns, "advantage": -standardise(returns - values[:-1])[..., 0].expand(-1, -1, agents)}
+
+
+class InforMarl(TeamPpo):
+    """InforMARL (Nayak et al., 2023), with the violations taken off the reward."""
+
+    Settings = InforMarlSettings
+    settings: InforMarlSettings
+
+    @classmethod
+    def critics(cls, settings: InforMarlSettings, team: rlx.TeamSpec) -> dict[str, Role]:
+        return _reward_critic(settings)
+
+    def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
+        reward = rollout["reward"] - self.settings.penalty * rollout["constraints"].relu().sum(dim=(2, 3))
+        return _reward_targets(reward, values["reward_value"], self.team.num_agents, self.settings)
+
+
+class MappoLagrangian(TeamPpo):
+    """MAPPO-Lagrangian (Gu et al., 2023): a critic of the violations, and a multiplier per agent and constraint."""
+
+    Settings = MappoLagrangianSettings
+    settings: MappoLagrangianSettings
+
+    @classmethod
+    def critics(cls, settings: MappoLagrangianSettings, team: rlx.TeamSpec) -> dict[str, Role]:
+        role = Role(layers=settings.network.constraint_layers, outputs=len(team.constraints), view="agent_and_team")
+        return _reward_critic(settings) | {"violation_value": role}
+
+    def __init__(self, settings: MappoLagrangianSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
+        super().__init__(settings, env, context)
+        shape = self.team.num_agents, len(self.team.constraints)
+        # Steps of 1e-7 would be rounded away in single precision.
+        self.multipliers = torch.full(shape, settings.multiplier, dtype=torch.float64, device=self.device)
+
+    def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
+        settings, expected = self.settings, values["violation_value"]
+        returns = lambda_returns(rollout["constraints"].relu(), expected, settings.discount, settings.trace_decay)
+        return _reward_targets(rollout["reward"], values["reward_value"], self.team.num_agents, settings) | {
+            "violation_value": returns,
+            "violation_expected": expected[:-1],
+            "violation_advantage": standardise(returns - expected[:-1], axes=(0, 2, 3)),
+        }
+
+    def advantage(self, minibatch: Tensors) -> Tensor:
+        return minibatch["advantage"] + (self.multipliers.float() * minibatch["violation_advantage"]).mean(dim=3)
+
+    def after_policy_step(self, minibatch: Tensors, ratio: Tensor) -> None:
+        per_step = (1 - self.settings.discount) * minibatch["violation_expected"]
+        rise = (per_step + ratio.unsqueeze(3) * minibatch["violation_advantage"]).mean(dim=(0, 1)).contiguous()
+        self.group.average(rise)
+        if rise.isfinite().all():
+            self.multipliers.add_(rise, alpha=self.settings.multiplier_lr).clamp_min_(0)
+
+    def _metrics(self, batch: rlx.Batch, log: dict[str, list[Tensor]]) -> dict[str, float]:
+        return super()._metrics(batch, log) | {"multiplier": self.multipliers.mean().item()}
+
+    def state_dict(self) -> rlx.State:
+        return super().state_dict() | {"multipliers": to_state(self.multipliers)}
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        super().load_state_dict(state)
+        load_tensors({"multipliers": self.multipliers}, {"multipliers": state["multipliers"]})

@@ -1,0 +1,111 @@
+"""The graph transformer, which turns what each agent sees into one vector."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rlx_defmarl.settings import NetworkSettings
+
+__all__ = ["Graph", "GraphTransformer"]
+
+# Below this many nodes, scoring all of them is quicker than gathering the ones in sight.
+_FEW_NODES = 64
+# Finite, so that an agent that sees nothing gets no NaN.
+_UNSEEN_SCORE = -1e30
+
+
+class Graph:
+    """A batch of observations, with what every layer of every network needs from them worked out once."""
+
+    def __init__(self, nodes: Tensor, edges: Tensor, edge_size: int) -> None:
+        """`nodes` is (..., nodes, features) and `edges` is (..., agents, nodes); see `rlx.TeamSpec`."""
+        self.batch_shape = nodes.shape[:-2]
+        self.nodes, self.edges = nodes.flatten(0, -3), edges.flatten(0, -3)
+        self.num_agents = edges.shape[-2]
+        self._neighbours, seen = _neighbour_lists(self.edges)
+        visible = seen.to(nodes.dtype)
+        self.score_bias = (1 - visible) * _UNSEEN_SCORE
+        self.sees_any = visible.amax(dim=2, keepdim=True)
+        states = self.nodes[..., :edge_size]
+        self.agent_states = states[:, : self.num_agents]
+        self.sender_states = self.senders(states)
+
+    def senders(self, features: Tensor) -> Tensor:
+        """The rows to attend over: all of a graph's nodes, or (graphs x agents, neighbours, width) in a large one."""
+        if self._neighbours is None:
+            return features
+        return functional.embedding(self._neighbours.flatten(0, 1), features.flatten(0, 1))
+
+
+def _neighbour_lists(edges: Tensor) -> tuple[Tensor | None, Tensor]:
+    """Each agent's senders as rows of the whole batch, padded to the longest list, and which entries are real."""
+    graphs, _, nodes = edges.shape
+    if nodes < _FEW_NODES:
+        return None, edges
+    graph, agent, sender = edges.nonzero(as_tuple=True)
+    counts = torch.bincount(graph * edges.shape[1] + agent, minlength=graphs * edges.shape[1]).view(graphs, -1, 1)
+    longest = max(int(counts.max()), 1)
+    if 4 * longest > nodes:
+        return None, edges
+    real = torch.arange(longest, device=edges.device) < counts
+    return torch.zeros_like(real, dtype=torch.long).masked_scatter_(real, graph * nodes + sender), real
+
+
+class GraphLayer(nn.Module):
+    """x_i' = ReLU(Ws x_i + mean over heads of sum_j alpha_ij (Wv x_j + We e_ij)), alpha = softmax_j(q_i . k_j / sqrt d).
+
+    No key or value is ever formed. The key matrix is folded into the query, and the senders are averaged before the
+    value matrix is applied, so the wide products are paid per agent and not per node or edge. The key's bias adds the
+    same to all of an agent's scores and so has no effect.
+    """
+
+    def __init__(self, inputs: int, width: int, edge_size: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.heads, self.width, self.edge_scale = settings.heads, width, settings.edge_scale
+        self.query, self.key, self.value = (nn.Linear(inputs, self.heads * width) for _ in range(3))
+        self.edge = nn.Linear(edge_size, self.heads * width, bias=False)
+        self.skip = nn.Linear(inputs, width)
+
+    def messages(self, features: Tensor, agents: Tensor, graph: Graph) -> Tensor:
+        """What the agents receive, (graphs, agents, width), from the features of all nodes and of the agents."""
+        heads, width = self.heads, self.width
+        key = self.key.weight.view(heads, width, -1).mT * width**-0.5
+        probe_weight = (key @ self.query.weight.view(heads, width, -1)).flatten(0, 1)
+        probe_bias = (key @ self.query.bias.view(heads, width, 1)).flatten()
+        senders = graph.senders(features)
+        groups, count, inputs = senders.shape
+        probes = functional.linear(agents, probe_weight, probe_bias).view(groups, -1, inputs)
+        scores = torch.bmm(probes, senders.mT).view(*agents.shape[:2], heads, count) + graph.score_bias.unsqueeze(2)
+        attention = scores.softmax(dim=3).view(groups, -1, count)
+
+        mean_sender = torch.bmm(attention, senders).view(*agents.shape[:2], -1)
+        mean_state = torch.bmm(attention, graph.sender_states).view(*agents.shape[:2], heads, -1)
+        mean_edge = (graph.agent_states.unsqueeze(2) - mean_state).flatten(2)
+        value_bias = self.value.bias.view(heads, width).mean(dim=0)
+        message = functional.linear(mean_sender, self._averaging(self.value.weight), value_bias)
+        message += functional.linear(mean_edge, self.edge_scale * self._averaging(self.edge.weight))
+        return message * graph.sees_any
+
+    def _averaging(self, weight: Tensor) -> Tensor:
+        """The matrix that applies each head's part of `weight` to that head's input, and averages the heads."""
+        return weight.view(self.heads, self.width, -1).transpose(0, 1).flatten(1) / self.heads
+
+
+class GraphTransformer(nn.Module):
+    """Maps a `Graph` to features of shape (graphs, agents, `settings.graph_width`)."""
+
+    def __init__(self, node_size: int, edge_size: int, layers: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        widths = [node_size, *[settings.message_width] * (layers - 1), settings.graph_width]
+        self.layers = nn.ModuleList(GraphLayer(widths[i], widths[i + 1], edge_size, settings) for i in range(layers))
+
+    def forward(self, graph: Graph) -> Tensor:
+        features = graph.nodes
+        agents, others = (part.contiguous() for part in features.tensor_split([graph.num_agents], dim=1))
+        for depth, layer in enumerate(self.layers):
+            assert isinstance(layer, GraphLayer)
+            agents = (layer.skip(agents) + layer.messages(features, agents, graph)).relu_()
+            if depth + 1 < len(self.layers):
+                others = layer.skip(others).relu()
+                features = torch.cat([agents, others], dim=1)
+        return agents

@@ -1,0 +1,1 @@
+"""Safe multi-agent particle tasks for rlx."""
