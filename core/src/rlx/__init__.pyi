@@ -1,3 +1,9 @@
+from ._api import check as check
+from ._api import load as load
+from ._api import make_env as make_env
+from ._api import resume as resume
+from ._api import run as run
+from ._api import store as store
 from ._errors import InputError as InputError
 from ._errors import RunError as RunError
 from ._hooks import Offer as Offer
@@ -37,6 +43,10 @@ from ._kinds.group import Group as Group
 from ._kinds.listener import Listener as Listener
 from ._kinds.listener import RunInfo as RunInfo
 from ._kinds.team import TeamSpec as TeamSpec
+from ._planning import Report as Report
+from ._registry import import_code as import_code
+from ._run import Run as Run
+from ._settings import Code as Code
 from ._settings import EnvSettings as EnvSettings
 from ._settings import Location as Location
 from ._settings import Settings as Settings

@@ -9,7 +9,12 @@ class Settings(BaseModel):
     """The only home of a component's defaults. A docstring under a field documents it."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
     )
 
 
@@ -29,3 +34,12 @@ class Location:
 
     keywords: tuple[str, ...] = ()
     """Values that are names and not paths."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """Marks a text setting that may name code to import: `Annotated[str, Code()]`.
+
+    A value with a colon, such as `module:function`, counts as code, and a stored run that has one opens only with
+    `trust_code`. The recipe reader puts the recipe's folder and the working directory on the import path.
+    """

@@ -1,0 +1,32 @@
+"""Which of the project's own plugins offers each name, so that a missing one can be named. Nothing is loaded by it."""
+
+OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
+    "env": {
+        "cheetahs": ("safe_cheetah", "safe_coupled_cheetah"),
+        "gym": ("gymnasium",),
+        "humanoid": ("g1",),
+        "particles": ("target", "spread", "formation", "line", "corridor", "connect_spread"),
+        "world": ("mujoco", "pendulum", "double_pendulum", "cartpole", "maze"),
+    },
+    "agent": {
+        "defmarl": ("defmarl", "informarl", "mappo_lagrangian"),
+        "fb": ("fb",),
+        "fb-cpr": ("fb_cpr",),
+        "fb-cpr-aux": ("fb_cpr_aux",),
+    },
+    "buffer": {"buffers": ("transitions", "trajectories", "demonstrations", "episodes", "dataset")},
+    "evaluator": {"defmarl": ("safety",), "emd": ("tracking",), "gym": ("returns",)},
+    "prioritizer": {"emd": ("emd",)},
+    "listener": {"mlflow": ("mlflow",)},
+}
+
+_BUILDS_ON = {"fb-cpr": ("fb",), "fb-cpr-aux": ("fb", "fb-cpr"), "humanoid": ("world",), "cheetahs": ("world",)}
+
+
+def how_to_install(kind: str, name: str) -> str | None:
+    """The advice for a name that one of the project's plugins offers."""
+    for plugin, names in OFFERED_BY[kind].items():
+        if name in names:
+            folders = " ".join(f"./plugins/{needed}" for needed in (*_BUILDS_ON.get(plugin, ()), plugin))
+            return f"It comes with the plugin rlx-{plugin}; in a checkout of rlx, run: pip install {folders}"
+    return None

@@ -1,0 +1,94 @@
+"""The settings that the core itself owns, and a recipe once it is valid."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+from rlx._recipes.secrets import without_credentials
+from rlx._settings import Location, Settings
+
+
+class TrainSettings(Settings):
+    """When to stop, evaluate, log and save. A step is an env step, or an update in an offline run."""
+
+    env_steps: NonNegativeInt | None = None
+    """Stop after this many transitions, counted over all environments and ranks."""
+    updates: NonNegativeInt | None = None
+    """Stop after this many updates."""
+    minutes: PositiveFloat | None = None
+    """Stop after this much time, added up across resumes."""
+    eval_every: PositiveInt | None = None
+    """Steps between evaluations. There is always one at the start and one at the end."""
+    checkpoint_every: PositiveInt | None = None
+    """Steps between checkpoints. By default `eval_every`, or else a tenth of the run."""
+    log_every: PositiveInt | None = None
+    """Steps between rows of `train/` and `speed/` metrics. By default a two-hundredth of the run."""
+    keep_checkpoints: PositiveInt | None = 2
+    """How many of the latest checkpoints to keep; null keeps all."""
+    save_replay: bool = True
+    """Whether checkpoints hold the replay. Without it they are small, and a resumed run fills it anew."""
+    best_metric: str | None = None
+    """A metric such as `eval/tracking/emd`. The weights at its best value are kept as `checkpoints/best`."""
+    best_mode: Literal["min", "max"] | None = None
+    """Whether the lowest or the highest `best_metric` is the best."""
+    init_from: Annotated[str, Location()] | None = None
+    """A run, or one of its checkpoints, whose weights this run starts from."""
+
+
+class RunSettings(Settings):
+    """The keys at the top of a recipe that are not sections."""
+
+    name: Annotated[str, Field(min_length=1, max_length=200)] = "run"
+    """Names the run and its folder. By default the name of the recipe's file."""
+    seed: NonNegativeInt = 0
+    """The source of all randomness."""
+    device: str = "auto"
+    """Where networks live: auto, cpu, cuda or cuda:N."""
+    python_path: tuple[Annotated[str, Location()], ...] = ()
+    """Folders in which to look for a `module:Class`, besides the recipe's own and the working directory."""
+
+    @field_validator("device")
+    @classmethod
+    def _lower_case(cls, device: str) -> str:
+        return device.lower()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A component that a recipe names, with its settings."""
+
+    name: str
+    component: Any
+    settings: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A valid recipe. The settings hold real values; only `public` may be stored or shown."""
+
+    seed: int
+    device: str
+    env: Choice
+    agent: Choice
+    buffers: dict[str, Choice]
+    evaluators: dict[str, Choice]
+    prioritizer: Choice | None
+    prioritized_by: str | None
+    """The evaluator that the prioritizer follows."""
+    train: TrainSettings
+    listeners: dict[str, Any]
+    """The settings of each installed listener."""
+    public: dict[str, Any]
+    variables: dict[str, str]
+    names_code: bool
+    """Whether opening the stored run will need `trust_code`."""
+    notices: tuple[str, ...]
+
+    def scrub(self, text: str) -> str:
+        """A message without credentials or values from the environment."""
+        for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
+            # Shorter values are no secrets, and would match by chance.
+            if len(value) >= 4:
+                text = text.replace(value, f"${{oc.env:{name}}}")
+        return without_credentials(text)

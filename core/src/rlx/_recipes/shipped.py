@@ -1,0 +1,12 @@
+"""The recipes that come with rlx."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def shipped_recipes() -> dict[str, Path]:
+    """Each file by its name: from the wheel, or from the checkout in an editable install."""
+    packaged = _PACKAGE / "recipes"
+    folder = packaged if packaged.is_dir() else _PACKAGE.parents[2] / "recipes"
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.yaml"))}

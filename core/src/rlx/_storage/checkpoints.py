@@ -1,0 +1,168 @@
+"""A run's checkpoints: folders that appear whole, with a checksum for every file."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from rlx._distributed import on_first_rank, together
+from rlx._errors import InputError
+from rlx._kinds.component import State
+from rlx._kinds.group import Group
+from rlx._messages import cause, notify
+from rlx._storage.files import replace_json, sync_folder, writing
+from rlx._storage.states import fingerprint, read_state, write_state
+
+FORMAT = 1
+MANIFEST = "checkpoint.json"
+
+_NAME = re.compile(r"(\d+)-(step|best)-\d+")
+
+
+class DamagedError(InputError):
+    """A checkpoint that is not as it was written."""
+
+
+class Checkpoint:
+    """One folder of states."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._verified: set[str] = set()
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads((self.folder / MANIFEST).read_bytes())
+            is_newer = manifest["format"] > FORMAT
+            is_sound = is_newer or (isinstance(manifest["files"], dict) and manifest["ranks"] > 0)
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            is_newer = is_sound = False
+        if is_newer:
+            raise InputError(f"{self.folder} has format {manifest['format']}; this rlx reads {FORMAT}, so upgrade it")
+        if not is_sound:
+            raise DamagedError(f"{self.folder} is damaged: its {MANIFEST} is missing or unreadable")
+        return manifest
+
+    def has(self, part: str, rank: int = 0) -> bool:
+        return _file_name(part, rank) in self.manifest["files"]
+
+    def verify(self, parts: Iterable[str] | None = None) -> None:
+        """Raises `DamagedError` unless the files of these parts, by default all files, are as they were written."""
+        listed = self.manifest["files"]
+        if parts is None:
+            # Taking the names from the folder too catches damage to a name in the manifest.
+            names = sorted({*listed, *(path.name for path in self.folder.glob("[!.]*.safetensors"))})
+        else:
+            names = [_file_name(part, 0) for part in parts if self.has(part)]
+        for name in names:
+            self._verify_file(name)
+
+    def read(self, part: str, rank: int = 0) -> State:
+        path = self.folder / _file_name(part, rank)
+        try:
+            return read_state(path)
+        except (OSError, ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
+            raise DamagedError(f"{path} cannot be read: {cause(error)}") from None
+
+    def _verify_file(self, name: str) -> None:
+        path = self.folder / Path(name).name
+        if name in self._verified:
+            return
+        if not path.is_file():
+            raise DamagedError(f"{self.folder} is damaged: {name} is missing")
+        if fingerprint(path) != self.manifest["files"].get(name):
+            raise DamagedError(f"{self.folder} is damaged: {name} does not match its checksum")
+        self._verified.add(name)
+
+
+class Checkpoints:
+    """The folder `checkpoints` of a run. A series is `step`, to resume from, or `best`, with weights alone."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def series(self, series: str = "step") -> list[Checkpoint]:
+        """Newest first."""
+        return [Checkpoint(path) for _, found, path in self._listing() if found == series]
+
+    def latest(self, parts: Iterable[str] | None = None, series: str = "step") -> Checkpoint | None:
+        """The newest in which these parts, by default all, are whole. None if there are no checkpoints."""
+        faults = []
+        for checkpoint in self.series(series):
+            try:
+                checkpoint.verify(parts)
+            except DamagedError as error:
+                faults.append(str(error))
+                continue
+            if faults:
+                notify(f"{'; '.join(faults)}. Using {checkpoint.folder.name} instead")
+            return checkpoint
+        if faults:
+            raise InputError(f"no whole checkpoint is left: {'; '.join(faults)}")
+        return None
+
+    def save(
+        self, series: str, step: int, parts: Mapping[str, Callable[[], State]], facts: Mapping[str, Any], group: Group
+    ) -> None:
+        """Every rank writes its parts; then one rename makes them a checkpoint."""
+        partial = self.folder / ".partial"
+
+        def begin() -> None:
+            with writing(partial):
+                shutil.rmtree(partial, ignore_errors=True)
+                partial.mkdir(parents=True)
+
+        def write() -> dict[str, Any]:
+            states = {_file_name(part, group.rank): state for part, state in parts.items()}
+            with writing(self.folder):
+                return {name: write_state(partial / name, state()) for name, state in states.items()}
+
+        def commit(shards: list[dict[str, Any]]) -> None:
+            files = {name: mark for shard in shards for name, mark in shard.items()}
+            replace_json(partial / MANIFEST, {"format": FORMAT, "ranks": group.size, **facts, "files": files})
+            serial = 1 + max((number for number, _, _ in self._listing()), default=0)
+            with writing(self.folder):
+                sync_folder(partial)
+                partial.rename(self.folder / f"{serial:05}-{series}-{step}")
+                sync_folder(self.folder)
+
+        try:
+            on_first_rank(group, begin)
+            shards = together(group, write)
+            on_first_rank(group, lambda: commit(shards))
+        finally:
+            if group.rank == 0:
+                shutil.rmtree(partial, ignore_errors=True)
+
+    def prune(self, series: str, keep: int) -> None:
+        trash = self.folder / ".pruned"
+        for checkpoint in self.series(series)[keep:]:
+            with writing(self.folder):
+                # Renamed first, so that a kill never leaves half a checkpoint under a real name.
+                shutil.rmtree(trash, ignore_errors=True)
+                checkpoint.folder.rename(trash)
+        shutil.rmtree(trash, ignore_errors=True)
+
+    def set_aside_after(self, whole: Checkpoint) -> None:
+        """Renames the damaged checkpoints that are newer, so that pruning does not keep them in place of good ones."""
+        for checkpoint in self.series():
+            if checkpoint.folder == whole.folder:
+                return
+            aside = checkpoint.folder.with_name(f"{checkpoint.folder.name}.damaged")
+            with writing(aside):
+                shutil.rmtree(aside, ignore_errors=True)
+                checkpoint.folder.rename(aside)
+
+    def _listing(self) -> list[tuple[int, str, Path]]:
+        matches = [(_NAME.fullmatch(path.name), path) for path in self.folder.glob("*")]
+        return sorted(((int(match[1]), match[2], path) for match, path in matches if match), reverse=True)
+
+
+def _file_name(part: str, rank: int) -> str:
+    return f"{part}.rank{rank}.safetensors" if rank else f"{part}.safetensors"

@@ -1,0 +1,51 @@
+"""The few lines that end a run: how it went, where it is, and what to do next."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlx._messages import duration_text, number_text
+from rlx._planning import Plan
+
+_METRICS_SHOWN = 12
+
+
+def closing_text(plan: Plan, folder: Path, summary: Mapping[str, Any], suggested: Mapping[str, str]) -> str:
+    steps = "" if plan.report.offline else f"{summary['env_steps']:,} env steps and "
+    lines = [
+        f"{summary['status'].capitalize()} after {steps}{summary['updates']:,} updates, "
+        f"in {duration_text(summary['seconds'])}."
+    ]
+    names = [name for name in summary["last"] if name.startswith("eval/")]
+    changes = {name: " -> ".join(number_text(summary[end][name]) for end in ("first", "last")) for name in names}
+    lines += _columns(dict(list(changes.items())[:_METRICS_SHOWN]))
+    if len(names) > _METRICS_SHOWN:
+        lines.append(f"  and {len(names) - _METRICS_SHOWN} more in summary.json")
+    if best := summary.get("best"):
+        lines.append(f"The best {best['metric']} was {number_text(best['value'])}, at step {best['step']:,}.")
+    place = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
+    lines += [f"The run is in {place}", "Next:", *_columns({**_commands(plan, place, summary), **suggested})]
+    return "\n".join(lines)
+
+
+def _commands(plan: Plan, place: str, summary: Mapping[str, Any]) -> dict[str, str]:
+    flag = " --trust-code" if plan.recipe.names_code else ""
+    run = shlex.quote(place) + flag
+    if summary["status"] != "finished":
+        return {f"rlx resume {run}": "go on from the last checkpoint"}
+    commands = {f"rlx eval {run}": "evaluate it again"} if plan.recipe.evaluators else {}
+    if "best" in summary:
+        commands[f"rlx eval {shlex.quote(os.path.join(place, 'checkpoints', 'best'))}{flag}"] = (
+            "evaluate the best weights"
+        )
+    keys = ("updates", "minutes") if plan.report.offline else ("env_steps", "updates", "minutes")
+    budgets = {key: getattr(plan.recipe.train, key) for key in keys}
+    longer = " ".join(f"train.{key}={2 * value or 1000}" for key, value in budgets.items() if value is not None)
+    return commands | {f"rlx resume {run} {longer}": "train for longer"}
+
+
+def _columns(rows: Mapping[str, str]) -> list[str]:
+    width = max(map(len, rows), default=0)
+    return [f"  {left:<{width}}  {right}" for left, right in rows.items()]

@@ -1,0 +1,168 @@
+"""One stretch of training, from claiming the folder to the closing summary."""
+
+import os
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from rlx._building import Builder
+from rlx._distributed import current_group, on_first_rank, together
+from rlx._errors import InputError, RunError
+from rlx._kinds.component import State
+from rlx._kinds.group import Group
+from rlx._memory import shortage
+from rlx._messages import cause, notify, refuse
+from rlx._planning import Plan, make_plan
+from rlx._recipes.layers import Draft, Overrides
+from rlx._recipes.reading import read_file
+from rlx._recipes.schema import Recipe
+from rlx._recipes.tree import reach
+from rlx._recipes.validation import validate
+from rlx._registry import Registry
+from rlx._storage.checkpoints import Checkpoint
+from rlx._storage.folder import RunFolder
+from rlx._training.closing import closing_text
+from rlx._training.loop import Loop
+from rlx._training.parts import Parts
+from rlx._training.position import Position, Schedule
+from rlx._training.recording import Recorder
+from rlx._training.signals import StopRequest
+
+_FIXED_KEYS = ("seed", "env.type", "env.num_envs", "agent.type")
+
+
+def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
+    """Trains a new run and returns its folder."""
+    registry, group, stop = Registry(), current_group(), StopRequest()
+    plan = make_plan(validate(draft, registry))
+    _refuse_if_too_large(plan)
+    weights = initial_weights(plan.recipe)
+    with ExitStack() as stack:
+        name = plan.recipe.public["name"]
+        folder = RunFolder(on_first_rank(group, lambda: stack.enter_context(RunFolder.claim(out, name)).path))
+        parts = _build(plan, registry, stack.enter_context(Builder(plan.recipe, group)), weights)
+        del weights
+        _train(parts, Recorder(plan.recipe, folder, Position(), group.rank == 0), registry, group, stop, None, False)
+    stop.pass_on()
+    return folder.path
+
+
+def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
+    """Goes on from the last whole checkpoint, or from the start if there is none yet."""
+    if folder.chosen:
+        raise InputError(
+            f"a run resumes from its last checkpoint, so give its folder, {folder.path}; "
+            "to start a new run from this checkpoint, use train.init_from"
+        )
+    registry, group, stop = Registry(), current_group(), StopRequest()
+    with ExitStack() as stack:
+        on_first_rank(group, lambda: stack.enter_context(folder.lock()))
+        recipe = validate(Draft(folder.recipe_file, overrides, stored=True), registry, trust_code=trust_code)
+        fresh = _changed_judges(read_file(folder.recipe_file, [])[0], recipe)
+        plan = make_plan(recipe)
+        _refuse_if_too_large(plan)
+        checkpoint = on_first_rank(group, folder.checkpoints.latest)
+        if checkpoint:
+            _check_resumable(checkpoint, group)
+        weights = None if checkpoint else initial_weights(recipe)
+        parts = _build(plan, registry, stack.enter_context(Builder(recipe, group)), weights)
+        position = Position()
+        if checkpoint:
+            position = _restore(parts, checkpoint, group, fresh)
+            on_first_rank(group, lambda: folder.checkpoints.set_aside_after(checkpoint))
+        step = Schedule(recipe.train, plan.report.offline).step(position)
+        _train(
+            parts, Recorder(recipe, folder, position, group.rank == 0), registry, group, stop, step, bool(checkpoint)
+        )
+    stop.pass_on()
+
+
+def initial_weights(recipe: Recipe) -> State | None:
+    """What `train.init_from` points at. Only arrays are read, so that run need not be trusted."""
+    if recipe.train.init_from is None:
+        return None
+    try:
+        return RunFolder.find(recipe.train.init_from).checkpoint_with("agent").read("agent")
+    except InputError as error:
+        raise InputError(recipe.scrub(f"train.init_from: {error}")) from None
+
+
+def _refuse_if_too_large(plan: Plan) -> None:
+    if reason := shortage(plan):
+        raise InputError(reason)
+
+
+def _build(plan: Plan, registry: Registry, builder: Builder, weights: State | None) -> Parts:
+    if builder.group.rank == 0:
+        for notice in (*registry.problems, *plan.report.notices):
+            notify(notice)
+    return Parts(plan, builder, weights)
+
+
+def _changed_judges(stored: dict[str, Any], recipe: Recipe) -> list[str]:
+    """The evaluators and prioritizer whose saved state is void. Changes that would void the rest are refused."""
+
+    def is_changed(key: str) -> bool:
+        keys = tuple(key.split("."))
+        return reach(stored, keys) != reach(recipe.public, keys)
+
+    fixed = [*_FIXED_KEYS, *(f"buffers.{key}.type" for key in recipe.buffers)]
+    advice = "cannot change in the middle of a run; start a new one from its weights with train.init_from"
+    refuse([f"{key}: {advice}" for key in fixed if is_changed(key)])
+    return list(filter(is_changed, ["prioritizer", *(f"evaluators.{key}" for key in recipe.evaluators)]))
+
+
+def _check_resumable(checkpoint: Checkpoint, group: Group) -> None:
+    if not checkpoint.has("loop"):
+        raise InputError(f"{checkpoint.folder} holds weights alone; start a new run from them with train.init_from")
+    if (ranks := checkpoint.manifest["ranks"]) != group.size:
+        raise InputError(
+            f"{checkpoint.folder} was saved by {ranks} process(es), and this run has {group.size}; "
+            "resume with as many, or start a new run from its weights with train.init_from"
+        )
+
+
+def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collection[str]) -> Position:
+    together(group, lambda: parts.restore(checkpoint, group.rank, fresh))
+    position = Position(**checkpoint.read("loop", group.rank))
+    position.nonfinite_streak = 0
+    if not all(checkpoint.has(f"buffers.{key}") for key in parts.replays):
+        position.updates_owed = 0
+        if position.priorities:
+            parts.set_priorities(position.priorities)
+        if group.rank == 0:
+            notify("the checkpoint has no replay (train.save_replay was false), so the run fills it anew")
+    return position
+
+
+def _train(
+    parts: Parts,
+    recorder: Recorder,
+    registry: Registry,
+    group: Group,
+    stop: StopRequest,
+    resumed_at: int | None,
+    is_saved: bool,
+) -> None:
+    with stop:
+        on_first_rank(group, lambda: recorder.start(registry, resumed_at))
+        if group.rank == 0:
+            begun = "Training" if resumed_at is None else f"Resuming at step {resumed_at:,}"
+            notify(f"{begun} in {recorder.folder.path}. Ctrl-C saves and stops")
+        try:
+            status = Loop(parts, recorder, group, stop, is_saved).run()
+        except BaseException as error:
+            # What went wrong matters more than a summary that cannot be written, as on a full disk.
+            with suppress(RunError):
+                if isinstance(error, KeyboardInterrupt):
+                    recorder.end("interrupted")
+                else:
+                    recorder.end("failed", str(error) if isinstance(error, InputError | RunError) else cause(error))
+            if isinstance(error, RunError):
+                advice = f"\nThe run is in {recorder.folder.path}; `rlx resume` goes on from its last checkpoint"
+                raise RunError(parts.plan.recipe.scrub(str(error)) + advice) from error
+            raise
+        summary, suggested = on_first_rank(group, lambda: recorder.end(status))
+    if group.rank == 0:
+        print(closing_text(parts.plan, recorder.folder.path, summary, suggested), flush=True)
