@@ -92,7 +92,9 @@ def _other_plans() -> dict[str, Plan]:
         .move(0.1, 0.5, pelvis=(0, 0.3, 0))
         .move(0.2, arms=_BACK)
         .walk(0.8, forward=0.14),
-        "walk_in_a_curve": Plan(crouch=0.04).move(0.2, arms=_GUARD).walk(0.65, forward=0.18, turn=-0.15),
+        "walk_in_a_curve": Plan(crouch=0.04)
+        .move(0.2, left_arm=_OUT, right_arm=_BACK)
+        .walk(0.65, forward=0.18, turn=-0.15),
     }
 
 
