@@ -1,18 +1,156 @@
-"""The `rlx motions` commands."""
+"""The `rlx motions` commands. Each imports its work when it runs, so that `rlx --help` stays quick."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+import rlx
+
+if TYPE_CHECKING:
+    from .motion import Motion
+
+Source = Annotated[
+    str,
+    typer.Argument(metavar="PATH", help="A motion file, a folder, a quoted glob, or `starter` for the built-in clips."),
+]
+Fps = Annotated[float | None, typer.Option(help="Frame rate of files that store none.")]
+Quaternion = Annotated[str | None, typer.Option(metavar="xyzw|wxyz", help="Order of an unlabelled pelvis quaternion.")]
+Angles = Annotated[str | None, typer.Option(metavar="radians|degrees", help="Unit of the angles.")]
+Lengths = Annotated[str | None, typer.Option(metavar="m|cm|mm", help="Unit of the pelvis position.")]
+JointOrder = Annotated[str | None, typer.Option(metavar="mujoco|isaac", help="Order of unnamed joints.")]
+Joints23 = Annotated[str | None, typer.Option(metavar="no_wrists|unitree", help="Which joints 23 unnamed columns are.")]
 
 
 def register(app: typer.Typer) -> None:
     """Adds `motions` to the program."""
     motions = typer.Typer(help="Inspect, convert and download G1 motion files.", no_args_is_help=True)
-
-    @motions.command()
-    def info(path: str) -> None:
-        """Show the clips in a file, folder or glob."""
-        from . import ReadOptions, read_motions
-
-        for motion in read_motions(path, ReadOptions()):
-            typer.echo(f"{motion.name}: {len(motion.qpos)} frames at {motion.fps:g} fps")
-
+    for command in (info, convert, fetch):
+        motions.command()(command)
     app.add_typer(motions, name="motions")
+
+
+def info(
+    source: Source,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list with one object for each clip.")] = False,
+    fps: Fps = None,
+    quaternion: Quaternion = None,
+    angles: Angles = None,
+    lengths: Lengths = None,
+    joint_order: JointOrder = None,
+    joints_23: Joints23 = None,
+) -> None:
+    """Show the clips as rlx reads them, and what is suspect in them."""
+    motions = _read(
+        source,
+        fps=fps,
+        quaternion=quaternion,
+        angles=angles,
+        lengths=lengths,
+        joint_order=joint_order,
+        joints_23=joints_23,
+    )
+    summaries = [_summary(motion) for motion in motions]
+    if as_json:
+        typer.echo(json.dumps(summaries, indent=2))
+    else:
+        _print_table(summaries)
+
+
+def convert(
+    source: Source,
+    out: Annotated[
+        Path, typer.Argument(metavar="OUT", help="A folder, or for a single clip a name that ends in .npz.")
+    ],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    fps: Fps = None,
+    quaternion: Quaternion = None,
+    angles: Angles = None,
+    lengths: Lengths = None,
+    joint_order: JointOrder = None,
+    joints_23: Joints23 = None,
+) -> None:
+    """Write each clip as a plain NPZ file that states its rate, units and orders."""
+    from .writing import write_motions
+
+    motions = _read(
+        source,
+        fps=fps,
+        quaternion=quaternion,
+        angles=angles,
+        lengths=lengths,
+        joint_order=joint_order,
+        joints_23=joints_23,
+    )
+    for file in write_motions(motions, out.expanduser(), overwrite=overwrite):
+        typer.echo(file)
+
+
+def fetch(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The motion set: lafan1.")],
+    out: Annotated[Path | None, typer.Option(help="Where to put it.", show_default="motions/NAME")] = None,
+    repository: Annotated[str | None, typer.Option(help="Another copy on Hugging Face, as owner/name.")] = None,
+) -> None:
+    """Download a public motion set from Hugging Face, and show its licence."""
+    from . import fetching
+
+    folder = fetching.fetch(name, (out or Path("motions", name)).expanduser(), repository, _say)
+    motions = _read(str(folder))
+    _say(f"{len(motions)} clips are ready. Give this folder as env.motions:")
+    typer.echo(folder)
+
+
+def _say(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def _read(source: str, **flags: Any) -> "list[Motion]":
+    from pydantic import ValidationError
+
+    from .options import ReadOptions
+    from .reading import read_motions
+
+    try:
+        options = ReadOptions(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        mistakes = [f"--{str(e['loc'][0]).replace('_', '-')} is {e['input']!r}. {e['msg']}." for e in error.errors()]
+        raise rlx.InputError("\n".join(mistakes)) from None
+    if source == "starter":
+        from rlx_humanoid.starter import starter_motions
+
+        return list(starter_motions())
+    motions = read_motions(source, options)
+    for motion in motions:
+        for notice in motion.notices:
+            _say(f"Notice: {notice}")
+    return motions
+
+
+def _summary(motion: "Motion") -> dict[str, Any]:
+    qpos = motion.qpos
+    return {
+        "name": motion.name,
+        "frames": len(qpos),
+        "fps": float(motion.fps),
+        "seconds": (len(qpos) - 1) / motion.fps,
+        "mean_root_height": float(qpos[:, 2].mean()),
+        "mean_upright": float((1 - 2 * (qpos[:, 4] ** 2 + qpos[:, 5] ** 2)).mean()),
+        "mean_joint_angles": qpos[:, 7:].mean(axis=0).tolist(),
+    }
+
+
+def _print_table(summaries: list[dict[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    formats = {"frames": ",", "fps": ".4g", "seconds": ".1f", "mean_root_height": ".3f", "mean_upright": ".3f"}
+    headings = ("frames", "fps", "seconds", "height (m)", "upright")
+    table = Table(Column("clip", overflow="fold"), *(Column(name, justify="right") for name in headings), box=None)
+    for summary in summaries:
+        table.add_row(Text(summary["name"]), *(format(summary[key], spec) for key, spec in formats.items()))
+    if len(summaries) > 1:
+        frames, seconds = (sum(summary[key] for summary in summaries) for key in ("frames", "seconds"))
+        table.add_row(f"{len(summaries)} clips", f"{frames:,}", "", f"{seconds:.1f}", style="bold")
+    Console().print(table)

@@ -6,11 +6,13 @@ from pydantic import Field
 
 import rlx
 
+from . import limits
+
 
 class ReadOptions(rlx.Settings):
     """How to read what a motion file leaves open. What a file states, by a name or a stored value, always wins."""
 
-    fps: float | None = Field(default=None, ge=1, le=2000)
+    fps: float | None = Field(default=None, ge=limits.MIN_FPS, le=limits.MAX_FPS)
     """Frames per second of files that store no rate. By default 30, or 120 for a BONES-SEED CSV."""
     quaternion: Literal["auto", "xyzw", "wxyz"] = "auto"
     """Order of the pelvis quaternion in files that do not label its parts."""
@@ -20,3 +22,5 @@ class ReadOptions(rlx.Settings):
     """Unit of the pelvis position."""
     joint_order: Literal["auto", "mujoco", "isaac"] = "auto"
     """Order of the joints in files that do not name them: limb by limb (mujoco), or breadth first (isaac)."""
+    joints_23: Literal["auto", "no_wrists", "unitree"] = "auto"
+    """Which joints 23 unnamed columns are: all but the wrists, as in ASAP, or those of Unitree's 23-joint G1."""

@@ -1,0 +1,300 @@
+"""Finds the pelvis, the joints and the time among the columns of a table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from . import limits
+from .joints import check_count, joint_index, match_joints, names_body_part, squash
+from .messages import Unreadable, quoted, setting, some
+from .motion import Floats
+from .options import ReadOptions
+from .rates import check_even, rate_in_words, rate_of_times
+from .raw import Convention, RawClip
+from .text import Table, splits
+
+_UNITS = {
+    spelling: unit
+    for unit, spellings in {
+        "m": "m metre metres meter meters",
+        "cm": "cm centimetre centimetres centimeter centimeters",
+        "mm": "mm millimetre millimetres millimeter millimeters",
+        "radians": "rad radian radians",
+        "degrees": "deg degree degrees °",
+        "s": "s sec second seconds",
+        "ms": "ms msec millisecond milliseconds",
+    }.items()
+    for spelling in spellings.split()
+}
+_ROOT = "(?:root|base|pelvis|floatingbase)?(?:link|joint)?"
+_ROLES = {
+    "position": re.compile(rf"{_ROOT}(?:position|pos|translate|translation|trans|p|t)?([xyz012])"),
+    "quaternion": re.compile(rf"{_ROOT}(?:quaternion|quat|rotation|rot|orientation|ori|q)([xyzw])"),
+    "numbered quaternion": re.compile(rf"{_ROOT}(?:quaternion|quat|rotation|rot|orientation)([0-3])"),
+    "euler": re.compile(rf"{_ROOT}(?:(?:rotate|euler)([xyz])|(roll|pitch|yaw))"),
+    "time": re.compile(r"(?:t|time|times|timestamp|seconds)()"),
+    "frame": re.compile(r"(?:frame|frameid|frameidx|frameindex|framenumber)()"),
+}
+_AXIS_OF = {"0": "x", "1": "y", "2": "z", "roll": "x", "pitch": "y", "yaw": "z"}
+_NUMBERED_JOINT = re.compile(r"((?:dof|joint|j|q|angle|motor)(?:pos|position|positions|angle|angles)?|qpos)(\d{1,3})")
+_FEWEST_NAMES = 4
+
+
+@dataclass(frozen=True)
+class _Heading:
+    column: int
+    name: str
+    unit: str | None = None
+
+
+@dataclass
+class _Layout:
+    """Which columns hold what."""
+
+    position: list[_Heading]
+    rotation: list[_Heading]
+    rotation_form: Convention
+    angles: list[_Heading]
+    joints: list[int] | None = None
+    clocks: dict[str, _Heading] = field(default_factory=dict)
+
+
+def clip_of_table(table: Table, options: ReadOptions) -> RawClip:
+    notices: list[str] = []
+    headings = _header(table)
+    layout = _layout(headings, notices) if headings else None
+    if layout:
+        clip = _by_name(table, layout, options)
+    else:
+        values, lines = table.read(table.filled)
+        clip = clip_of_rows(values, lines, options)
+        if headings:
+            _use_generic_header(clip, headings, notices)
+    if clip.fps is None:
+        clip.fps = next(filter(None, (rate_in_words(line) for _, line in table.titles)), None)
+    if table.empty_rows:
+        notices.append(
+            f"has rows without values between its frames, from line {table.empty_rows[0]} on. They are passed over; "
+            "if they stand for lost frames, the clip is too short by as many."
+        )
+    clip.notices += notices
+    return clip
+
+
+def check_length(frames: int, lines: Sequence[int] | None) -> None:
+    if frames < limits.MIN_FRAMES:
+        end = f", ending at line {lines[-1]}" if lines else ""
+        raise Unreadable(f"is too short: it has {frames} of the {limits.MIN_FRAMES} frames that a clip needs{end}.")
+
+
+def clip_of_rows(values: Floats, lines: Sequence[int] | None, options: ReadOptions) -> RawClip:
+    """Reads unnamed columns as Unitree writes them, after any columns of frame numbers or times."""
+    check_length(len(values), lines)
+    width = values.shape[1]
+    if len(values) in (30, 36, 37) and width > 45 and not _are_quaternions(values[:, 3:7]):
+        raise Unreadable(f"has {len(values)} rows of {width} values. If each column is a frame, transpose it.")
+    clocks = {31: 1, 32: 2, 37: 1, 38: 2}.get(width, 0)
+    if clocks and _are_quaternions(values[:, 3:7]) and not _are_quaternions(values[:, 3 + clocks : 7 + clocks]):
+        clocks = 0
+    check_count(width - clocks - 7, f"has {width} columns with values, not 36 (pelvis position, quaternion, 29 joints)")
+    position, rotation, angles = np.split(values[:, clocks:], [3, 7], axis=1)
+    clip = RawClip(position, rotation, Convention("xyzw"), angles, lines=lines)
+    for column in values[:, :clocks].T:
+        steps = np.diff(column)
+        if np.median(steps) == 1:
+            check_even(column, "the frame number", lines)
+        else:
+            clip.fps = rate_of_times(column, lines, options.fps)
+    return clip
+
+
+def _are_quaternions(values: Floats) -> bool:
+    return bool(np.median(np.abs(np.linalg.norm(values, axis=1) - 1)) < 0.01)
+
+
+def _by_name(table: Table, layout: _Layout, options: ReadOptions) -> RawClip:
+    groups = [layout.position, layout.rotation, layout.angles, list(layout.clocks.values())]
+    values, lines = table.read([heading.column for group in groups for heading in group])
+    check_length(len(values), lines)
+    position, rotation, angles, clocks = np.split(values, np.cumsum([len(group) for group in groups[:-1]]), axis=1)
+    clip = RawClip(position, rotation, layout.rotation_form, angles, layout.joints, lines=lines)
+    if layout.rotation_form.value == "euler":
+        clip.euler_unit = _unit_of(layout.rotation, "radians", "degrees")
+        if "rotate" in squash(layout.rotation[0].name):  # BONES-SEED
+            clip.length_unit, clip.angle_unit, clip.usual_fps = Convention("cm"), Convention("degrees"), 120.0
+    if unit := _unit_of(layout.position, "m", "cm", "mm"):
+        clip.length_unit = Convention(unit, stated=True)
+    if unit := _unit_of(layout.angles, "radians", "degrees"):
+        clip.angle_unit = Convention(unit, stated=True)
+    for (role, heading), column in zip(layout.clocks.items(), clocks.T, strict=True):
+        if role == "time":
+            seconds = column / 1000 if _unit_of([heading], "s", "ms") == "ms" else column
+            clip.fps = rate_of_times(seconds, lines, options.fps)
+            continue
+        check_even(column, "the frame number", lines)
+        if column[1] - column[0] != 1 and "time" not in layout.clocks and options.fps is None:
+            raise Unreadable(
+                f"numbers its frames in steps of {column[1] - column[0]:g}, so its rate is not the usual one. "
+                f"Give the rate of its rows in {setting('fps')}."
+            )
+    return clip
+
+
+def _unit_of(headings: list[_Heading], *accepted: str) -> str | None:
+    labelled = [heading for heading in headings if heading.unit]
+    for heading in labelled:
+        if heading.unit not in accepted or heading.unit != labelled[0].unit:
+            raise Unreadable(
+                f"gives column {quoted(heading.name)} the unit {quoted(str(heading.unit))}. "
+                f"It and the columns of its kind need one unit: {' or '.join(accepted)}."
+            )
+    return labelled[0].unit if labelled else None
+
+
+def _heading(column: int, text: str) -> _Heading:
+    """Takes the unit off a name such as `x (cm)`, `x [cm]` or `x_cm`."""
+    text = text[:200]
+    if bracketed := re.fullmatch(r"(.*?)[(\[]\s*([^\d\s()\[\]][^()\[\]]*)[)\]]", text):
+        name, unit = bracketed[1], bracketed[2].strip().lower()
+        if unit not in ("x", "y", "z", "w"):
+            return _Heading(column, name.strip(), None if unit == "-" else _UNITS.get(unit, unit))
+    if (suffixed := re.fullmatch(r"(.+)[ _/](\w+|°)", text)) and suffixed[2].lower() in _UNITS:
+        return _Heading(column, suffixed[1], _UNITS[suffixed[2].lower()])
+    return _Heading(column, text)
+
+
+def _role(name: str) -> tuple[str, str] | None:
+    """What a column is a part of, and which part."""
+    squashed = squash(name)
+    if numbered := _NUMBERED_JOINT.fullmatch(squashed):
+        return f"joints {numbered[1]}", str(int(numbered[2]))
+    for role, pattern in _ROLES.items():
+        if (found := pattern.fullmatch(squashed)) and not re.fullmatch(r"[pt]?\d", squashed):
+            part = found[found.lastindex or 0]
+            return role, part if role == "numbered quaternion" else _AXIS_OF.get(part, part)
+    return None
+
+
+def _known_names(fields: list[str]) -> int:
+    names = (_heading(0, text).name for text in fields[: limits.NAMES])
+    return sum(_role(name) is not None or joint_index(name) is not None for name in names)
+
+
+def _aligned(fields: list[str], table: Table) -> list[str] | None:
+    """One field for each column of the table, if the line has that."""
+    needed = table.filled[-1] + 1
+    while fields and not fields[-1]:
+        fields = fields[:-1]
+    if needed <= len(fields) <= table.width:
+        return fields
+    # R, and pandas between spaces, write no name above the index.
+    return ["", *fields] if len(fields) == needed - 1 and table.starts_with_index else None
+
+
+def _header(table: Table) -> list[_Heading] | None:
+    """The line above the numbers that names the columns best, with the units from a row below it."""
+    rows = [
+        (number, fields) for number, line in table.titles[-20:] for fields in splits(line.lstrip(" #%/")) if fields[1:]
+    ]
+    if not rows:
+        return None
+    number, fields = max(rows, key=lambda row: (_known_names(row[1]), _aligned(row[1], table) is not None, -row[0]))
+    names = _aligned(fields, table)
+    known = _known_names(fields) >= _FEWEST_NAMES
+    if names is None:
+        # Reading past names that do not fit would risk the wrong order.
+        if known:
+            raise Unreadable(
+                f"line {number}: names {sum(map(bool, fields))} columns, but the rows have {len(table.filled)} values."
+            )
+        return None
+    headings = [_heading(column, name) for column, name in enumerate(names)]
+    for later, cells in rows:
+        units = [cell.strip("()[] ").lower() for cell in cells]
+        if later > number and len(units) >= len(names) - 1 and any(unit in _UNITS for unit in units):
+            units = [""] * (len(names) - len(units)) + units
+            headings = [
+                _Heading(
+                    heading.column, heading.name, heading.unit or (_UNITS.get(unit, unit) if unit != "-" else None)
+                )
+                for heading, unit in zip(headings, units, strict=False)
+            ]
+    return headings
+
+
+def _layout(headings: list[_Heading], notices: list[str]) -> _Layout | None:
+    """None if the names say nothing about the columns, as `V1, V2, ...` or `qpos_0, qpos_1, ...` do."""
+    roles: dict[str, dict[str, _Heading]] = defaultdict(dict)
+    others = []
+    for heading in headings:
+        role = _role(heading.name)
+        if role is None:
+            others.append(heading)
+        elif roles[role[0]].setdefault(role[1], heading) is not heading:
+            first = roles[role[0]][role[1]]
+            raise Unreadable(f"has two columns for one value: {quoted(first.name)} and {quoted(heading.name)}.")
+    clocks = {role: roles[role][""] for role in ("time", "frame") if roles.get(role)}
+    named_joints = sum(names_body_part(heading.name) for heading in others) >= _FEWEST_NAMES
+    numbered = next((parts for role, parts in roles.items() if role.startswith("joints") and len(parts) > 7), None)
+    if not named_joints and not any(len(roles.get(role, ())) > 2 for role in _ROLES):
+        if numbered is None or len(numbered) not in (30, 36):
+            return None
+        # A whole qpos, in MuJoCo's convention.
+        columns = _in_sequence(numbered)
+        return _Layout(columns[:3], columns[3:7], Convention("wxyz"), columns[7:], clocks=clocks)
+
+    joints = None
+    if named_joints:
+        found = match_joints([heading.name for heading in others], notices)
+        joints, angles = list(found), [others[position] for position in found.values()]
+    elif numbered:
+        angles = _in_sequence(numbered)
+        check_count(len(angles), f"has {len(angles)} joint columns, {angles[0].name} to {angles[-1].name}")
+    else:
+        unknown = f" Unknown names: {some([heading.name for heading in others])}." if others else ""
+        raise Unreadable(f"has no columns named like left_hip_pitch_joint or dof_0.{unknown}")
+
+    def parts(role: str, keys: str) -> list[_Heading]:
+        return [roles[role][key] for key in keys] if roles[role].keys() >= set(keys) else []
+
+    position = parts("position", "xyz")
+    if not position:
+        raise Unreadable("lacks a column of the pelvis position: root_pos_x, root_pos_y and root_pos_z.")
+    for rotation, form in (
+        (parts("quaternion", "wxyz"), Convention("wxyz", stated=True)),
+        (parts("numbered quaternion", "0123"), Convention("xyzw")),
+        (parts("euler", "xyz"), Convention("euler", stated=True)),
+    ):
+        if rotation:
+            return _Layout(position, rotation, form, angles, joints, clocks)
+    raise Unreadable(
+        "lacks a column of the pelvis rotation: root_quat_x, root_quat_y, root_quat_z and root_quat_w, "
+        "or the Euler angles root_roll, root_pitch and root_yaw."
+    )
+
+
+def _in_sequence(numbered: dict[str, _Heading]) -> list[_Heading]:
+    numbers = sorted(map(int, numbered))
+    headings = [numbered[str(number)] for number in numbers]
+    if numbers[0] > 1 or numbers[-1] - numbers[0] + 1 != len(numbers):
+        missing = next(number for number in range(1, numbers[-1]) if number not in numbers)
+        raise Unreadable(f"has the columns {headings[0].name} to {headings[-1].name}, but lacks number {missing}.")
+    return headings
+
+
+def _use_generic_header(clip: RawClip, headings: list[_Heading], notices: list[str]) -> None:
+    """Names that only count columns tell nothing; other unknown names deserve a word. Their units still hold."""
+    named = [heading for heading in headings if heading.name]
+    if len({re.sub(r"\d+", "", heading.name) for heading in named[2:]}) > 1:
+        notices.append(
+            f"has column names that rlx does not know ({some([heading.name for heading in named], 4)}), so it is read "
+            "by position: pelvis position, quaternion, joint angles."
+        )
+    joints = clip.angles.shape[1]
+    if unit := _unit_of(named[-joints - 7 : -joints - 4], "m", "cm", "mm"):
+        clip.length_unit = Convention(unit, stated=True)
+    if unit := _unit_of(named[-joints:], "radians", "degrees"):
+        clip.angle_unit = Convention(unit, stated=True)
