@@ -10,6 +10,8 @@ __all__ = ["Graph", "GraphTransformer"]
 
 # Below this many nodes, scoring all of them is quicker than gathering the ones in sight.
 _FEW_NODES = 64
+# On a CPU, a softmax along a last axis shorter than this is several times slower than one along the first.
+_VECTOR_LANES = 16
 # Finite, so that an agent that sees nothing gets no NaN.
 _UNSEEN_SCORE = -1e30
 
@@ -24,11 +26,17 @@ class Graph:
         self.num_agents = edges.shape[-2]
         self._neighbours, seen = _neighbour_lists(self.edges)
         visible = seen.to(nodes.dtype)
-        self.score_bias = (1 - visible) * _UNSEEN_SCORE
+        self._score_biases = {1: (1 - visible) * _UNSEEN_SCORE}
         self.sees_any = visible.amax(dim=2, keepdim=True)
         states = self.nodes[..., :edge_size]
-        self.agent_states = states[:, : self.num_agents]
+        self.agent_states = states[:, : self.num_agents].contiguous()
         self.sender_states = self.senders(states)
+
+    def score_bias(self, heads: int) -> Tensor:
+        """What to add to the scores, (graphs, agents x heads, senders), so that unseen nodes get no attention."""
+        if heads not in self._score_biases:
+            self._score_biases[heads] = self._score_biases[1].repeat_interleave(heads, dim=1)
+        return self._score_biases[heads]
 
     def senders(self, features: Tensor) -> Tensor:
         """The rows to attend over: all of a graph's nodes, or (graphs x agents, neighbours, width) in a large one."""
@@ -52,7 +60,7 @@ def _neighbour_lists(edges: Tensor) -> tuple[Tensor | None, Tensor]:
 
 
 class GraphLayer(nn.Module):
-    """x_i' = ReLU(Ws x_i + mean over heads of sum_j alpha_ij (Wv x_j + We e_ij)), alpha = softmax_j(q_i . k_j / sqrt d).
+    """x_i' = ReLU(Ws x_i + mean over heads of sum_j alpha_ij (Wv x_j + We e_ij)), alpha = softmax_j(q_i.k_j / sqrt d).
 
     No key or value is ever formed. The key matrix is folded into the query, and the senders are averaged before the
     value matrix is applied, so the wide products are paid per agent and not per node or edge. The key's bias adds the
@@ -69,26 +77,37 @@ class GraphLayer(nn.Module):
     def messages(self, features: Tensor, agents: Tensor, graph: Graph) -> Tensor:
         """What the agents receive, (graphs, agents, width), from the features of all nodes and of the agents."""
         heads, width = self.heads, self.width
+        senders = graph.senders(features)
+        attention = self._attention(agents, senders, graph)
+
+        # An edge is the agent's state minus the sender's, so the sender's half is averaged along with its features.
+        value = self.value.weight.view(heads, width, -1)
+        edge = self.edge_scale * self.edge.weight.view(heads, width, -1)
+        if features is graph.nodes:  # These features begin with the state.
+            value = value - functional.pad(edge, (0, value.shape[2] - edge.shape[2]))
+        else:
+            value, senders = torch.cat([value, -edge], dim=2), torch.cat([senders, graph.sender_states], dim=2)
+        mean_sender = torch.bmm(attention, senders).view(*agents.shape[:2], -1)
+        message = functional.linear(
+            torch.cat([mean_sender, graph.agent_states], dim=2),
+            torch.cat([*value, edge.sum(dim=0)], dim=1) / heads,
+            self.value.bias.view(heads, width).mean(dim=0),
+        )
+        return message * graph.sees_any
+
+    def _attention(self, agents: Tensor, senders: Tensor, graph: Graph) -> Tensor:
+        """Weights over the rows of `senders`, for each agent and head."""
+        heads, width = self.heads, self.width
+        groups, count, inputs = senders.shape
         key = self.key.weight.view(heads, width, -1).mT * width**-0.5
         probe_weight = (key @ self.query.weight.view(heads, width, -1)).flatten(0, 1)
         probe_bias = (key @ self.query.bias.view(heads, width, 1)).flatten()
-        senders = graph.senders(features)
-        groups, count, inputs = senders.shape
         probes = functional.linear(agents, probe_weight, probe_bias).view(groups, -1, inputs)
-        scores = torch.bmm(probes, senders.mT).view(*agents.shape[:2], heads, count) + graph.score_bias.unsqueeze(2)
-        attention = scores.softmax(dim=3).view(groups, -1, count)
-
-        mean_sender = torch.bmm(attention, senders).view(*agents.shape[:2], -1)
-        mean_state = torch.bmm(attention, graph.sender_states).view(*agents.shape[:2], heads, -1)
-        mean_edge = (graph.agent_states.unsqueeze(2) - mean_state).flatten(2)
-        value_bias = self.value.bias.view(heads, width).mean(dim=0)
-        message = functional.linear(mean_sender, self._averaging(self.value.weight), value_bias)
-        message += functional.linear(mean_edge, self.edge_scale * self._averaging(self.edge.weight))
-        return message * graph.sees_any
-
-    def _averaging(self, weight: Tensor) -> Tensor:
-        """The matrix that applies each head's part of `weight` to that head's input, and averages the heads."""
-        return weight.view(self.heads, self.width, -1).transpose(0, 1).flatten(1) / self.heads
+        bias = graph.score_bias(heads).view(groups, -1, count)
+        scores = torch.baddbmm(bias, probes, senders.mT)
+        if count >= _VECTOR_LANES:
+            return scores.softmax(dim=2)
+        return scores.view(-1, count).T.contiguous().softmax(dim=0).T.contiguous().view_as(scores)
 
 
 class GraphTransformer(nn.Module):

@@ -28,7 +28,8 @@ class _GruSequence(torch.autograd.Function):
         ):
             gate.addmm_(state, gate_weight).sigmoid_()
             torch.addmm(bias, state, candidate_weight, out=recall)
-            torch.addcmul(candidate, reset, recall, out=proposal).tanh_()
+            # This is tanh, which on a CPU takes several times as long as a sigmoid.
+            torch.addcmul(candidate, reset, recall, out=proposal).mul_(2).sigmoid_().mul_(2).sub_(1)
             state = torch.lerp(proposal, state, keep, out=output)
         ctx.save_for_backward(gates, recalled, proposed, states, start, weight)
         return states

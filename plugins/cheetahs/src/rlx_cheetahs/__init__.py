@@ -1,0 +1,1 @@
+"""Safe multi-agent cheetahs for rlx."""
