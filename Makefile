@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PARTS := $(patsubst %/pyproject.toml,%,core/pyproject.toml $(wildcard plugins/*/pyproject.toml))
+PROJECTS := $(PARTS:%=%/pyproject.toml)
+SOURCES := $(wildcard $(PARTS:%=%/src))
+HAVE_TEST_EXTRA = $(patsubst %/pyproject.toml,%,$(shell grep -l '^test = ' $(PROJECTS)))
+# Python compiles a module when it is first imported, and most of these libraries' modules never are.
+INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
+
+.PHONY: run install test lint format wheels test-packages
+
+# Trains the main recipe. Overrides go in ARGS: make run ARGS="seed=1".
+run: install
+	$(BIN)/rlx run recipes/bfm_zero.yaml $(ARGS)
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy $(SOURCES)
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+wheels: .venv/installed
+	rm -f dist/rlx_*.whl
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist $(PARTS:%=./%)
+
+# Installs rlx in each supported way, in clean environments outside the checkout. It takes minutes.
+test-packages: .venv/installed-dev
+	$(BIN)/pytest --verbose --durations 0 tests/packages/check_installs.py $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rlx needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+.venv/installed: $(PROJECTS) | $(BIN)/python
+	$(INSTALL) $(PARTS:%=--editable ./%)
+	touch $@
+
+# Dependency groups came with pip 25.1.
+.venv/installed-dev: pyproject.toml $(PROJECTS) | $(BIN)/python
+	$(INSTALL) --quiet 'pip>=25.1'
+	$(INSTALL) --group dev $(foreach part,$(PARTS),--editable './$(part)$(if $(filter $(part),$(HAVE_TEST_EXTRA)),[test])')
+	touch .venv/installed $@
