@@ -5,4 +5,8 @@ Names load on first use, so that listing the plugin does not import MuJoCo. `__i
 
 import lazy_loader
 
+from rlx_world import _registration
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+_registration.register_with_gymnasium()

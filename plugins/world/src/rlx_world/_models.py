@@ -1,11 +1,14 @@
 """Reading MJCF and URDF files."""
 
+import codecs
 import os
 from pathlib import Path
 
 import mujoco
 
 import rlx
+
+_KNOWN_SUFFIXES = (".xml", ".urdf", ".mjz")
 
 
 def load_spec(path: str | os.PathLike[str]) -> mujoco.MjSpec:
@@ -14,7 +17,15 @@ def load_spec(path: str | os.PathLike[str]) -> mujoco.MjSpec:
     if not file.is_file():
         raise rlx.InputError(f"{file}: {'is a folder, not a model file' if file.is_dir() else 'no such model file'}")
     try:
-        return mujoco.MjSpec.from_file(str(file.absolute()))
+        content = file.read_bytes()
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if file.suffix in _KNOWN_SUFFIXES and not is_wide:
+            return mujoco.MjSpec.from_file(str(file.absolute()))
+        # MuJoCo goes by the suffix and reads only UTF-8. A stand-in beside the file keeps relative paths working.
+        stand_in = f"{file.absolute()}.xml"
+        return mujoco.MjSpec.from_file(stand_in, {stand_in: content.decode("utf-16").encode() if is_wide else content})
+    except OSError as error:
+        raise rlx.InputError(f"{file}: cannot be read: {error.strerror}") from None
     except (ValueError, mujoco.FatalError) as error:
         raise rlx.InputError(f"{file}: not a valid MJCF or URDF model: {_one_line(error)}") from None
 

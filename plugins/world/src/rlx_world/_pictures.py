@@ -69,9 +69,9 @@ class Painter:
         self.data = mujoco.MjData(self.model)
         self._scene = mujoco.MjvScene(self.model, maxgeom=10_000 + model.ngeom)
         self._gl = _context_type()(width, height)
-        self._gl.make_current()
-        self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        with self._gl.as_current():
+            self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
     def paint(self, camera: Camera | str) -> rlx.Array:
         """What `data` holds, as RGB bytes."""
@@ -82,14 +82,14 @@ class Painter:
         width, height = self.size
         pixels = np.empty((height, width, 3), np.uint8)
         viewport = mujoco.MjrRect(0, 0, width, height)
-        self._gl.make_current()
-        mujoco.mjr_render(viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(pixels, None, viewport, self._context)
+        with self._gl.as_current():
+            mujoco.mjr_render(viewport, self._scene, self._context)
+            mujoco.mjr_readPixels(pixels, None, viewport, self._context)
         return pixels[::-1].copy()
 
     def close(self) -> None:
-        self._gl.make_current()
-        self._context.free()
+        with self._gl.as_current():
+            self._context.free()
         self._gl.free()
 
     def _view(self, camera: Camera | str) -> mujoco.MjvCamera:

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 import mujoco
@@ -43,11 +43,12 @@ class Simulator:
         self.model = model
         self.num_worlds = num_worlds
         self.threads = min(threads or _usable_cores(), num_worlds)
-        sleeps = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP)
-        self._batch = batch.Batch(model, num_worlds, self.threads, persistent or sleeps)
+        required = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP or model.flex_ipc.any())
+        self._batch = batch.Batch(model, num_worlds, self.threads, persistent or required)
         self.time: rlx.Array = self.bind("time")
         self.qpos: rlx.Array = self.bind("qpos")
         self.qvel: rlx.Array = self.bind("qvel")
+        self.act: rlx.Array = self.bind("act")
         self.ctrl: rlx.Array = self.bind("ctrl")
         self._motion = self._batch.state[:, 1 : 1 + model.nq + model.nv + model.na]
         self._alarms = self._batch.warning[:, _FIRST_DIVERGENCE_WARNING : _LAST_DIVERGENCE_WARNING + 1, 1]
@@ -69,7 +70,11 @@ class Simulator:
         such as actuator and contact forces, are those of the last substep. A world that diverged is left in the
         model's default state.
         """
-        failed = self._attempt(lambda: self._batch.step(ids, substeps, _STAGES[stage]))
+        ids, failed = self._checked(ids), None
+        try:
+            self._batch.step(ids, substeps, _STAGES[stage])
+        except batch.SimulationError as error:  # The other worlds ran to the end.
+            failed = error.ids
         diverged = np.zeros(self.num_worlds, bool)
         # MuJoCo checks a state only as it starts a substep, so the last one is checked here. NaN fails `<=`.
         if failed is None and not self._alarms.any() and np.abs(self._motion).max(initial=0) <= mujoco.mjMAXVAL:
@@ -85,11 +90,14 @@ class Simulator:
 
     def forward(self, ids: Ids = None, stage: Stage = "velocity") -> None:
         """Brings derived fields up to `stage` in line with a state that was written. Time does not pass."""
-        self._batch.forward(ids, _STAGES[stage])
+        try:
+            self._batch.forward(self._checked(ids), _STAGES[stage])
+        except batch.SimulationError as error:
+            raise rlx.RunError(str(error)) from None
 
     def reset(self, ids: Ids = None, keyframe: int = -1) -> None:
         """Puts worlds in the model's default state or a keyframe. Write any changes, then call `forward`."""
-        self._batch.reset(ids, keyframe, _STAGES["none"])
+        self._batch.reset(self._checked(ids), keyframe, _STAGES["none"])
 
     def get_state(self, ids: Ids = None) -> rlx.Array:
         """A copy of each world's whole state, solver warm start included, laid out as `mjSTATE_INTEGRATION`."""
@@ -198,19 +206,13 @@ class Simulator:
     def _rows(self, ids: Ids) -> rlx.Array:
         return world_indices(ids, self.num_worlds)
 
+    def _checked(self, ids: Ids) -> rlx.Array | None:
+        return None if ids is None else self._rows(ids)
+
     def _shared(self, name: str) -> rlx.Array:
         if name not in batch.MODEL_FIELDS:
             raise rlx.InputError(f"{name!r} is not a field of MjModel that can differ between worlds")
         return np.asarray(getattr(self.model.opt, name[4:]) if name.startswith("opt.") else getattr(self.model, name))
-
-    @staticmethod
-    def _attempt(call: Callable[[], None]) -> rlx.Array | None:
-        """The worlds in which MuJoCo raised an error, if any. The others ran to the end."""
-        try:
-            call()
-        except batch.SimulationError as error:
-            return error.ids
-        return None
 
 
 def world_indices(ids: Ids, num_worlds: int) -> rlx.Array:

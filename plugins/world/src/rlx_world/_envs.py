@@ -1,0 +1,152 @@
+"""The worlds as rlx envs."""
+
+from typing import Any, ClassVar
+
+import mujoco
+import numpy as np
+from gymnasium import spaces
+
+import rlx
+from rlx_world._simulator import Simulator
+from rlx_world._state import WorldState
+from rlx_world._task import Task
+from rlx_world._world import TASKS, World, bind_fields, checked_rows
+from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MujocoSettings, PendulumSettings
+
+_STATES_PER_PASS = 1024
+
+
+class WorldEnv(rlx.Env):
+    """Has one observation group, `state`. A physics state is `qpos`, `qvel` and `act`, side by side."""
+
+    task: ClassVar[str]
+
+    @classmethod
+    def plan(cls, settings: Any) -> rlx.EnvSpec:
+        return _describe(TASKS[cls.task](settings))
+
+    def __init__(self, settings: Any, context: rlx.Context) -> None:
+        self.world = World(self.task, seed=context.seed, **dict(settings))
+        self._task = self.world._task
+        self.spec = _describe(self._task)
+        self._endless = False
+
+    def reset(self) -> rlx.Obs:
+        self._endless = False
+        return {"state": self.world.reset()}
+
+    def step(self, action: rlx.Array) -> rlx.Step:
+        outcome = self.world.step(action, autoreset=False)
+        simulator = self.world.simulator
+        physics = np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1, dtype=np.float32)
+        terminated, truncated = outcome.terminated, outcome.truncated
+        if self._endless:
+            terminated, truncated = outcome.diverged, np.zeros_like(truncated)
+        obs = next_obs = {"state": outcome.next_obs}
+        if (ended := np.flatnonzero(terminated | truncated)).size:
+            obs = {"state": outcome.next_obs.copy()}
+            obs["state"][ended] = self.world.reset(ended)
+        return rlx.Step(
+            obs=obs,
+            next_obs=next_obs,
+            reward=outcome.reward.astype(np.float32),
+            terminated=terminated,
+            truncated=truncated,
+            info={
+                "physics": physics,
+                "diverged": outcome.diverged,
+                "episode_length": outcome.episode_length,
+                "episode_return": outcome.episode_return,
+            },
+        )
+
+    def start_from(self, physics: rlx.Array) -> rlx.Obs:
+        states = checked_rows("physics states", physics, self.spec.num_envs, self.spec.physics_size)
+        self.world.reset()
+        _write(self.world.simulator, states)
+        self._endless = True
+        return {"state": self.world.observe()}
+
+    def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
+        states = checked_rows("physics states", physics, None, self.spec.physics_size)
+        obs = np.empty((len(states), *self.world.observation_space.shape), np.float32)
+        scratch = Simulator(self.world.model, min(_STATES_PER_PASS, len(states) or 1), self.world.settings.threads)
+        fields = bind_fields(scratch, self._task)
+        for start in range(0, len(states), _STATES_PER_PASS):
+            part = states[start : start + _STATES_PER_PASS]
+            rows = np.arange(len(part))
+            scratch.reset(rows, self._task.keyframe)
+            _write(scratch, part)
+            scratch.forward(rows, self._task.reset_stage)
+            obs[start + rows] = self._task.observe(WorldState(fields, rows))
+        return {"state": obs}
+
+    def pose(self, physics: rlx.Array) -> rlx.Array:
+        """Joint positions without those of free joints, unless there are no others."""
+        positions = self._task.joint_positions(np.array(physics)[:, : self.world.model.nq])
+        internal = self._task.joints.internal
+        return positions[:, internal] if internal.size else positions
+
+    def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
+        return self.world.picture(index, width, height)
+
+    def state_dict(self) -> rlx.State:
+        return {"world": self.world.state_dict(), "endless": self._endless}
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        self.world.load_state_dict(state["world"])
+        self._endless = bool(state["endless"])
+
+    def close(self) -> None:
+        self.world.close()
+
+
+class MujocoEnv(WorldEnv):
+    """Any MJCF or URDF model, with the user's own reward and endings."""
+
+    Settings = MujocoSettings
+    task = "mujoco"
+
+
+class PendulumEnv(WorldEnv):
+    """Swing a pendulum up."""
+
+    Settings = PendulumSettings
+    task = "pendulum"
+
+
+class DoublePendulumEnv(WorldEnv):
+    """Swing a double pendulum up."""
+
+    Settings = DoublePendulumSettings
+    task = "double_pendulum"
+
+
+class CartPoleEnv(WorldEnv):
+    """Balance a pole on a cart."""
+
+    Settings = CartPoleSettings
+    task = "cartpole"
+
+
+def _describe(task: Task) -> rlx.EnvSpec:
+    model, num_envs = task.model, task.settings.num_envs
+    if not model.nu:
+        raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
+    state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
+    return rlx.EnvSpec(
+        num_envs=num_envs,
+        observation_space=spaces.Dict({"state": task.observation_space}),
+        action_space=spaces.Box(-1.0, 1.0, (model.nu,), np.float32),
+        episode_steps=task.episode_steps,
+        control_period=task.control_period,
+        physics_size=model.nq + model.nv + model.na,
+        memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
+    )
+
+
+def _write(simulator: Simulator, states: rlx.Array) -> None:
+    rows, model = slice(len(states)), simulator.model
+    simulator.qpos[rows], simulator.qvel[rows], simulator.act[rows] = np.split(
+        states, [model.nq, model.nq + model.nv], axis=1
+    )

@@ -1,0 +1,233 @@
+"""A model with its actions, observations, reward and endings. It holds no worlds, so it is cheap to build."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import mujoco
+import numpy as np
+from gymnasium import spaces
+
+import rlx
+from rlx_world._functions import UserFunction
+from rlx_world._joints import Joints
+from rlx_world._models import compile_spec
+from rlx_world._pictures import Camera
+from rlx_world._simulator import Stage
+from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
+from rlx_world.settings import WorldSettings
+
+_BODY = mujoco.mjtObj.mjOBJ_BODY
+_NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]
+_FOUND = [1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1]
+# MuJoCo fills these fields only if a sensor needs them.
+_SENSOR_THAT_FILLS = dict.fromkeys(("cacc", "cfrc_int", "cfrc_ext"), mujoco.mjtSensor.mjSENS_FRAMELINACC) | (
+    dict.fromkeys(("subtree_linvel", "subtree_angmom"), mujoco.mjtSensor.mjSENS_SUBTREELINVEL)
+)
+
+
+class Task:
+    """Subclasses give the model, and may give a reward and endings of their own."""
+
+    Settings: ClassVar[type[WorldSettings]]
+
+    def __init__(
+        self,
+        settings: Any,
+        source: mujoco.MjSpec | mujoco.MjModel | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        self.settings = settings
+        self._spec: mujoco.MjSpec | None = None
+        if isinstance(source, mujoco.MjModel):
+            self.model = self._with_options(copy.copy(source))
+        else:
+            self._spec = self.build_spec(source)
+            self._compile()
+        self._force_columns = self._add_contact_sensors(self._force_bodies(), _NET_FORCE, "observe")
+        self._touch_columns = self._add_contact_sensors(self._named_bodies(), _FOUND, "terminate_on_contact")
+        self.keyframe = self._find_keyframe()
+        self.joints = Joints(self.model)
+        self._root = self._find_root()
+
+        given = {key: getattr(settings, key) for key in ("reward", "termination", "observation")} | {
+            **(functions or {})
+        }
+        self._reward = given["reward"] and UserFunction("reward", given["reward"], np.float64)
+        self._termination = given["termination"] and UserFunction("termination", given["termination"], bool)
+        self._observation = given["observation"] and UserFunction("observation", given["observation"], np.float32, 2)
+        self._plan_fields()
+
+        self.control_period = float(self.model.opt.timestep * settings.frame_skip)
+        limits = [settings.episode_steps]
+        if settings.time_limit is not None:
+            limits.append(max(1, math.ceil(round(min(settings.time_limit / self.control_period, 2**62), 6))))
+        self.episode_steps: int | None = min((limit for limit in limits if limit), default=None)
+        self._plan_actions()
+
+    @property
+    def name(self) -> str:
+        """What messages call the model."""
+        return "model"
+
+    def build_spec(self, source: mujoco.MjSpec | None) -> mujoco.MjSpec:
+        raise NotImplementedError
+
+    def start(self) -> str | None:
+        """The keyframe in which episodes start."""
+        return None
+
+    def camera(self) -> Camera:
+        return Camera(follow=self.model.body(self._root).name or None) if self._floats() else Camera()
+
+    def joint_positions(self, qpos: rlx.Array) -> rlx.Array:
+        return qpos
+
+    def own_reward(self, state: WorldState) -> rlx.Array:
+        return np.zeros(len(state.qpos))
+
+    def own_termination(self, state: WorldState) -> rlx.Array:
+        return np.zeros(len(state.qpos), bool)
+
+    def controls(self, action: rlx.Array) -> rlx.Array:
+        return action * self._gain + self._offset
+
+    def observe(self, state: WorldState) -> rlx.Array:
+        if self._observation:
+            return self._observation(self.model, state)
+        wanted, parts = self.settings.observe, []
+        if "joint_positions" in wanted:
+            parts.append(self.joint_positions(state.qpos))
+        if "joint_velocities" in wanted:
+            parts.append(state.qvel)
+        if "link_transforms" in wanted:
+            transforms = np.concatenate([state.xpos[:, 1:], state.xquat[:, 1:]], axis=2, dtype=np.float32)
+            parts.append(transforms.reshape(len(transforms), 7 * (self.model.nbody - 1)))
+        if "contact_forces" in wanted:
+            parts.append(state.sensordata[:, self._force_columns])
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def reward(self, state: WorldState, action: rlx.Array) -> rlx.Array:
+        return self._reward(self.model, state, action) if self._reward else self.own_reward(state)
+
+    def terminated(self, state: WorldState) -> rlx.Array:
+        ended = self.own_termination(state)
+        if self.settings.terminate_on_contact:
+            ended |= state.sensordata[:, self._touch_columns].any(axis=1)
+        if self.settings.terminate_at_joint_limit:
+            ended |= self.joints.at_limit(state.qpos)
+        if (lowest := self.settings.terminate_below_height) is not None:
+            ended |= (state.qpos[:, 2] if self._floats() else state.xpos[:, self._root, 2]) < lowest
+        if self._termination:
+            ended |= self._termination(self.model, state)
+        return ended
+
+    def _floats(self) -> bool:
+        return bool(self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE)
+
+    def _compile(self) -> None:
+        self.model = self._with_options(compile_spec(self._spec, self.name))
+
+    def _with_options(self, model: mujoco.MjModel) -> mujoco.MjModel:
+        for key in ("timestep", "gravity", "iterations"):
+            if (value := getattr(self.settings, key)) is not None:
+                setattr(model.opt, key, value)
+        if solver := self.settings.solver:
+            model.opt.solver = getattr(mujoco.mjtSolver, f"mjSOL_{solver.upper()}")
+        if integrator := self.settings.integrator:
+            model.opt.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{integrator.upper()}")
+        return model
+
+    def _find_keyframe(self) -> int:
+        names = [self.model.key(index).name for index in range(self.model.nkey)]
+        if (start := self.start()) is None:
+            return -1
+        if start not in names:
+            raise rlx.InputError(f"keyframe: {self.name} has no {start!r}; it has {', '.join(names) or 'none'}")
+        return names.index(start)
+
+    def _find_root(self) -> int:
+        """The first moving body. Also refuses settings that the model's joints cannot serve."""
+        if not self.model.njnt:
+            raise rlx.InputError(f"{self.name} has no joints, so nothing in it can move")
+        if self.settings.terminate_at_joint_limit and not self.joints.any_limited:
+            raise rlx.InputError(f"terminate_at_joint_limit: no joint of {self.name} has a limit")
+        if self.settings.pushes and mujoco.mjtJoint.mjJNT_FREE not in list(self.model.jnt_type):
+            raise rlx.InputError(f"pushes: {self.name} has no free joint to push")
+        return int(self.model.jnt_bodyid[0])
+
+    def _force_bodies(self) -> list[int]:
+        return list(range(1, self.model.nbody)) if "contact_forces" in self.settings.observe else []
+
+    def _named_bodies(self) -> list[int]:
+        names = [self.model.body(index).name for index in range(self.model.nbody)]
+        for name in self.settings.terminate_on_contact:
+            if not name or name not in names:
+                known = ", ".join(filter(None, names))
+                raise rlx.InputError(f"terminate_on_contact: {self.name} has no body {name!r}; it has {known}")
+        return [names.index(name) for name in self.settings.terminate_on_contact]
+
+    def _editable_spec(self, reason: str) -> mujoco.MjSpec:
+        if self._spec is None:
+            raise rlx.InputError(f"{reason} adds sensors to the model, so give a file or an MjSpec, not an MjModel")
+        if self.model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_SENSOR:
+            raise rlx.InputError(f"{reason} needs sensors, which {self.name} disables")
+        return self._spec
+
+    def _add_contact_sensors(self, bodies: list[int], parameters: list[int], key: str) -> slice:
+        """Adds one sensor per body after the model's own, and returns their columns in `sensordata`."""
+        first = self.model.nsensordata
+        if bodies:
+            spec = self._editable_spec(key)
+            by_id = {body.id: body for body in spec.bodies}
+            for index in bodies:
+                by_id[index].name = by_id[index].name or f"rlx_body_{index}"
+                # As the second party, the body gets the force that acts on it.
+                spec.add_sensor(
+                    type=mujoco.mjtSensor.mjSENS_CONTACT, reftype=_BODY, refname=by_id[index].name, intprm=parameters
+                )
+            self._compile()
+        return slice(first, self.model.nsensordata)
+
+    def _plan_fields(self) -> None:
+        """Tries the functions out, to learn the size of an observation and which fields must be computed."""
+        trial = TrialState(self.model, self.keyframe, self.settings.num_envs)
+        if self._reward:
+            self._reward.try_out(self.model, trial, np.zeros((self.settings.num_envs, self.model.nu)))
+        for function in (self._termination, self._observation):
+            if function:
+                function.try_out(self.model, trial)
+        self.terminated(trial)
+        read_for_more_than_forces = set(trial.fields_read)
+        self.observe(trial)
+        self.derived_fields = trial.fields_read - WRITABLE_FIELDS
+        if "qfrc_inverse" in self.derived_fields:
+            raise rlx.InputError("a function reads state.qfrc_inverse, which stepping does not compute")
+        for field in sorted(self.derived_fields & _SENSOR_THAT_FILLS.keys()):
+            self._editable_spec(f"state.{field}").add_sensor(
+                type=_SENSOR_THAT_FILLS[field], objtype=_BODY, objname="world"
+            )
+            self._compile()
+        if "energy" in self.derived_fields:
+            self.model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY.value
+
+        # Contact forces are those of the last substep, so they alone need nothing computed after it.
+        refresh = (self.derived_fields - {"sensordata"}) or "sensordata" in read_for_more_than_forces
+        self.step_stage: Stage = "velocity" if refresh else "none"
+        self.reset_stage: Stage = "acceleration" if self.derived_fields else "none"
+        size = self.observe(TrialState(self.model, self.keyframe, 1)).shape[1]
+        self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float32)
+
+    def _plan_actions(self) -> None:
+        scale, limited = self.settings.action_scale, self.model.actuator_ctrllimited.astype(bool)
+        low, high = self.model.actuator_ctrlrange.T
+        if self.settings.normalize_actions:
+            ranged = low < high
+            self._gain = scale * np.where(ranged, (high - low) / 2, 1)
+            self._offset = scale * np.where(ranged, (high + low) / 2, 0)
+            self.action_space = spaces.Box(-1.0, 1.0, (self.model.nu,), np.float32)
+        else:
+            self._gain, self._offset = np.full(self.model.nu, scale), np.zeros(self.model.nu)
+            bounds = np.where(limited, [low / scale, high / scale], [[-np.inf], [np.inf]]).astype(np.float32)
+            self.action_space = spaces.Box(*bounds)
