@@ -25,7 +25,7 @@ def test_formulas_become_text_in_cells_and_headings(name):
         ("https://me:hunter2@host/mlflow", "https://host/mlflow"),
         ("https://hunter2@host", "https://host"),
         ("postgresql://me:hunter2@/x@host:5432/db", "postgresql://host:5432/db"),
-        ("mysql+pymysql://host/db?charset=utf8&password=hunter2", "mysql+pymysql://host/db?charset=utf8&password=***"),
+        ("mysql+pymysql://host/db?password=x@hunter2&charset=utf8", "mysql+pymysql://host/db?charset=utf8"),
     ],
 )
 def test_secrets_are_kept_out_of_uris_and_messages(uri, shown):
@@ -45,8 +45,7 @@ def test_which_uri_applies(tmp_path, monkeypatch):
     assert uris.choose("http://other") == "http://other"
     assert uris.choose(None, "http://earlier") == "http://earlier"
     assert uris.choose("http://you:yours@team") == "http://you:yours@team"
-    for stored in ("http://team", "http://me:***@team"):
-        assert uris.choose(stored) == "http://me:hunter2@team"
+    assert uris.choose("http://team") == uris.choose(None, "http://team") == "http://me:hunter2@team"
 
 
 @pytest.mark.parametrize("uri", ["localhost:5000", "htp://me:hunter2@host", "me:hunter2@host", "runs", "sqlite://a.db"])

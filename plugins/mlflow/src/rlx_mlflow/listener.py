@@ -66,6 +66,8 @@ class MlflowListener(rlx.Listener):
         recipe = text.flatten({key: value for key, value in run.recipe.items() if key != "mlflow"})
         params = {key: text.as_value(value) for key, value in recipe.items()}
         tags = {f"rlx.{key}": text.as_value(value) for key, value in run.provenance.items()}
+        if not resumes and "git_commit" in run.provenance:
+            tags["mlflow.source.git.commit"] = run.provenance["git_commit"]
         # MLflow never changes a parameter, so what a resume changes goes under new keys.
         prefix = f"resume{resumes}/" if resumes else ""
         if resumes:

@@ -10,9 +10,9 @@ import rlx
 
 _SQLITE = "sqlite:///"
 _SCHEMES = {"http", "https", "sqlite", "postgresql", "mysql", "mssql", "databricks", "databricks-uc", "uc"}
-# Greedy, because people leave `@` and `/` in passwords unescaped.
-_LOGIN = re.compile(r"(?<=://)(.*)@", re.DOTALL)
-_SECRET_OPTION = re.compile(r"([?&;][\w.-]*(?:pass|pwd|token|secret|key|sig|auth|cred|odbc)[\w.-]*=)([^&;]*)", re.I)
+# Greedy, because people leave `@`, `/` and `?` in passwords unescaped. An `@` in an option's value ends no login.
+_LOGIN = re.compile(r"(?<=://)((?:(?![?&]\w+=).)*)@", re.DOTALL)
+_SECRET_NAME = re.compile(r"pass|pwd|token|secret|key|sig|cred|odbc_connect", re.I)
 
 
 def check(uri: str, source: str = "") -> None:
@@ -39,19 +39,16 @@ def choose(given: str | None, earlier: str | None = None) -> str:
     if earlier and (file := database_file(earlier)) and not file.exists():
         earlier = None  # The project has moved.
     uri = given or earlier
-    if from_environment and (not uri or _lost_its_secrets(uri, from_environment)):
+    # What was stored has lost its secrets, which the environment may still have.
+    if from_environment and (not uri or uri == public(from_environment)):
         check(from_environment, "MLFLOW_TRACKING_URI: ")
         uri = from_environment
     file = database_file(uri) if uri else Path("runs", "mlflow.db")
     if file is None:
         assert uri
-        return uri if "***" not in uri else public(uri)
+        return uri
     options = "".join((uri or "").partition("?")[1:])
     return sqlite_uri(file.expanduser().absolute()) + options
-
-
-def _lost_its_secrets(stored: str, whole: str) -> bool:
-    return public(stored) == public(whole) and ("***" in stored or stored == public(stored))
 
 
 def database_file(uri: str) -> Path | None:
@@ -64,16 +61,30 @@ def sqlite_uri(file: Path) -> str:
 
 
 def public(uri: str) -> str:
-    """The URI without its login and with secret options masked."""
-    return uri if uri.startswith(_SQLITE) else _LOGIN.sub("", _SECRET_OPTION.sub(r"\1***", uri))
+    """The URI without its login and its secret options."""
+    return _split_secrets(uri)[0]
+
+
+def _split_secrets(uri: str) -> tuple[str, list[str]]:
+    if uri.startswith(_SQLITE):
+        return uri, []
+    secrets = []
+    if login := _LOGIN.search(uri):
+        secrets.append(login[1].partition(":")[2] or login[1])
+        uri = uri.replace(login[0], "", 1)
+    address, _, query = uri.partition("?")
+    options = []
+    for option in filter(None, query.split("&")):
+        name, _, value = option.partition("=")
+        if _SECRET_NAME.search(name):
+            secrets.append(value)
+        else:
+            options.append(option)
+    return f"{address}?{'&'.join(options)}" if options else address, secrets
 
 
 def scrub(message: str, uri: str) -> str:
     """A library's message without the secrets of `uri`."""
-    secrets = [value for _, value in _SECRET_OPTION.findall(uri)]
-    if login := _LOGIN.search(uri):
-        message = message.replace(login[0], "")
-        secrets.append(login[1].partition(":")[2] or login[1])
-    for secret in filter(None, secrets):
+    for secret in filter(None, _split_secrets(uri)[1]):
         message = message.replace(secret, "***").replace(unquote(secret), "***")
     return message

@@ -1,0 +1,66 @@
+"""Starts or joins Ray, and keeps it from reaching beyond the machines that the user named."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from unittest import mock
+
+import rlx
+
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+"""Despite its name, this makes Ray on any system listen on loopback alone, and not look for a route to the internet."""
+
+NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
+
+
+def require_ray() -> None:
+    # A folder named ray in the working folder would be found as a namespace package, which has no origin.
+    spec = find_spec("ray")
+    if spec is None or spec.origin is None:
+        raise rlx.InputError(f"rlx sweep needs Ray; install it with: {sys.executable} -m pip install ray")
+
+
+@contextmanager
+def without_dashboard() -> Iterator[None]:
+    """Stops a head node from starting its dashboard process.
+
+    Ray has no switch for this. With the dashboard and usage reports both off, it still starts the process, which
+    then asks three clouds' metadata services where it is running.
+    """
+    with mock.patch("ray._private.node.Node.start_api_server"):
+        yield
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Ray reads its environment on import, so nothing may import it before this."""
+    os.environ.update(NO_REPORTS)
+    if address is None or address.startswith(("127.0.0.1:", "localhost:")):
+        os.environ.update(LOOPBACK_ONLY)
+    if address is None:
+        # Whoever can reach Ray can run code, and loopback is open to the machine's other users.
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    import ray
+
+    try:
+        if address is None:
+            with without_dashboard():
+                # Runs pass nothing through the object store, which would otherwise reserve a third of the memory.
+                ray.init(
+                    "local",
+                    include_dashboard=False,
+                    object_store_memory=80 << 20,
+                    log_to_driver=False,
+                    logging_level=40,
+                )
+        else:
+            try:
+                ray.init(address, log_to_driver=False, logging_level=40)
+            except (ConnectionError, ValueError) as error:
+                raise rlx.InputError(f"--address: cannot join a Ray cluster at {address}: {error}") from error
+        yield
+    finally:
+        ray.shutdown()
