@@ -83,7 +83,7 @@ def test_clips_are_shared_until_the_files_change(tmp_path):
 
 
 def test_motions_too_short_to_step_are_left_out_and_notices_stay_brief(tmp_path):
-    for index in range(8):
+    for index in range(14):
         write_motion(tmp_path / f"blink{index}.csv", 3)
     settings = G1Settings(motions=str(tmp_path), motion_format={"fps": 120})
     with pytest.raises(rlx.InputError, match="control step"):
@@ -91,8 +91,8 @@ def test_motions_too_short_to_step_are_left_out_and_notices_stay_brief(tmp_path)
     write_motion(tmp_path / "good.csv", 100)
     spec = G1.plan(settings)
     assert list(spec.demonstration_frames) == ["good"]
-    assert len(spec.notices) == 4
-    assert "blink0" in spec.notices[0]
+    assert len(spec.notices) == 11
+    assert any("blink0" in notice for notice in spec.notices)
     assert "more notices" in spec.notices[-1]
 
 

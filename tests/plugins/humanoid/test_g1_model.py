@@ -125,6 +125,24 @@ def test_bodies_are_found_by_name_and_fixed_parts_count_as_their_link(tmp_path):
     assert touching.all()
 
 
+def test_a_scene_that_collides_only_by_pairs_and_has_motors_and_sensors(tmp_path):
+    spec = mesh_free_spec()
+    for index, geom in enumerate(spec.geoms):
+        geom.name, geom.contype, geom.conaffinity = f"shape{index}", 0, 0
+    spec.worldbody.add_geom(name="ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+    for side in ("left", "right"):
+        for sole in spec.body(f"{side}_ankle_roll_link").geoms[:2]:
+            spec.add_pair(geomname1="ground", geomname2=sole.name)
+    spec.add_actuator(name="motor", target="left_knee_joint", trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    spec.add_sensor(type=mujoco.mjtSensor.mjSENS_ACTUATORFRC, objtype=mujoco.mjtObj.mjOBJ_ACTUATOR, objname="motor")
+    env, built_in = make_env(model=save(spec, tmp_path)), make_env()
+    env.start_from(standing(env)), built_in.start_from(standing(env))
+    for action in random_actions(env, 8, size=0.03):
+        step, expected = env.step(action), built_in.step(action)
+    np.testing.assert_allclose(step.info["physics"], expected.info["physics"], atol=0.01)
+    np.testing.assert_allclose(step.info["aux"], expected.info["aux"], rtol=0.01, atol=0.01)
+
+
 def rename_knee(spec):
     spec.joint("left_knee_joint").name = "knee"
 

@@ -17,7 +17,7 @@ from rlx_humanoid.motion_files import Motion, ReadOptions
 from rlx_humanoid.settings import STARTER
 
 _SHORTEST_REST = round(1 / robot.CONTROL_PERIOD)
-_NOTICES_SHOWN = 3
+_NOTICES_SHOWN = 10
 _SYNTHETIC = (
     "The motions are the built-in starter library: synthetic clips made in code, not recordings. "
     "For real ones run `rlx motions fetch lafan1` and set env.motions to its folder."

@@ -254,7 +254,7 @@ class G1(rlx.Env):
         """Runs one control step. Worlds that diverge go back to their last sound state, and are flagged."""
         before = self._physics()
         diverged = self.simulator.step(robot.SUBSTEPS)
-        diverged |= np.abs(self.simulator.qvel).max(axis=1) > _DIVERGED_SPEED
+        diverged |= (np.abs(self.simulator.qvel) > _DIVERGED_SPEED).any(axis=1)
         if diverged.any():
             self._write(np.flatnonzero(diverged), before[diverged])
         return diverged
@@ -298,9 +298,8 @@ class G1(rlx.Env):
             if self._settings.noise:
                 state += (2 * self._rng.random(state.shape, np.float32) - 1) * observations.STATE_NOISE
         if self._keeps_history:
-            seen = np.concatenate([obs["state"], obs["last_action"], self._next_history[worlds]], axis=1)
-            obs["history_actor"] = self._next_history[worlds].copy()
-            self._next_history[worlds] = seen.take(observations.HISTORY_SOURCES, axis=1)
+            obs["history_actor"] = history = self._next_history[worlds].copy()
+            self._next_history[worlds] = observations.next_history(history, obs["state"], obs["last_action"])
         return {name: obs[name] for name in self._settings.groups}
 
 

@@ -71,6 +71,8 @@ def _set_options(spec: mujoco.MjSpec) -> None:
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     # Midphase boxes lie in inertial frames, which randomisation moves, and links have too few geoms to need them.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE.value
+    off = mujoco.mjtDisableBit
+    spec.option.disableflags &= ~(off.mjDSBL_SENSOR.value | off.mjDSBL_ACTUATION.value | off.mjDSBL_CONTACT.value)
     spec.compiler.fusestatic = False
 
 
@@ -83,6 +85,7 @@ def _replace_drives(spec: mujoco.MjSpec, gains: robot.Gains) -> None:
         joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
         drive = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         drive.set_to_position(kp=gains.kp[index], kv=gains.kd[index])
+        drive.dyntype = mujoco.mjtDyn.mjDYN_NONE
         drive.gear = np.eye(6)[0]
         drive.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
         drive.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE

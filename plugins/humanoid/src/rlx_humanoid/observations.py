@@ -9,7 +9,7 @@ import numpy as np
 
 import rlx
 from rlx_humanoid import robot
-from rlx_humanoid.skeleton import from_quaternions, turn
+from rlx_humanoid.skeleton import from_quaternions
 from rlx_world import Simulator
 
 GROUP_SIZES = {
@@ -33,36 +33,50 @@ _CHUNK = 512
 
 @dataclass(frozen=True)
 class Bodies:
-    """Some bodies of each world, in the world frame: arrays of shape (worlds, bodies, ...)."""
+    """Vectors of some bodies along the world's axes, each of shape (3, bodies, worlds).
+
+    The worlds come last so that NumPy's inner loops are long.
+    """
 
     position: rlx.Array
-    rotation: rlx.Array
+    """From the robot's centre of mass."""
+    x_axis: rlx.Array
+    z_axis: rlx.Array
     velocity: rlx.Array
     """Of each body's origin."""
     spin: rlx.Array
 
 
 class BodyReader:
-    """Reads bodies, given as indices into `BODY_NAMES`, from a simulator whose velocity stage is current."""
+    """Reads all of `BODY_NAMES` from a simulator whose velocity stage is current."""
 
-    def __init__(self, simulator: Simulator, bodies: Sequence[int] = range(len(robot.BODY_NAMES))) -> None:
-        links = (*robot.LINK_NAMES, robot.LINK_NAMES[robot.TORSO])
-        self._ids = np.array([simulator.model.body(links[body]).id for body in bodies])
-        self._head_is_last = bodies[-1] == robot.BODY_NAMES.index("head")
+    def __init__(self, simulator: Simulator) -> None:
+        model = simulator.model
+        ids = np.array([model.body(name).id for name in (*robot.LINK_NAMES, robot.LINK_NAMES[robot.TORSO])])
         self._xpos, self._xmat, self._cvel = (simulator.bind(field) for field in ("xpos", "xmat", "cvel"))
-        self._centre = simulator.bind("subtree_com")[:, simulator.model.body("pelvis").id, None]
+        self._centre = simulator.bind("subtree_com")[:, ids[0], None]
+        self._position_columns = 3 * ids + np.arange(3)[:, None]
+        self._axis_columns = 9 * ids + np.array([[0, 3, 6], [2, 5, 8]])[..., None]
+        self._motion_columns = 6 * ids + np.arange(6).reshape(2, 3, 1)
 
-    def read(self, worlds: rlx.Array | slice = slice(None)) -> Bodies:
-        position = self._xpos[worlds].take(self._ids, axis=1)
-        rotation = self._xmat[worlds].take(self._ids, axis=1).reshape(*position.shape, 3)
-        if self._head_is_last:
-            position[:, -1] += rotation[:, -1, :, 2] * robot.HEAD_HEIGHT
-        # `cvel` is the motion of each body at the robot's centre of mass, not at its own origin.
-        motion = self._cvel[worlds].take(self._ids, axis=1)
-        spin = motion[..., :3]
-        velocity = _cross(spin, position - self._centre[worlds])
-        velocity += motion[..., 3:]
-        return Bodies(position, rotation, velocity, spin)
+    def read(self, worlds: rlx.Array | slice) -> Bodies:
+        position = _gather(self._xpos[worlds] - self._centre[worlds], self._position_columns)
+        x_axis, z_axis = _gather(self._xmat[worlds], self._axis_columns)
+        position[:, -1] += robot.HEAD_HEIGHT * z_axis[:, -1]
+        spin, velocity = _gather(self._cvel[worlds], self._motion_columns)
+        return Bodies(position, x_axis, z_axis, velocity_at(position, spin, velocity), spin)
+
+
+def _gather(field: rlx.Array, columns: rlx.Array) -> rlx.Array:
+    return field.reshape(len(field), -1).astype(np.float32).T[columns]
+
+
+def velocity_at(position: rlx.Array, spin: rlx.Array, velocity: rlx.Array) -> rlx.Array:
+    """Moves the velocity in `cvel` from the robot's centre of mass to a body's origin. Components come first."""
+    moved = velocity.copy()
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        moved[i] += spin[j] * position[k] - spin[k] * position[j]
+    return moved
 
 
 def observe(
@@ -77,15 +91,13 @@ def observe(
         obs["state"] = _join(angles, physics[:, robot.RATES], gravity, physics[:, robot.SPIN] * _SPIN_SCALE)
     if "pose" in groups:
         obs["pose"] = _join(angles, gravity, physics[:, 2:3])
-    if "root_velocity" in groups or "privileged_state" in groups:
-        # Row vectors times the heading's matrix are in the heading's frame.
-        heading = turn(2, np.arctan2(pelvis[:, 1, 0], pelvis[:, 0, 0]))
-        if "root_velocity" in groups:
-            motion = np.stack([physics[:, robot.VELOCITY], world_spin(physics, pelvis)], axis=1)
-            obs["root_velocity"] = _join((motion @ heading).reshape(-1, 6))
-        if "privileged_state" in groups:
-            assert bodies is not None
-            obs["privileged_state"] = _privileged(bodies, heading)
+    yaw = np.arctan2(pelvis[:, 1, 0], pelvis[:, 0, 0])
+    if "root_velocity" in groups:
+        motion = np.array([physics[:, robot.VELOCITY].T, world_spin(physics, pelvis).T], np.float32)
+        obs["root_velocity"] = _join(_in_heading_frame(motion, yaw))
+    if "privileged_state" in groups:
+        assert bodies is not None
+        obs["privileged_state"] = _join(physics[:, 2:3], _in_heading_frame(_body_vectors(bodies), yaw))
     return obs
 
 
@@ -94,26 +106,28 @@ def world_spin(physics: rlx.Array, pelvis: rlx.Array) -> rlx.Array:
     return np.einsum("nij,nj->ni", pelvis, physics[:, robot.SPIN])
 
 
-def _privileged(bodies: Bodies, heading: rlx.Array) -> rlx.Array:
-    vectors = np.empty((len(heading), 154, 3), np.float32)
-    vectors[:, :30] = bodies.position[:, 1:] - bodies.position[:, :1]
-    vectors[:, 30:92:2] = bodies.rotation[..., 0]
-    vectors[:, 31:92:2] = bodies.rotation[..., 2]
-    vectors[:, 92:123] = bodies.velocity
-    vectors[:, 123:] = bodies.spin
-    return _join(bodies.position[:, 0, 2:], (vectors @ heading.astype(np.float32)).reshape(-1, 462))
+def _body_vectors(bodies: Bodies) -> rlx.Array:
+    vectors = np.empty((154, 3, bodies.position.shape[-1]), np.float32)
+    by_component = vectors.swapaxes(0, 1)
+    by_component[:, :30] = bodies.position[:, 1:] - bodies.position[:, :1]
+    by_component[:, 30:92:2] = bodies.x_axis
+    by_component[:, 31:92:2] = bodies.z_axis
+    by_component[:, 92:123] = bodies.velocity
+    by_component[:, 123:] = bodies.spin
+    return vectors
+
+
+def _in_heading_frame(vectors: rlx.Array, yaw: rlx.Array) -> rlx.Array:
+    """Turns vectors of shape (count, 3, worlds) by -yaw, in place, and gives them as one row per world."""
+    cos, sin = np.cos(yaw).astype(np.float32), np.sin(yaw).astype(np.float32)
+    x, y = vectors[:, 0], vectors[:, 1]
+    vectors[:, 0], vectors[:, 1] = cos * x + sin * y, cos * y - sin * x
+    return vectors.reshape(-1, len(yaw)).T
 
 
 def _join(*parts: rlx.Array) -> rlx.Array:
-    return np.concatenate(parts, axis=1, dtype=np.float32)
-
-
-def _cross(a: rlx.Array, b: rlx.Array) -> rlx.Array:
-    # Half the cost of np.cross, which copies its arguments.
-    product = np.empty(b.shape)
-    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
-        np.subtract(a[..., j] * b[..., k], a[..., k] * b[..., j], out=product[..., i])
-    return product
+    joined = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)), np.float32)
+    return np.concatenate(parts, axis=1, out=joined)
 
 
 class StateObserver:
@@ -143,15 +157,15 @@ class StateObserver:
         return self._reader.read(slice(count))
 
 
-def _history_sources() -> rlx.Array:
-    """For each entry of `history_actor`, its place in the step before's `state`, `last_action` and `history_actor`."""
-    sources: list[int] = []
-    history_start = GROUP_SIZES["state"] + GROUP_SIZES["last_action"]
+def next_history(history: rlx.Array, state: rlx.Array, last_action: rlx.Array) -> rlx.Array:
+    """The `history_actor` of the step after the one that had these groups."""
+    shifted = np.empty_like(history)
+    start = 0
     # Action, angular velocity, angles, rates, gravity.
-    for start, stop in ((64, 93), (61, 64), (0, 29), (29, 58), (58, 61)):
-        older = history_start + len(sources)
-        sources += [*range(start, stop), *range(older, older + (_HISTORY_STEPS - 1) * (stop - start))]
-    return np.array(sources)
-
-
-HISTORY_SOURCES = _history_sources()
+    for newest in (last_action, state[:, 61:], state[:, :29], state[:, 29:58], state[:, 58:61]):
+        size = newest.shape[1]
+        stop = start + _HISTORY_STEPS * size
+        shifted[:, start : start + size] = newest
+        shifted[:, start + size : stop] = history[:, start : stop - size]
+        start = stop
+    return shifted

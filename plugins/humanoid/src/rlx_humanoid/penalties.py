@@ -5,7 +5,7 @@ import numpy as np
 import rlx
 from rlx_humanoid import robot
 from rlx_humanoid.model import CONTACT_LINKS
-from rlx_humanoid.observations import BodyReader
+from rlx_humanoid.observations import velocity_at
 from rlx_world import Simulator
 
 WEIGHTS = {
@@ -32,7 +32,9 @@ class Penalties:
         self._angles = simulator.qpos[:, robot.ANGLES]
         self._torque = simulator.bind("actuator_force")
         self._sensors = simulator.bind("sensordata")
-        self._feet = BodyReader(simulator, robot.FEET)
+        self._feet = np.array([model.body(robot.LINK_NAMES[foot]).id for foot in robot.FEET])
+        self._xpos, self._xmat, self._cvel = (simulator.bind(field) for field in ("xpos", "xmat", "cvel"))
+        self._centre = simulator.bind("subtree_com")[:, model.body("pelvis").id, None]
         self._soft_torque = _SOFT_LIMIT * gains.torque_limit
         self._middle = robot.JOINT_RANGES.mean(axis=1)
         self._soft_reach = _SOFT_LIMIT * (robot.JOINT_RANGES[:, 1] - self._middle)
@@ -44,8 +46,9 @@ class Penalties:
         """One row per world, one column per entry of `WEIGHTS`."""
         forces = self._link_sensors @ self._sensors.reshape(len(action_change), -1, 3)
         foot_forces, other_forces = forces[:, :2], forces[:, 2:]
-        feet = self._feet.read()
-        tilt = np.hypot(feet.rotation[..., 2, 0], feet.rotation[..., 2, 1])
+        motion = self._cvel[:, self._feet].T
+        foot_velocity = velocity_at((self._xpos[:, self._feet] - self._centre).T, motion[:3], motion[3:]).T
+        tilt = np.hypot(self._xmat[:, self._feet, 6], self._xmat[:, self._feet, 7])
         terms = (
             _squares(self._torque),
             _squares(action_change),
@@ -54,7 +57,7 @@ class Penalties:
             (np.abs(other_forces) > _TOUCH_NEWTONS).any(axis=(1, 2)),
             ((foot_forces[..., 2] > _TOUCH_NEWTONS) * tilt).sum(axis=1),
             _squares(self._angles[:, _ANKLE_ROLLS]),
-            ((_squares(foot_forces) > _TOUCH_NEWTONS**2) * np.sqrt(_squares(feet.velocity))).sum(axis=1),
+            ((_squares(foot_forces) > _TOUCH_NEWTONS**2) * np.sqrt(_squares(foot_velocity))).sum(axis=1),
         )
         return np.stack(terms, axis=1, dtype=np.float32)
 
