@@ -30,7 +30,10 @@ class Offer:
 
 
 class Hooks:
-    """A plugin is a module in the entry-point group `rlx` that implements any of these."""
+    """A plugin is a module in the entry-point group `rlx` that implements any of these.
+
+    It may state which cores it works with, as in `REQUIRES_CORE = ">=0.1"`, or depend on `rlx-core` in its metadata.
+    """
 
     @hookspec
     def rlx_envs(self) -> Iterable[Offer]:

@@ -1,15 +1,22 @@
 """Tells whether a planned run fits in this machine's memory."""
 
+import copy
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
+from rlx._errors import InputError
 from rlx._messages import size_text
 from rlx._planning import Plan
-from rlx._recipes.tree import dotted, leaves, reach
+from rlx._recipes.schema import Choice
+from rlx._recipes.sections import changed
+from rlx._recipes.tree import dotted, leaves, put
 
+_SETTINGS_TRIED = 16
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -35,7 +42,7 @@ def shortage(plan: Plan) -> str | None:
         return None
     parts = [part for part in sorted(needs, key=lambda part: -needs[part]) if needs[part] > limit / len(needs)]
     advice = "; ".join(
-        f"{part} takes {size_text(needs[part])}: lower {_largest_settings(plan, part)}" for part in parts
+        f"{part} takes {size_text(needs[part])}: lower {_settings_to_lower(plan, part)}" for part in parts
     )
     return f"the run needs about {size_text(total)} of memory, and this machine has {size_text(limit)} for it. {advice}"
 
@@ -47,14 +54,26 @@ def _on_gpu(device: str) -> bool:
     return bool(torch and torch.cuda.is_available())
 
 
-def _largest_settings(plan: Plan, part: str) -> str:
-    """The core does not know what settings mean, but sizes are whole numbers, and the culprits are large ones."""
-    section = tuple(part.split("."))
-    sizes = {
-        keys: value for keys, value in leaves(reach(plan.recipe.public, section)[1], section) if type(value) is int
-    }
-    largest = sorted(sizes, key=lambda keys: -sizes[keys])[:4]
-    names = [f"{dotted(keys)} (now {sizes[keys]:,})" for keys in largest]
-    if part != "agent" and ("env", "num_envs") not in largest:
-        names.append(f"env.num_envs (now {plan.env.num_envs:,})")
-    return " or ".join(names) or "its size"
+def _settings_to_lower(plan: Plan, part: str) -> str:
+    """The core does not know what settings mean, so it plans again with each of the largest ones halved."""
+    if part == "env":
+        return f"env.num_envs (now {plan.env.num_envs:,})"
+    choice = plan.recipe.agent if part == "agent" else plan.buffers[part.removeprefix("buffers.")]
+    values = choice.settings.model_dump(mode="json", by_alias=True)
+    sizes = {keys: value for keys, value in leaves(values) if type(value) is int and value > 1}
+    savings = {}
+    for keys in sorted(sizes, key=lambda keys: -sizes[keys])[:_SETTINGS_TRIED]:
+        halved = copy.deepcopy(values)
+        put(halved, keys, sizes[keys] // 2)
+        with suppress(InputError):
+            savings[keys] = 1 - _planned_bytes(plan, part, choice, halved) / plan.report.memory_bytes[part]
+    useful = sorted((keys for keys in savings if savings[keys] > 0.05), key=lambda keys: -savings[keys])
+    names = [f"{part}.{dotted(keys)} (now {sizes[keys]:,})" for keys in useful[:3]]
+    return " or ".join(names) or f"env.num_envs (now {plan.env.num_envs:,}) or the amount of data"
+
+
+def _planned_bytes(plan: Plan, part: str, choice: Choice, values: dict[str, Any]) -> int:
+    settings = changed(choice.settings, values, part)
+    if part == "agent":
+        return choice.component.plan(settings, plan.env).memory_bytes
+    return choice.component.plan(settings, plan.env, plan.agent.buffers[part.removeprefix("buffers.")])

@@ -83,7 +83,9 @@ class Registry:
         package = metadata["Name"] if metadata else point.name
         try:
             _check_core_version((metadata and metadata.get_all("Requires-Dist")) or [], self.versions["rlx-core"])
-            manager = _manager_of(point.load(), self.versions["rlx-core"])
+            plugin = point.load()
+            _check_core_version([f"rlx-core{getattr(plugin, 'REQUIRES_CORE', '')}"], self.versions["rlx-core"])
+            manager = _manager_of(plugin, self.versions["rlx-core"])
             offers = [(kind, offer) for kind in KINDS for offer in _offers(manager, kind)]
         except (Exception, SystemExit) as error:
             reason = error if isinstance(error, InputError) else cause(error)
@@ -97,7 +99,7 @@ class Registry:
 
 def _check_core_version(requirements: list[str], installed: str) -> None:
     for text in requirements:
-        if text.lower().replace("_", "-").startswith("rlx-core") and text != f"rlx-core=={installed}":
+        if text.lower().replace("_", "-").startswith("rlx-core") and text not in ("rlx-core", f"rlx-core=={installed}"):
             from packaging.requirements import Requirement
 
             wanted = Requirement(text)

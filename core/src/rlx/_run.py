@@ -1,29 +1,31 @@
 """A stored run, opened for reading."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rlx._building import Builder
-from rlx._errors import InputError
+from rlx._errors import InputError, RunError
 from rlx._kinds.agent import Agent
 from rlx._kinds.component import State
 from rlx._kinds.env import Env, EnvSpec
-from rlx._messages import refuse, suggestion
+from rlx._kinds.evaluator import Evaluation
+from rlx._messages import notify, refuse, suggestion
 from rlx._planning import plan_agent, plan_env, plan_evaluators
 from rlx._recipes.layers import Draft, Overrides
 from rlx._recipes.reading import read_file
 from rlx._recipes.schema import Recipe
 from rlx._recipes.validation import validate
 from rlx._registry import Registry
-from rlx._storage.folder import RunFolder
+from rlx._storage.folder import RunFolder, write_evaluation
 from rlx._training.loop import named_metrics
 from rlx._training.parts import load
 
 
 class Run:
-    """What `rlx.run`, `rlx.resume` and `rlx.load` return. It changes nothing in the folder.
+    """What `rlx.run`, `rlx.resume` and `rlx.load` return.
 
     `recipe`, `summary`, `history` and `buffer_state` read only files, and so need no plugins and no trust.
     """
@@ -69,8 +71,11 @@ class Run:
         """A new env, which the caller closes. `settings`, such as `num_envs`, replace those of the recipe."""
         return Builder(self._valid).make_env(seed, **settings)
 
-    def evaluate(self) -> dict[str, float]:
-        """Runs every evaluator on the agent. The metrics are named as in training: `eval/EVALUATOR/METRIC`."""
+    def evaluate(self, out: str | os.PathLike[str] | None = None) -> dict[str, float]:
+        """Runs every evaluator on the agent. The metrics are named as in training: `eval/EVALUATOR/METRIC`.
+
+        With `out`, tables and videos are written to `out/EVALUATOR/`.
+        """
         if not self._valid.evaluators:
             raise InputError(f"{self.folder} has no evaluators; add one with evaluators.NAME.type=... (see `rlx list`)")
         mistakes: list[str] = []
@@ -80,7 +85,10 @@ class Run:
         metrics: dict[str, float] = {}
         with Builder(self._valid) as builder:
             for key, evaluator in builder.evaluators().items():
-                metrics |= named_metrics(key, evaluator.evaluate(agent))
+                evaluation = evaluator.evaluate(agent)
+                metrics |= named_metrics(key, evaluation)
+                if out is not None:
+                    _keep(Path(out).expanduser() / key, evaluation)
         return metrics
 
     def buffer_state(self, key: str) -> State:
@@ -94,3 +102,12 @@ class Run:
     def _valid(self) -> Recipe:
         draft = Draft(self._folder.recipe_file, self._overrides, stored=True)
         return validate(draft, Registry(), trust_code=self._trust_code, for_training=False)
+
+
+def _keep(folder: Path, evaluation: Evaluation) -> None:
+    """A run on a read-only disk can still be scored."""
+    try:
+        for path in write_evaluation(folder, evaluation):
+            notify(f"wrote {path}")
+    except RunError as error:
+        notify(str(error))

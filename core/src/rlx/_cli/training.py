@@ -58,13 +58,20 @@ def check(recipe: RecipeArgument, overrides: Overrides = None) -> None:
 
 
 def evaluate(
-    run: RunArgument, overrides: Overrides = None, as_json: AsJson = False, trust_code: TrustCode = False
+    run: RunArgument,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where tables and videos go; by default RUN/eval.")
+    ] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Run the evaluators on a saved run, or on one of its checkpoints."""
     from rlx._storage.files import finite
 
     with redirect_stdout(sys.stderr):
-        metrics = rlx.load(run, overrides or (), trust_code).evaluate()
+        opened = rlx.load(run, overrides or (), trust_code)
+        metrics = opened.evaluate(out or opened.folder / "eval")
     if as_json:
         print(json.dumps(finite(metrics), indent=2))
         return

@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -79,7 +79,8 @@ def resolve(draft: Draft) -> Resolved:
             resolved.hidden[keys] = text
         if (whole := _OPENING.fullmatch(text)) and whole["key"]:
             # A path that is copied stays relative to the file that spelt it out.
-            draft.origins[keys] = draft.origin(_target(keys, whole["key"]))
+            origin = draft.origin(keys)
+            draft.origins[keys] = replace(origin, folder=draft.origin(_target(keys, whole["key"])).folder)
     return resolved
 
 
@@ -107,6 +108,8 @@ def _measure(data: Any, keys: Keys, chain: tuple[Keys, ...], measured: dict[Keys
     if len(chain) > MAX_DEPTH:
         raise _UnresolvableError(f"interpolations may be chained at most {MAX_DEPTH} deep")
     value = reach(data, keys)[1]
+    if isinstance(value, str) and "${" in value and value.count("{") + value.count("[") > MAX_DEPTH:
+        raise _UnresolvableError(f"a value with interpolations may open at most {MAX_DEPTH} braces and brackets")
     inner = [(*keys, key) for key in children(value)]
     parts = [_Expansion(characters=len(value) if isinstance(value, str) else 50)]
     for opening in _OPENING.finditer(value) if isinstance(value, str) else ():
@@ -130,6 +133,6 @@ def _sum(parts: list[_Expansion]) -> _Expansion:
     )
     if total.references > MAX_REFERENCES or total.characters > MAX_BYTES:
         raise _UnresolvableError(
-            f"a recipe's interpolations may expand to at most {MAX_REFERENCES:,} references and {MAX_BYTES:,} characters"
+            f"interpolations may expand to at most {MAX_REFERENCES:,} references and {MAX_BYTES:,} characters"
         )
     return total

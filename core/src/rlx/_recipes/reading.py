@@ -107,6 +107,8 @@ def _syntax_message(error: yaml.YAMLError, text: str, source: str) -> str:
         return f"{source}: holds characters that are not text; save the file as UTF-8"
     line = "".join(text.splitlines()[mark.line : mark.line + 1])
     where = f"{source}, line {mark.line + 1}"
+    if "nesting depth" in str(error):
+        return f"{where}: a recipe may be nested at most {MAX_DEPTH} deep"
     if "\t" in line[: mark.column + 1]:
         return f"{where}: a tab before {line.split(':')[0].strip()!r}; YAML is indented with spaces only"
     context = getattr(error, "context_mark", None)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from rlx._recipes.secrets import without_credentials
+from rlx._recipes.secrets import scrubbed
 from rlx._settings import Location, Settings
 
 
@@ -87,8 +87,4 @@ class Recipe:
 
     def scrub(self, text: str) -> str:
         """A message without credentials or values from the environment."""
-        for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
-            # Shorter values are no secrets, and would match by chance.
-            if len(value) >= 4:
-                text = text.replace(value, f"${{oc.env:{name}}}")
-        return without_credentials(text)
+        return scrubbed(text, self.variables)

@@ -9,7 +9,7 @@ from rlx._messages import refuse, suggestion
 from rlx._recipes.interpolation import escaped, resolve
 from rlx._recipes.layers import Draft
 from rlx._recipes.schema import Choice, Recipe, RunSettings, TrainSettings
-from rlx._recipes.secrets import without_credentials
+from rlx._recipes.secrets import scrubbed, without_credentials
 from rlx._recipes.sections import SectionReader
 from rlx._recipes.tree import Keys, dotted, leaves, put, reach
 from rlx._registry import Registry
@@ -45,8 +45,7 @@ class _Validator:
 
     def env(self) -> tuple[Choice, RunSettings]:
         top, env = self._top(), self._choice("env", ("env",))
-        self._check_other_keys()
-        refuse(self.draft.mistakes)
+        self._conclude()
         return env, top
 
     def recipe(self, for_training: bool) -> Recipe:
@@ -58,8 +57,7 @@ class _Validator:
         if train and for_training:
             self._check_best(train, evaluators)
         listeners = self._listeners() if for_training else {}
-        self._check_other_keys()
-        refuse(self.draft.mistakes)
+        self._conclude()
 
         public = top.model_dump(mode="json", exclude={"python_path"})
         if self.reader.code_folders:
@@ -176,6 +174,10 @@ class _Validator:
             else:
                 listeners[name] = self.reader.read(model, self._mapping((name,)), (name,))
         return listeners
+
+    def _conclude(self) -> None:
+        self._check_other_keys()
+        refuse([scrubbed(mistake, self.resolved.variables) for mistake in self.draft.mistakes])
 
     def _check_other_keys(self) -> None:
         known = (*SECTIONS, *RunSettings.model_fields, *self.registry.entries["listener"])

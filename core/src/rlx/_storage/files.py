@@ -19,7 +19,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         reason = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror or error
-        raise RunError(f"cannot write {path}: {reason}. Earlier checkpoints are untouched") from error
+        raise RunError(f"cannot write {path}: {reason}") from error
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -142,14 +142,19 @@ class RunFolder:
         return rows
 
     def write_evaluation(self, evaluator: str, evaluation: Evaluation) -> None:
-        folder = self.path / "evaluations" / evaluator
-        files = {Path(name).name: content for name, content in evaluation.files.items()}
-        if evaluation.table:
-            files["table.csv"] = _csv(evaluation.table)
-        for name, content in files.items():
-            with writing(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-            replace_file(folder / name, content)
+        write_evaluation(self.path / "evaluations" / evaluator, evaluation)
+
+
+def write_evaluation(folder: Path, evaluation: Evaluation) -> list[Path]:
+    """Writes the table and files of an evaluation, and returns their paths."""
+    files = {folder / Path(name).name: content for name, content in evaluation.files.items()}
+    if evaluation.table:
+        files[folder / "table.csv"] = _csv(evaluation.table)
+    for path, content in files.items():
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        replace_file(path, content)
+    return list(files)
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:

@@ -160,7 +160,7 @@ def _train(
                 else:
                     recorder.end("failed", str(error) if isinstance(error, InputError | RunError) else cause(error))
             if isinstance(error, RunError):
-                advice = f"\nThe run is in {recorder.folder.path}; `rlx resume` goes on from its last checkpoint"
+                advice = f"\nThe run is in {recorder.folder.path}; `rlx resume` goes on from its last whole checkpoint"
                 raise RunError(parts.plan.recipe.scrub(str(error)) + advice) from error
             raise
         summary, suggested = on_first_rank(group, lambda: recorder.end(status))

@@ -1,0 +1,14 @@
+from importlib.metadata import entry_points
+
+import pytest
+
+from tests.core.helpers import install
+
+
+@pytest.fixture(autouse=True)
+def _only_toys(tmp_path, monkeypatch):
+    """Every test, and every process that it starts, sees the toy plugin alone and works in an empty folder."""
+    monkeypatch.setenv("RLX_DISABLE_PLUGINS", ",".join(point.name for point in entry_points(group="rlx")))
+    install(monkeypatch, tmp_path, "toys", "tests.core.toy_plugin")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")

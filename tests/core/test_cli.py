@@ -1,0 +1,154 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rlx
+from rlx._catalogue import OFFERED_BY
+from rlx._recipes.schema import TrainSettings
+from rlx._registry import Registry
+from rlx._training.position import Position, Schedule
+from rlx._training.progress import Progress
+from tests.core.helpers import ROOT, TOY, command, install, refusal, write
+
+OFFERS_RING = """
+import rlx
+
+@rlx.hookimpl
+def rlx_buffers():
+    return [rlx.Offer("ring", "tests.core.toys:Ring", "Again")]
+"""
+ADDS_COMMAND = "import rlx\n@rlx.hookimpl\ndef rlx_commands(app):\n    {}"
+
+
+@pytest.fixture
+def add_plugin(monkeypatch, tmp_path):
+    def add(source, requires=None):
+        write(install(monkeypatch, tmp_path, "extra", "extra_plugin", requires) / "extra_plugin.py", source)
+
+    yield add
+    sys.modules.pop("extra_plugin", None)
+
+
+def test_run_then_eval_with_an_added_evaluator(capsys):
+    assert command(capsys, "run", TOY, "--out", "my run", "name=[bold]=x").status == 0
+    done = command(capsys, "eval", "my run", "evaluators.size.type=size", "--json")
+    last = rlx.load("my run").summary["last"]
+    assert json.loads(done.out) == {name: last[name] for name in last if "eval/" in name} | {"eval/size/envs": 7}
+    assert "eval/distance/note.txt" in done.err
+    assert Path("my run/eval/distance/note.txt").read_text() == "87 updates"
+    only = command(capsys, "eval", "my run", "evaluators.size.type=size", "evaluators.distance=null")
+    assert only.out.split() == ["eval/size/envs", "7"]
+
+
+def test_check_prints_a_recipe_with_its_sizes(capsys):
+    done = command(capsys, "check", TOY, "buffers.replay.capacity=1e6")
+    assert "# Parameters: 1,234,567" in done.out
+    assert ["#", "buffers.replay", "32.0", "MB"] in [line.split() for line in done.out.splitlines()]
+    assert command(capsys, "check", write("again.yaml", done.out)).out == done.out
+
+
+def test_list_and_describe(capsys):
+    listing = json.loads(command(capsys, "list", "--json").out)
+    assert listing["agents"][0] == {"name": "regressor", "plugin": "toys", "summary": "The toy [regressor]"}
+    assert "The toy [ring]" in command(capsys, "list").out
+    described = command(capsys, "describe", "agent", "regressor").out
+    assert "optimiser.learning_rate: 0.05  (number > 0)\n    The size of a step." in described
+    assert 'file: "builtin"  (path | builtin)' in command(capsys, "describe", "envs", "drift").out
+    assert "keep_checkpoints: 2" in command(capsys, "describe", "train").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["grumble"], 2, "no [such] thing"),
+        (["grumble", "--known"], 1, "it broke"),
+        (["describe", "agnet", "x"], 2, "'agnet' is not a kind of component. Did you mean 'agent'?"),
+        (["eval", "nowhere"], 2, "nowhere is not a run: there is no such folder"),
+        (
+            ["run", TOY, "agent.type=twni"],
+            2,
+            "override: agent.type: no agent named 'twni' is installed. Did you mean 'twin'?",
+        ),
+    ],
+)
+def test_errors_are_one_message_and_a_status(arguments, status, message, capsys):
+    done = command(capsys, *arguments)
+    assert (done.status, done.out, done.err) == (status, "", f"error: {message}\n")
+
+
+def test_help_and_list_import_nothing_heavy(monkeypatch):
+    monkeypatch.delenv("RLX_DISABLE_PLUGINS")
+    for argument in ("--help", "list"):
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "rlx", argument], capture_output=True, text=True
+        )
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert done.returncode == 0
+        assert "typer" in imported
+        assert not imported & {"torch", "mujoco", "mlflow", "numpy", "omegaconf"}
+
+
+@pytest.mark.parametrize(
+    ("source", "requires", "reason"),
+    [
+        ("import not_installed", None, "No module named 'not_installed'"),
+        ("raise SystemExit(3)", None, "SystemExit"),
+        ("import rlx\n@rlx.hookimpl\ndef rlx_envs(): return ['drift']", None, "not an rlx.Offer"),
+        ("import rlx\n@rlx.hookimpl\ndef rlx_teachers(): pass", None, "built for a core newer than"),
+        (OFFERS_RING, "rlx-core>=99", "built for rlx-core>=99, and this is rlx-core 0."),
+        (OFFERS_RING + "REQUIRES_CORE = '>=99'", None, "built for rlx-core>=99, and this is rlx-core 0."),
+        (ADDS_COMMAND.format("1 / 0"), None, "ZeroDivisionError"),
+        (ADDS_COMMAND.format("app.command('run')(lambda: 0)"), None, "'run' is offered by both rlx-core and extra"),
+    ],
+)
+def test_a_broken_plugin_is_reported_and_the_rest_work(source, requires, reason, add_plugin, capsys):
+    add_plugin(source, requires)
+    listed = command(capsys, "list")
+    assert "extra" in listed.err
+    assert reason in listed.err
+    assert "regressor" in listed.out
+    assert command(capsys, "check", TOY).status == 0
+
+
+def test_a_name_offered_twice_names_both_packages(add_plugin, capsys):
+    add_plugin(OFFERS_RING, "rlx-core>=0.1")
+    assert "The buffer 'ring' is offered by both extra and toys" in refusal()
+    assert "offered by both extra and toys" in command(capsys, "list").err
+
+
+def test_the_catalogue_matches_the_projects_plugins(monkeypatch):
+    monkeypatch.delenv("RLX_DISABLE_PLUGINS")
+    registry = Registry()
+    ours = {f"rlx-{path.name}" for path in (ROOT / "plugins").iterdir()} & registry.versions.keys()
+    offered = {
+        (kind, name, entry.package)
+        for kind, names in registry.entries.items()
+        for name, entries in names.items()
+        for entry in entries
+    }
+    catalogued = {
+        (kind, name, f"rlx-{plugin}")
+        for kind, plugins in OFFERED_BY.items()
+        for plugin, names in plugins.items()
+        for name in names
+    }
+    assert {row for row in offered if row[2] in ours} == {row for row in catalogued if row[2] in ours}
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_progress_shows_rates_time_left_and_the_last_evaluation(is_terminal, monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(is_terminal)))
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
+    position = Position(last={"eval/[red]/error": 0.25})
+    with Progress("[bold]name", position, Schedule(TrainSettings(env_steps=8000), offline=False), True) as progress:
+        position.seconds, position.env_steps, position.updates = 40, 2000, 100
+        progress.tick()
+        progress.evaluated()
+    shown = capsys.readouterr().err
+    for text in ("25%", "2,000 env steps (50/s)", "100 updates (2.5/s)", "0:02:00 left", "[red]/error 0.25"):
+        assert text in shown
+    assert ("\x1b[" in shown) == ("[bold]name" in shown) == is_terminal
