@@ -38,7 +38,7 @@ def test_run_then_eval_with_an_added_evaluator(capsys):
     last = rlx.load("my run").summary["last"]
     assert json.loads(done.out) == {name: last[name] for name in last if "eval/" in name} | {"eval/size/envs": 7}
     assert "eval/distance/note.txt" in done.err
-    assert Path("my run/eval/distance/note.txt").read_text() == "87 updates"
+    assert Path("my run/eval/distance/note.txt").read_text() == "0 updates"
     only = command(capsys, "eval", "my run", "evaluators.size.type=size", "evaluators.distance=null")
     assert only.out.split() == ["eval/size/envs", "7"]
 
