@@ -28,9 +28,9 @@ format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-wheels: .venv/installed
+wheels: | $(BIN)/python
 	rm -f dist/rlx_*.whl
-	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist $(PARTS:%=./%)
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist $(PARTS:%=./%)
 
 # Installs rlx in each supported way, in clean environments outside the checkout. It takes minutes.
 test-packages: .venv/installed-dev

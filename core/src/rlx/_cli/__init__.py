@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rlx._cli import inspecting, training
+from rlx._cli import inspecting, new_plugin, training
 from rlx._errors import InputError, RunError
 from rlx._messages import cause
 from rlx._recipes.secrets import without_credentials
@@ -38,6 +38,7 @@ def build_app(registry: Registry) -> typer.Typer:
     app.command("eval")(training.evaluate)
     app.command("list")(inspecting.list_installed)
     app.command("describe")(inspecting.describe)
+    app.command("new-plugin")(new_plugin.new_plugin)
     _add_plugin_commands(app, registry)
     return app
 

@@ -1,0 +1,56 @@
+"""Builds components from sections like a recipe's, and saves them as a run does."""
+
+import functools
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rlx._errors import RunError
+from rlx._kinds.component import Context, Stateful
+from rlx._recipes.schema import Choice
+from rlx._registry import Registry
+from rlx._storage.states import read_state, write_state
+from rlx.testing._expect import expect
+
+Section: TypeAlias = Mapping[str, Any]
+"""Settings and a `type`: a registered name, a `module:Class` or the class itself."""
+
+
+def registry() -> Registry:
+    return _registry_on(tuple(sys.path))
+
+
+@functools.lru_cache(maxsize=1)
+def _registry_on(path: tuple[str, ...]) -> Registry:
+    """Finding the plugins reads every installed package's metadata, which takes longer than most checks."""
+    return Registry()
+
+
+def choose(kind: str, section: Section, **changes: Any) -> Choice:
+    settings = {**section, **changes}
+    expect("type" in settings, f"the {kind} has no 'type': give its registered name or its class")
+    named = settings.pop("type")
+    component = registry().component(kind, named) if isinstance(named, str) else named
+    return Choice(component.__name__, component, component.Settings.model_validate(settings))
+
+
+class Bench(ExitStack):
+    """Closes what it built when it exits."""
+
+    def build(self, choice: Choice, *arguments: Any, seed: int = 0) -> Any:
+        component = choice.component(choice.settings, *arguments, Context(seed))
+        self.callback(component.close)
+        return component
+
+    def saved(self, part: Stateful) -> dict[str, Any]:
+        """A part's state as it comes back from a checkpoint file: read-only arrays, and lists for tuples."""
+        folder = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        path = Path(folder, "state.safetensors")
+        try:
+            write_state(path, part.state_dict())
+        except RunError as error:
+            raise AssertionError(f"{type(part).__name__}.state_dict: {error}") from None
+        return read_state(path)

@@ -1,0 +1,83 @@
+"""Checks of what only some envs and agents can do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rlx._kinds.capabilities import CanFall, HasDemonstrations, HasPhysics, TakesPrompts
+from rlx._kinds.component import Array, Obs
+from rlx._kinds.env import EnvSpec, Step
+from rlx.testing._expect import expect, expect_array, expect_columns, expect_same, snapshot
+
+
+def _expect_protocol(env: Any, protocol: type, reason: str) -> None:
+    missing = [name for name in dir(protocol) if not name.startswith("_") and not hasattr(env, name)]
+    expect(not missing, f"the spec has {reason}, but the env is no rlx.{protocol.__name__}: it lacks {missing}")
+
+
+def check_physics(env: Any, physics: Array, actions: Array) -> None:
+    """`physics` has a state for each environment, and `actions` outlast an episode."""
+    spec = env.spec
+    _expect_protocol(env, HasPhysics, "a physics_size")
+    more = np.concatenate([physics, physics[:1]])
+    observed = snapshot(seen := env.observe_physics(more))
+    groups = {name: column for name, column in spec.groups.items() if name in seen}
+    expect_columns(seen, groups, (len(more),), "observe_physics()")
+    expect(len(env.pose(more)) == len(more), "pose() should give one row per state")
+    if isinstance(env, CanFall):
+        expect_array(env.upright(more, more), (len(more),), "bool", "upright()")
+    expect_columns(env.start_from(physics), spec.groups, (spec.num_envs,), "start_from()")
+    for action in actions:
+        step = env.step(action)
+        if step.terminated.any():
+            break
+        expect(not step.truncated.any(), "an episode was truncated after start_from, which lifts the time limit")
+    expect_same(observed, snapshot(env.observe_physics(more)), "observe_physics depends on more than the state")
+
+
+def check_demonstrations(env: Any) -> None:
+    spec = env.spec
+    _expect_protocol(env, HasDemonstrations, "demonstrations")
+    unknown = [name for name in spec.demonstration_groups if name not in spec.groups]
+    expect(not unknown, f"demonstration_groups has {unknown}, which observation_space lacks")
+    clips = env.demonstrations()
+    lengths = sorted((clip.name, len(clip.physics)) for clip in clips)
+    promised = sorted(spec.demonstration_frames.items())
+    expect(lengths == promised, f"the demonstrations are {lengths}, but demonstration_frames says {promised}")
+    groups = {name: spec.groups[name] for name in spec.demonstration_groups}
+    for clip in clips:
+        frames = len(clip.physics)
+        expect_array(clip.physics, (frames, spec.physics_size), None, f"demonstration {clip.name}: physics")
+        expect_columns(clip.obs, groups, (frames,), f"demonstration {clip.name}: obs")
+
+
+def check_team(spec: EnvSpec, steps: Sequence[Step]) -> None:
+    assert spec.team is not None
+    agents, groups = spec.team.num_agents, spec.groups
+    expect(set(groups) == {"nodes", "edges"}, f"a team observes 'nodes' and 'edges', not {sorted(groups)}")
+    expect(spec.episode_steps, "a team's episodes have a fixed length, so the spec needs episode_steps")
+    shape = spec.action_space.shape
+    expect(shape[:-1] == (agents,), f"a team of {agents} has actions of shape ({agents}, size), not {shape}")
+    nodes, features = groups["nodes"].shape
+    expect(spec.team.edge_size <= features, f"edge_size is more than the {features} features of a node")
+    for step in steps:
+        expect_array(step.obs["edges"], (spec.num_envs, agents, nodes), "bool", "Step.obs['edges']")
+        expect((np.abs(step.info["constraints"]) >= 0.5).all(), "a constraint lies between -0.5 and 0.5")
+
+
+def check_prompts(agent: TakesPrompts, frames: Obs) -> None:
+    """`frames` has at least two rows."""
+    count = len(next(iter(frames.values())))
+    actor = agent.actor(count)
+    expect(hasattr(actor, "prompt"), "the agent takes prompts, so its actors need the attribute `prompt`")
+    size = actor.prompt.shape[1:]
+    expect_array(actor.prompt, (count, *size), None, "actor.prompt")
+    goals = agent.goal_prompts(frames)
+    expect_array(goals, (count, *size), None, "goal_prompts()")
+    expect_array(agent.tracking_prompts(frames, 2), (count - 1, *size), None, "tracking_prompts()")
+    rewards = np.random.default_rng(0).random((3, count), np.float32)
+    expect_array(agent.reward_prompts(frames, rewards), (3, *size), None, "reward_prompts()")
+    unprompted = agent.actor(count).act(frames).action
+    actor.prompt = goals[::-1].copy()
+    expect((actor.act(frames).action != unprompted).any(), "the actor ignores its prompt")

@@ -1,0 +1,137 @@
+"""`rlx new-plugin`, with packages that pip really installs, into a folder that only these tests see."""
+
+import importlib.metadata
+import json
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rlx
+from rlx._cli import main
+
+KINDS = ("env", "agent", "buffer", "evaluator", "prioritizer")
+
+
+def rlx_status(*arguments):
+    with pytest.raises(SystemExit) as exit_info:
+        main(list(map(str, arguments)))
+    return exit_info.value.code
+
+
+def python(*arguments, path=(), cwd=None):
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=variables, cwd=cwd, capture_output=True, text=True)
+
+
+def install(target, *folders):
+    flags = ["--no-index", "--no-deps", "--no-build-isolation", "--no-compile", "--disable-pip-version-check"]
+    result = python("-m", "pip", "install", *flags, "--target", target, *folders)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Has a plugin of each kind, and `site`, in which they are installed."""
+    home = tmp_path_factory.mktemp("plugins")
+    for kind in KINDS:
+        assert rlx_status("new-plugin", home / f"my-{kind}", "--kind", kind) == 0
+    install(home / "site", *(home / f"my-{kind}" for kind in KINDS))
+    return home
+
+
+def listing(*sites):
+    result = python("-m", "rlx", "list", "--json", path=sites)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_they_show_in_the_list(home):
+    found = listing(home / "site")
+    assert found["problems"] == []
+    for kind in KINDS:
+        assert (f"my_{kind}", f"rlx-my-{kind}") in [(row["name"], row["plugin"]) for row in found[f"{kind}s"]]
+
+
+def test_they_need_nothing_of_rlx_from_an_index(home):
+    packages = list(importlib.metadata.distributions(path=[str(home / "site")]))
+    assert len(packages) == len(KINDS)
+    assert not [needed for package in packages for needed in package.requires if needed.startswith("rlx")]
+
+
+def test_they_pass_their_contract_tests(home):
+    result = python("-m", "pytest", "-v", *(f"my-{kind}/tests" for kind in KINDS), path=[home / "site"], cwd=home)
+    assert result.returncode == 0, result.stdout
+    for kind in KINDS:
+        assert f"TestMy{kind.capitalize() * 2}::test_state PASSED" in result.stdout
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_their_recipes_learn(home, kind, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(home / "site")
+    run = rlx.run(home / f"my-{kind}" / "recipe.yaml", out=tmp_path / "run")
+    assert f'"type": "my_{kind}"' in json.dumps(run.recipe)
+    # The return is the distance gained. Starts are about 0.7 from the centre, and episodes end 0.1 from it.
+    assert run.summary["first"]["eval/play/return"] == 0
+    assert run.summary["last"]["eval/play/return"] > 0.5
+
+
+def test_they_work_with_shipped_components(home, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(home / "site")
+    shipped = ["env.type=pendulum", "env.threads=1", "env.episode_steps=10", "buffers.replay.type=trajectories"]
+    overrides = [*shipped, "evaluators.play.type=returns", "train.env_steps=320", "train.checkpoint_every=320"]
+    run = rlx.run(home / "my-agent" / "recipe.yaml", overrides, out=tmp_path / "run")
+    assert run.summary["updates"] == 13
+    assert math.isfinite(run.summary["last"]["eval/play/return"])
+
+
+def test_faulty_packages_are_reported_and_the_rest_work(home, tmp_path):
+    faults = {
+        "crashes": ("import rlx\n", "import rlx_has_no_such_module\n"),
+        "too-new": ('REQUIRES_CORE = ">=', 'REQUIRES_CORE = ">=9'),
+        "twin": ('name="twin"', 'name="my_env"'),
+    }
+    for name, (old, new) in faults.items():
+        assert rlx_status("new-plugin", tmp_path / name) == 0
+        (hooks,) = (tmp_path / name).glob("src/*/plugin.py")
+        hooks.write_text(hooks.read_text().replace(old, new))
+    install(tmp_path / "site", *(tmp_path / name for name in faults))
+    sites = [home / "site", tmp_path / "site"]
+
+    crashes, too_new, twin = listing(*sites)["problems"]
+    assert "rlx-crashes" in crashes
+    assert "rlx_has_no_such_module" in crashes
+    assert "rlx-too-new could not be loaded: it was built for rlx-core>=9" in too_new
+    assert "offered by both rlx-my-env and rlx-twin" in twin
+    assert python("-m", "rlx", "check", home / "my-agent/recipe.yaml", path=sites).returncode == 0
+    refused = python("-m", "rlx", "check", home / "my-env/recipe.yaml", path=sites)
+    assert refused.returncode == 2
+    assert "offered by both rlx-my-env and rlx-twin" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["3d"], "cannot name a plugin"),
+        (["my robot"], "cannot name a plugin"),
+        (["."], "cannot name a plugin"),
+        (["a" * 41], "at most 40"),
+        (["core"], "there is a package rlx-core already"),
+        (["rlx-fb-cpr"], "there is a package rlx-fb-cpr already"),
+        (["pendulum"], "rlx-world offers the env 'pendulum' already"),
+        (["walk", "--kind", "agnet"], "Did you mean 'agent'"),
+        (["taken"], "taken: it exists already"),
+        (["taken/notes.txt/walk"], "cannot make the folder"),
+    ],
+)
+def test_a_mistake_writes_nothing(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("taken").mkdir()
+    Path("taken/notes.txt").write_text("mine")
+    assert rlx_status("new-plugin", *arguments) == 2
+    assert message in capsys.readouterr().err
+    assert sorted(map(str, Path().rglob("*"))) == ["taken", "taken/notes.txt"]
