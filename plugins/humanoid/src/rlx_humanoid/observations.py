@@ -24,7 +24,7 @@ PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity")
 """The groups that depend on the physics state alone."""
 
 _SPIN_SCALE = 0.25
-STATE_NOISE = np.repeat(np.float32([0.01, 0.5, 0.05, 0.2 * _SPIN_SCALE]), [29, 29, 3, 3])
+STATE_NOISE = np.repeat([0.01, 0.5, 0.05, 0.2 * _SPIN_SCALE], [29, 29, 3, 3]).astype(np.float32)
 """The largest noise on each entry of `state`."""
 
 _HISTORY_STEPS = 4
