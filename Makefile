@@ -6,6 +6,8 @@ SOURCES := $(wildcard $(PARTS:%=%/src))
 HAVE_TEST_EXTRA = $(patsubst %/pyproject.toml,%,$(shell grep -l '^test = ' $(PROJECTS)))
 # Python compiles a module when it is first imported, and most of these libraries' modules never are.
 INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
+# One build backend in .venv serves all the parts; pip would install one for each.
+BACKEND := $(INSTALL) --quiet 'hatchling>=1.27' editables
 
 .PHONY: run install test lint format wheels test-packages
 
@@ -41,11 +43,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/installed: $(PROJECTS) | $(BIN)/python
-	$(INSTALL) $(PARTS:%=--editable ./%)
+	$(BACKEND)
+	$(INSTALL) --no-build-isolation $(PARTS:%=--editable ./%)
 	touch $@
 
 # Dependency groups came with pip 25.1.
 .venv/installed-dev: pyproject.toml $(PROJECTS) | $(BIN)/python
-	$(INSTALL) --quiet 'pip>=25.1'
-	$(INSTALL) --group dev $(foreach part,$(PARTS),--editable './$(part)$(if $(filter $(part),$(HAVE_TEST_EXTRA)),[test])')
+	$(BACKEND) 'pip>=25.1'
+	$(INSTALL) --no-build-isolation --group dev \
+		$(foreach part,$(PARTS),--editable './$(part)$(if $(filter $(part),$(HAVE_TEST_EXTRA)),[test])')
 	touch .venv/installed $@
