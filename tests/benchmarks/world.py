@@ -46,7 +46,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     runnable = [name for name in TITLES if name != "limit"]
     parser.add_argument("--tasks", nargs="+", choices=STEPS, default=list(STEPS), help="g1_task is the env g1")
-    parser.add_argument("--worlds", nargs="+", type=int, default=[16, 256, 4096], help="the sizes to run")
+    parser.add_argument("--worlds", nargs="+", type=int, default=[16, 256, 1024, 4096], help="the sizes to run")
     parser.add_argument("--contenders", nargs="+", choices=runnable, default=runnable, help="world brings the limit")
     parser.add_argument("--rounds", type=int, default=5, help="at up to 256 worlds; fewer in proportion above")
     parser.add_argument("--threads", type=int, default=usable_cores(), help="for the world, the limit and EnvPool")
@@ -123,10 +123,12 @@ def report(results):
         if "world" in seconds and (present := [name for name in peers if name in seconds]):
             peer = min(present, key=lambda name: median(seconds[name]))
             ratios = [theirs / ours for ours, theirs in zip(seconds["world"], seconds[peer], strict=True)]
-            spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-            rows.append([task, TITLES[peer], spread, least, "yes" if median(ratios) >= least else "no"])
+            spread = f"{median(ratios):.3g} ({min(ratios):.3g} to {max(ratios):.3g})"
+            ceiling = median(theirs / bare for bare, theirs in zip(seconds["limit"], seconds[peer], strict=True))
+            met = "yes" if median(ratios) >= least else "no"
+            rows.append([task, TITLES[peer], spread, least, met, f"{ceiling:.2f}"])
     print(f"\nThe World's rate over another's at {TARGET_WORLDS} worlds:")
-    print_table(["Task", "Against", "Median (range)", "Target", "Met"], rows)
+    print_table(["Task", "Against", "Median (range)", "Target", "Met", "The same for bare mujoco.batch"], rows)
 
     rows = []
     for (task, worlds), (seconds, memory) in results.items():

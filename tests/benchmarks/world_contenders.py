@@ -163,9 +163,9 @@ class Limit:
 
 
 def memory():
-    """Bytes used by this process and its children, with pages that they share counted once."""
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return sum(info.rss if len(family) == 1 else info.pss for info in map(psutil.Process.memory_full_info, family))
+    """Resident bytes of this process, and those that its children do not share with it."""
+    process = psutil.Process()
+    return process.memory_info().rss + sum(child.memory_full_info().uss for child in process.children())
 
 
 def main(contender, task, worlds, threads, steps, cpu_time):

@@ -24,7 +24,7 @@ def test_a_pendulum_keeps_its_energy_to_the_order_of_its_integrator():
     assert coarse < 0.002 / 2 * 9.81 * np.sqrt(2 * 9.81 * (1 + np.cos(2.0)))
     assert coarse / fine == pytest.approx(2, rel=0.05)
     assert energy_error("pendulum", integrator="rk4") < 1e-8
-    assert energy_error("double_pendulum", integrator="rk4") < 1e-5
+    assert energy_error("double_pendulum", integrator="rk4", damping=0) < 1e-5
     assert energy_error("pendulum", damping=0.1) > 1
 
 
@@ -59,6 +59,11 @@ def test_the_double_pendulum_is_rewarded_for_the_height_of_its_tip():
     world = World("double_pendulum", num_envs=3, lengths=[0.75, 0.25], gravity=[0, 0, 0])
     world.simulator.qpos[:] = [[0, 0], [np.pi, 0], [np.pi / 2, -np.pi / 2]]
     assert_allclose(world.step(np.zeros((3, 2))).reward, [1, -1, 0.25])
+
+
+def test_no_steady_torque_makes_the_double_pendulum_diverge():
+    world = World("double_pendulum", num_envs=3)
+    assert not any(world.step([[1, 1], [1, -1], [0, 1]]).diverged.any() for _ in range(world.episode_steps))
 
 
 def test_the_cart_and_pole_follow_their_equations_of_motion():

@@ -22,8 +22,8 @@ _PROBE = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco
 class Camera:
     """A viewpoint. What is left out comes from the model's own default view."""
 
-    follow: str | None = None
-    """The body to look at."""
+    follow: str | int | None = None
+    """The body to look at, by name or id."""
     distance: float | None = None
     """Metres."""
     azimuth: float | None = None
@@ -101,7 +101,7 @@ class Painter:
                 return view
             if camera.follow is not None:
                 view.lookat[:] = self.data.body(camera.follow).xpos
-        except KeyError as error:
+        except (KeyError, IndexError) as error:
             raise rlx.InputError(f"camera: {error.args[0]}") from None
         for name in ("distance", "azimuth", "elevation"):
             if (value := getattr(camera, name)) is not None:

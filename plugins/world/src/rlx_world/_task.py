@@ -79,7 +79,14 @@ class Task:
         return None
 
     def camera(self) -> Camera:
-        return Camera(follow=self.model.body(self._root).name or None) if self._floats() else Camera()
+        """Follows a robot that can travel, from far enough to see all of it."""
+        if not (self._floats() or self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_SLIDE):
+            return Camera()
+        model, data = self.model, mujoco.MjData(self.model)
+        mujoco.mj_kinematics(model, data)
+        own = model.body_rootid[model.geom_bodyid] == model.body_rootid[self._root]
+        reach = np.linalg.norm(data.geom_xpos[own] - data.xpos[self._root], axis=1) + model.geom_rbound[own]
+        return Camera(follow=self._root, distance=3 * reach.max(initial=0.1), elevation=-20)
 
     def joint_positions(self, qpos: rlx.Array) -> rlx.Array:
         return qpos
@@ -192,9 +199,11 @@ class Task:
 
     def _plan_fields(self) -> None:
         """Tries the functions out, to learn the size of an observation and which fields must be computed."""
-        trial = TrialState(self.model, self.keyframe, self.settings.num_envs)
+        # A reward or termination function may hold arrays with a row for every world.
+        rows = self.settings.num_envs if self._reward or self._termination else 2
+        trial = TrialState(self.model, self.keyframe, rows)
         if self._reward:
-            self._reward.try_out(self.model, trial, np.zeros((self.settings.num_envs, self.model.nu)))
+            self._reward.try_out(self.model, trial, np.zeros((rows, self.model.nu)))
         for function in (self._termination, self._observation):
             if function:
                 function.try_out(self.model, trial)

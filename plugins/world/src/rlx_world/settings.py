@@ -156,6 +156,8 @@ class DoublePendulumSettings(_BuiltInSettings):
     """At the end of each rod, in kilograms."""
     max_torque: PositiveFloat = 4.0
     """Of each motor, in N m."""
+    damping: NonNegativeFloat = 0.1
+    """Viscous damping of each joint. Without it, full torque spins the rods faster than the timestep can follow."""
 
 
 class CartPoleSettings(_BuiltInSettings):
