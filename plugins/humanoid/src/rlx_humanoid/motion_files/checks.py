@@ -48,9 +48,9 @@ def _jumps(qpos: Floats, fps: float, clip: RawClip) -> Iterator[str]:
     ):
         frames, columns = np.nonzero(steps > least)
         sizes = steps[frames, columns]
-        # A step out of calm is a jump at any speed. The neighbours skip one, for a spike goes out and comes back.
-        around = [steps[(frames + offset).clip(0, len(steps) - 1), columns] for offset in (-3, -2, 2, 3)]
-        jumps = (sizes * fps > speed) | (sizes > 10 * np.sort(around, axis=0)[1] + least / 2)
+        # A step out of calm is a jump at any speed. One calm side is enough, for a spike goes out and comes back.
+        calm = np.min([steps[(frames + offset).clip(0, len(steps) - 1), columns] for offset in (-1, 1)], axis=0)
+        jumps = (sizes * fps > speed) | (sizes > 6 * calm + least / 2)
         if jumps.any():
             worst = int(np.where(jumps, sizes, 0).argmax())
             count = len(np.unique(frames[jumps]))

@@ -9,10 +9,10 @@ import numpy as np
 
 from . import limits
 from .joints import check_count, joint_index, match_joints, names_body_part, squash
-from .messages import Unreadable, quoted, setting, some
+from .messages import Unreadable, quoted, some
 from .motion import Floats
 from .options import ReadOptions
-from .rates import check_even, rate_in_words, rate_of_times
+from .rates import check_even, is_rate, rate_in_words, rate_of_times
 from .raw import Convention, RawClip
 from .text import Table, splits
 
@@ -32,15 +32,18 @@ _UNITS = {
 _ROOT = "(?:root|base|pelvis|floatingbase)?(?:link|joint)?"
 _ROLES = {
     "position": re.compile(rf"{_ROOT}(?:position|pos|translate|translation|trans|p|t)?([xyz012])"),
-    "quaternion": re.compile(rf"{_ROOT}(?:quaternion|quat|rotation|rot|orientation|ori|q)([xyzw])"),
+    "quaternion": re.compile(rf"{_ROOT}(?:quaternion|quat|rotation|rot|orientation|ori|q|r)([xyzw])"),
     "numbered quaternion": re.compile(rf"{_ROOT}(?:quaternion|quat|rotation|rot|orientation)([0-3])"),
     "euler": re.compile(rf"{_ROOT}(?:(?:rotate|euler)([xyz])|(roll|pitch|yaw))"),
     "time": re.compile(r"(?:t|time|times|timestamp|seconds)()"),
+    "fps": re.compile(r"(?:fps|framerate)()"),
     "frame": re.compile(r"(?:frame|frameid|frameidx|frameindex|framenumber)()"),
 }
 _AXIS_OF = {"0": "x", "1": "y", "2": "z", "roll": "x", "pitch": "y", "yaw": "z"}
 _NUMBERED_JOINT = re.compile(r"((?:dof|joint|j|q|angle|motor)(?:pos|position|positions|angle|angles)?|qpos)(\d{1,3})")
+_INDEX_NAMES = ("", "index", "unnamed0")
 _FEWEST_NAMES = 4
+_WIDEST_ROBOT = 64
 
 
 @dataclass(frozen=True)
@@ -66,15 +69,20 @@ def clip_of_table(table: Table, options: ReadOptions) -> RawClip:
     notices: list[str] = []
     headings = _header(table)
     layout = _layout(headings, notices) if headings else None
-    if layout:
+    if headings and layout:
+        if not layout.clocks and table.starts_with_number and squash(headings[0].name) in _INDEX_NAMES:
+            layout.clocks["index"] = headings[0]
         clip = _by_name(table, layout, options)
     else:
+        _check_not_wide(len(table.filled))
         values, lines = table.read(table.filled)
         clip = clip_of_rows(values, lines, options)
         if headings:
             _use_generic_header(clip, headings, notices)
-    if clip.fps is None:
-        clip.fps = next(filter(None, (rate_in_words(line) for _, line in table.titles)), None)
+    clip.title_fps = next(filter(None, (rate_in_words(line) for _, line in table.titles)), None)
+    orders = {order.lower() for _, line in table.titles for order in re.findall("(?i)wxyz|xyzw", line)}
+    if len(orders) == 1 and not clip.rotation_form.stated:
+        clip.rotation_form = Convention(orders.pop())
     if table.empty_rows:
         notices.append(
             f"has rows without values between its frames, from line {table.empty_rows[0]} on. They are passed over; "
@@ -94,8 +102,7 @@ def clip_of_rows(values: Floats, lines: Sequence[int] | None, options: ReadOptio
     """Reads unnamed columns as Unitree writes them, after any columns of frame numbers or times."""
     check_length(len(values), lines)
     width = values.shape[1]
-    if len(values) in (30, 36, 37) and width > 45 and not _are_quaternions(values[:, 3:7]):
-        raise Unreadable(f"has {len(values)} rows of {width} values. If each column is a frame, transpose it.")
+    _check_not_wide(width)
     clocks = {31: 1, 32: 2, 37: 1, 38: 2}.get(width, 0)
     if clocks and _are_quaternions(values[:, 3:7]) and not _are_quaternions(values[:, 3 + clocks : 7 + clocks]):
         clocks = 0
@@ -103,12 +110,23 @@ def clip_of_rows(values: Floats, lines: Sequence[int] | None, options: ReadOptio
     position, rotation, angles = np.split(values[:, clocks:], [3, 7], axis=1)
     clip = RawClip(position, rotation, Convention("xyzw"), angles, lines=lines)
     for column in values[:, :clocks].T:
-        steps = np.diff(column)
-        if np.median(steps) == 1:
-            check_even(column, "the frame number", lines)
-        else:
-            clip.fps = rate_of_times(column, lines, options.fps)
+        clip.fps = _rate_of_index(column, lines, options) or clip.fps
     return clip
+
+
+def _check_not_wide(width: int) -> None:
+    if width > _WIDEST_ROBOT:
+        raise Unreadable(
+            f"has {width} unnamed columns, not 36. Name them in a header or, if each is a frame, transpose the table."
+        )
+
+
+def _rate_of_index(column: Floats, lines: Sequence[int] | None, options: ReadOptions) -> float | None:
+    """An unnamed first column counts frames, and then gives no rate, or it holds times."""
+    if np.median(np.diff(column)) != 1:
+        return rate_of_times(column, lines, options.fps)
+    check_even(column, "the frame number", lines)
+    return None
 
 
 def _are_quaternions(values: Floats) -> bool:
@@ -133,13 +151,14 @@ def _by_name(table: Table, layout: _Layout, options: ReadOptions) -> RawClip:
         if role == "time":
             seconds = column / 1000 if _unit_of([heading], "s", "ms") == "ms" else column
             clip.fps = rate_of_times(seconds, lines, options.fps)
-            continue
-        check_even(column, "the frame number", lines)
-        if column[1] - column[0] != 1 and "time" not in layout.clocks and options.fps is None:
-            raise Unreadable(
-                f"numbers its frames in steps of {column[1] - column[0]:g}, so its rate is not the usual one. "
-                f"Give the rate of its rows in {setting('fps')}."
-            )
+        elif role == "fps":
+            if np.ptp(column) or not is_rate(column[0]):
+                raise Unreadable(f"has a column {quoted(heading.name)} that is not one frame rate throughout.")
+            clip.fps = float(column[0])
+        elif len(layout.clocks) > 1:
+            check_even(column, "the frame number", lines)
+        else:
+            clip.fps = _rate_of_index(column, lines, options)
     return clip
 
 
@@ -236,9 +255,13 @@ def _layout(headings: list[_Heading], notices: list[str]) -> _Layout | None:
         elif roles[role[0]].setdefault(role[1], heading) is not heading:
             first = roles[role[0]][role[1]]
             raise Unreadable(f"has two columns for one value: {quoted(first.name)} and {quoted(heading.name)}.")
-    clocks = {role: roles[role][""] for role in ("time", "frame") if roles.get(role)}
+    clocks = {role: roles[role][""] for role in ("frame", "fps", "time") if roles.get(role)}
     named_joints = sum(names_body_part(heading.name) for heading in others) >= _FEWEST_NAMES
-    numbered = next((parts for role, parts in roles.items() if role.startswith("joints") and len(parts) > 7), None)
+    series = [parts for role, parts in roles.items() if role.startswith("joints") and len(parts) > 7]
+    if len(series) > 1 and not named_joints:
+        examples = some([next(iter(parts.values())).name for parts in series])
+        raise Unreadable(f"has several series of columns that may be the joint angles ({examples}). Keep one.")
+    numbered = series[0] if series else None
     if not named_joints and not any(len(roles.get(role, ())) > 2 for role in _ROLES):
         if numbered is None or len(numbered) not in (30, 36):
             return None

@@ -50,8 +50,8 @@ def open_content(path: Path) -> Any:
         return load_npy(data)
     if _PICKLE.match(data):
         return load_pickle(io.BytesIO(data))
-    # Some writers leave an empty line after each row, hence the factor. This only spares the wait for the exact count.
-    if data.count(b"\n") > 2 * limits.CLIP_FRAMES + limits.TITLE_LINES:
+    # This only spares the wait for the exact count.
+    if data.count(b"\n") - data.count(b"\n\n") - data.count(b"\n\r\n") > limits.CLIP_FRAMES + limits.TITLE_LINES:
         raise too_many_frames()
     return Table(data, encoding_of(data[:_START_BYTES]) or "utf-8")
 

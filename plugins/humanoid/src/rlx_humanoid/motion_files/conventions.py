@@ -25,7 +25,8 @@ _PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
 _SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
 
 # By how much another reading's `Oddness.score` must beat the usual one's. docs/motions.md gives the resulting rates.
-_MENTION, _ASK, _SWITCH = 0.3, 1.2, 2.2
+_MENTION, _ASK, _SWITCH = 0.15, 1.0, 2.2
+_CLEAR_OF_RUNNER_UP = 0.3
 
 
 @dataclass(frozen=True)
@@ -213,7 +214,7 @@ def _choose(
         raise Unreadable(f"does not show the order of its joints. Set {setting('joint_order')} to mujoco or isaac.")
     if lead > _ASK and (oddness[best].is_grounded or lead > _SWITCH):
         # A change that the runner-up does without is not proven.
-        is_clear = all(oddness[reading].score - oddness[best].score > _MENTION for reading in free[1:])
+        is_clear = all(oddness[reading].score - oddness[best].score > _CLEAR_OF_RUNNER_UP for reading in free[1:])
         if lead < _SWITCH or not is_clear or not oddness[best].is_grounded:
             raise Unreadable(f"is ambiguous: {_describe(best, usual)}. Say which is right {_remedy(best, usual)}.")
         clip.notices.append(

@@ -34,7 +34,8 @@ def joint_index(name: str) -> int | None:
 
 
 def names_body_part(name: str) -> bool:
-    return bool(_BODY_PART.search(name.casefold()))
+    """Whether a name looks like that of a joint's angle, on any robot."""
+    return bool(_BODY_PART.search(name.casefold())) and not re.search("vel|torque|acc|tau", name.casefold())
 
 
 def match_joints(names: Sequence[str], notices: list[str]) -> dict[int, int]:
@@ -47,7 +48,7 @@ def match_joints(names: Sequence[str], notices: list[str]) -> dict[int, int]:
             others.append(name)
         elif found.setdefault(joint, position) != position:
             raise Unreadable(f"names the joint {JOINT_NAMES[joint]} twice, the second time as {quoted(name)}.")
-    others = [name for name in others if names_body_part(name) and not re.search("vel|torque|acc|tau", name.lower())]
+    others = [name for name in others if names_body_part(name)]
     if tuple(sorted(found)) not in (ORDERS["mujoco"], *SETS_OF_23.values()):
         missing = some([name for joint, name in enumerate(JOINT_NAMES) if joint not in found])
         if others or not found:

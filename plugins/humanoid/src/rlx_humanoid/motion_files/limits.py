@@ -11,16 +11,18 @@ ALWAYS_UNPACKED_BYTES = 32 * MIB
 """Up to here the ratio does not count, since a robot that stands still packs very well."""
 ARCHIVE_MEMBERS = 1000
 PICKLE_STEPS = 2_000_000
+COPIED_NUMBERS = 8_000_000
+"""In a pickle's lists and repeated arrays, which can stand for far more than the bytes that they take."""
 
 LINE_CHARACTERS = 65_536
-TITLE_LINES = 1000
+TITLE_LINES, TITLE_CHARACTERS = 1000, 500_000
 NAMES = 1000
 """Joints or bodies in one list."""
 
 MIN_FRAMES = 3
 """Velocities are central differences."""
 CLIP_FRAMES = 500_000
-FILE_FRAMES = 5_000_000
+FILE_CLIPS = 20_000
 TOTAL_FRAMES = 20_000_000
 FOLDER_ENTRIES = 200_000
 

@@ -10,7 +10,6 @@ import math
 import pickletools
 import re
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +67,12 @@ def array_from_bytes(data: Any, dtype: np.dtype[Any], shape: Any, order: Any) ->
     return np.frombuffer(data, dtype).reshape(_checked(shape), order=order)
 
 
+def text_of(data: bytes, dtype: np.dtype[Any]) -> str:
+    """One item of an array of text. NumPy's own conversion trusts the characters to be valid."""
+    encoding = "latin-1" if dtype.kind == "S" else "utf-32-be" if dtype.byteorder == ">" else "utf-32-le"
+    return data.decode(encoding, "replace").rstrip("\0")
+
+
 def _checked(shape: Any) -> tuple[int, ...]:
     if len(shape) > 8 or not all(type(size) is int and 0 <= size < 2**40 for size in shape):
         raise ValueError("not a shape")
@@ -97,9 +102,10 @@ def _dtype(code: str) -> np.dtype[Any]:
     return np.dtype("O" if code[0] == "O" else code)
 
 
-def _bytes(value: Any) -> Any:
-    # Python 2 wrote bytes as text.
-    return value.encode("latin-1") if isinstance(value, str) else value
+def _scalar(data: bytes, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind in "SU":
+        return text_of(data, dtype)
+    return array_from_bytes(data, dtype, (), "C").item()
 
 
 class _Machine:
@@ -108,7 +114,7 @@ class _Machine:
         self.root: _Machine = outer.root if outer else self
         self.nesting: int = outer.nesting + 1 if outer else 0
         self.steps = 0
-        self.copied_bytes = 0
+        self.used_bytes = 0
         self.stack: list[Any] = []
         self.marks: list[int] = []
         self.memo: dict[int, Any] = {}
@@ -185,12 +191,13 @@ class _Machine:
     def _take_marked(self) -> list[Any]:
         return self._take(len(self.stack) - self.marks.pop())
 
-    def _copying(self, convert: Callable[[Any], Any], value: Any) -> Any:
-        """Counts copies, because a few bytes of pickle can ask for the same long value again and again."""
-        self.root.copied_bytes += len(value)
-        if self.root.copied_bytes > 4 * self.stream.tell():
+    def _use(self, data: Any) -> Any:
+        """Counts the bytes that become values, because a pickle can refer to the same long string again and again."""
+        self.root.used_bytes += len(data)
+        if self.root.used_bytes > 4 * self.stream.tell():
             raise ValueError("repeats itself")
-        return convert(value)
+        # Python 2 wrote bytes as text, and the protocols of its time still do.
+        return data.encode("latin-1") if isinstance(data, str) else data
 
     def _make(self, meaning: str, arguments: Any) -> Any:
         match meaning, arguments:
@@ -199,15 +206,13 @@ class _Machine:
             case "empty array" | "joblib array", _:
                 return _Pending(meaning)
             case "scalar", (np.dtype() as dtype, data):
-                if dtype.kind in "SU":
-                    return self._copying(lambda text: np.frombuffer(text, dtype).item() if text else "", _bytes(data))
-                return array_from_bytes(_bytes(data), dtype, (), "C").item()
+                return _scalar(self._use(data), dtype)
             case "array from bytes", (data, np.dtype() as dtype, shape, "C" | "F" as order):
-                return array_from_bytes(data, dtype, shape, order)
+                return array_from_bytes(self._use(data), dtype, shape, order)
             case "array from bytes", (data, np.dtype() as dtype, shape, "K", axes):
-                return array_from_bytes(data, dtype, shape, "C").transpose(_checked(axes))
+                return array_from_bytes(self._use(data), dtype, shape, "C").transpose(_checked(axes))
             case "bytes from text", (str(text), "latin1"):
-                return self._copying(_bytes, text)
+                return self._use(text)
             case "no bytes", ():
                 return b""
             case "dict", ():
@@ -222,8 +227,7 @@ class _Machine:
                 # An array of objects becomes a list, or its only item if it has no axes.
                 return items if shape else items[0]
             case "empty array", (_, shape, np.dtype() as dtype, bool() | int() as by_column, data):
-                data = self._copying(_bytes, data) if isinstance(data, str) else data
-                return array_from_bytes(data, dtype, shape, "F" if by_column else "C")
+                return array_from_bytes(self._use(data), dtype, shape, "F" if by_column else "C")
             case "joblib array", {"dtype": np.dtype(kind="O")} if self.nesting < _MAX_NESTING:
                 return _Machine(self.stream, self).run()
             case "joblib array", {"dtype": np.dtype() as dtype, "shape": shape, "order": "C" | "F" as order}:

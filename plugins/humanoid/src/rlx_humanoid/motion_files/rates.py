@@ -54,7 +54,8 @@ def rate_of_times(seconds: Floats, lines: Sequence[int] | None, given_fps: float
         if given_fps is not None:
             return None
         raise Unreadable(
-            f"has time stamps {1 / fps:.6g} apart, which cannot be seconds. Give the frame rate in {setting('fps')}."
+            f"counts its rows in steps of {1 / fps:.6g}, which are neither seconds nor single frames. "
+            f"Give the rate of its rows in {setting('fps')}."
         )
     # Times are rounded when they are written: 0, 0.033, 0.067 means 30 and not 29.85.
     whole = round(fps)

@@ -41,6 +41,8 @@ class RawClip:
     euler_unit: str | None = None
     fps: float | None = None
     usual_fps: float = 30.0
+    title_fps: float | None = None
+    """A rate that a title or comment mentions. It may be that of something else, such as a filter."""
     bodies: Bodies | None = None
     lines: Sequence[int] | None = None
     """The line of each frame, in a text file."""

@@ -93,11 +93,10 @@ def _rate(clip: RawClip, file: Path, options: ReadOptions) -> float:
         return clip.fps
     if options.fps is not None:
         return options.fps
-    if named := rate_in_words(file.stem):
-        clip.notices.append(
-            f"stores no frame rate; {named:g} fps is taken from its name. If not, set {setting('fps')}."
-        )
-        return named
+    for fps, origin in ((clip.title_fps, "the text above its rows"), (rate_in_words(file.stem), "its name")):
+        if fps is not None:
+            clip.notices.append(f"is read at {fps:g} fps, as {origin} says. If that is wrong, set {setting('fps')}.")
+            return fps
     if clip.usual_fps != 30 or not _LAFAN1_NAME.fullmatch(file.name.partition(".")[0]):
         clip.notices.append(f"stores no frame rate; {clip.usual_fps:g} fps is assumed. If not, set {setting('fps')}.")
     return clip.usual_fps

@@ -15,6 +15,7 @@ from .joints import ORDERS, SETS_OF_23, check_count, match_joints, squash
 from .messages import Unreadable, printable, quoted, some, too_many_frames
 from .motion import Floats
 from .options import ReadOptions
+from .pickles import text_of
 from .rates import is_rate, rate_of_times
 from .raw import Bodies, Convention, RawClip
 
@@ -24,6 +25,11 @@ _LINKS = {squash(name): index for index, name in enumerate(LINK_NAMES)}
 _JOINT_NAME_KEYS = ("joint_names", "dof_names")
 _BODY_NAME_KEYS = ("body_names", "link_body_list")
 _POSE_KEYS = ("qpos", "pose_aa", "dof_pos", "joint_pos", "dof_positions", "frames")
+_FRAME_KEYS = (
+    *_POSE_KEYS,
+    *("root_pos", "root_rot", "root_quat", "root_trans_offset", "dof", "local_body_pos"),
+    *("body_pos_w", "body_quat_w", "body_positions", "body_rotations"),
+)
 _MAX_VALUES = limits.FILE_BYTES // 8
 
 
@@ -37,9 +43,9 @@ def records_in(content: Any) -> dict[str | None, Any]:
         if len(content) == 1 and isinstance(only := next(iter(content.values())), np.ndarray | dict):
             return records_in(only)
         raise _unknown_layout(content)
-    # One record can stand under many names, so the size of the file does not bound this.
-    if sum(map(_frames_in, content.values())) > limits.FILE_FRAMES:
-        raise Unreadable(f"has more than {limits.FILE_FRAMES:,} frames, the limit for one file.")
+    if len(content) > limits.FILE_CLIPS:
+        raise Unreadable(f"has more than {limits.FILE_CLIPS:,} clips, the limit for one file.")
+    _check_copies([record for record in content.values() if isinstance(record, dict)])
     return {printable(str(name)[:1000]): record for name, record in content.items()}
 
 
@@ -47,10 +53,25 @@ def _is_record(content: Mapping[Any, Any]) -> bool:
     return any(key in content for key in _POSE_KEYS)
 
 
-def _frames_in(record: Any) -> int:
-    poses = [record.get(key) for key in _POSE_KEYS] if isinstance(record, dict) else []
-    lengths = [len(pose) for pose in poses if isinstance(pose, list | tuple) or getattr(pose, "ndim", 0)]
-    return max([100, *lengths])  # A short clip takes about as long to check as one of this length.
+def _check_copies(records: list[dict[Any, Any]]) -> None:
+    """One record or array can stand under many names, so the size of the file does not bound the work."""
+    seen, numbers = set(), 0
+    for value in (record[key] for record in records for key in _FRAME_KEYS if key in record):
+        shape, first = _nesting(value)
+        if shape or id(value) in seen:
+            numbers += math.prod(shape) * getattr(first, "size", 1)
+        seen.add(id(value))
+    if numbers > limits.COPIED_NUMBERS:
+        raise Unreadable(f"has more than {limits.COPIED_NUMBERS:,} numbers in lists or repeated arrays, the limit.")
+
+
+def _nesting(value: Any) -> tuple[list[int], Any]:
+    """The lengths of nested lists, going by the first of each, and the first item that is not a list."""
+    shape: list[int] = []
+    while isinstance(value, list | tuple) and value and len(shape) < 4:
+        shape.append(len(value))
+        value = value[0]
+    return shape, value
 
 
 def _unknown_layout(content: Mapping[Any, Any]) -> Unreadable:
@@ -144,16 +165,8 @@ class _Record:
         if key is None:
             return None
         names = self.content[key]
-        if (
-            isinstance(names, np.ndarray)
-            and names.ndim == 1
-            and names.dtype.kind in "SU"
-            and len(names) <= limits.NAMES
-        ):
-            encoding = (
-                "latin-1" if names.dtype.kind == "S" else "utf-32-be" if names.dtype.byteorder == ">" else "utf-32-le"
-            )
-            names = [names[n : n + 1].tobytes().decode(encoding, "replace").rstrip("\0") for n in range(len(names))]
+        if isinstance(names, np.ndarray) and names.ndim == 1 and names.dtype.kind in "SU":
+            names = [text_of(name.tobytes()[:800], names.dtype) for name in names[: limits.NAMES + 1, None]]
         is_list = isinstance(names, list | tuple) and len(names) <= limits.NAMES
         if not is_list or not all(isinstance(name, str | bytes) for name in names):
             raise Unreadable(f"{key} is not a list of up to {limits.NAMES:,} names.")
@@ -165,12 +178,9 @@ class _Record:
 def _as_array(key: str, value: Any) -> np.ndarray[Any, Any]:
     """Nested lists are measured before they are copied, since one list can stand for all rows."""
     not_numbers = Unreadable(f"{key} is not an array of numbers.")
-    shape, first = [], value
-    while isinstance(first, list | tuple) and first and len(shape) < 4:
-        shape.append(len(first))
-        first = first[0]
-    if shape and math.prod(shape) * getattr(first, "size", 1) > 4 * limits.PICKLE_STEPS:
-        raise Unreadable(f"{key} is a list of more than {4 * limits.PICKLE_STEPS:,} numbers, the limit.")
+    shape, first = _nesting(value)
+    if shape and math.prod(shape) * getattr(first, "size", 1) > limits.COPIED_NUMBERS:
+        raise Unreadable(f"{key} is a list of more than {limits.COPIED_NUMBERS:,} numbers, the limit.")
     items = [value]
     for size in shape:
         if not all(isinstance(item, list | tuple) and len(item) == size for item in items):

@@ -26,6 +26,8 @@ _BLANK = re.compile(r"[\s,;|\"\x1a]*|\s*(```|~~~)\w*\s*")
 # Spreadsheets write their errors with a leading #, and those rows are not comments.
 _COMMENT = re.compile(r"[\s\"]*(#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])|%|//)")
 _NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+\u2212]?\d+)?|nan|inf|infinity)", re.I)
+# The typographic minus, and the full-width forms of East Asian keyboards.
+_TO_ASCII = {0x2212: ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _MISSING = re.compile(r"n/?a|null|none|#\S+", re.I)
 
 
@@ -87,11 +89,11 @@ class Table:
         """The lines above the numbers, comments and header included."""
         self.empty_rows: list[int] = []
         """Lines of bare separators between frames."""
+        characters = 0
         for number, line in self._lines:
-            if number > limits.TITLE_LINES:
-                raise Unreadable(
-                    f"is not a motion file: its first {limits.TITLE_LINES:,} lines hold no row of numbers."
-                )
+            characters += len(line)
+            if number > limits.TITLE_LINES or characters > limits.TITLE_CHARACTERS:
+                raise Unreadable(f"is not a motion file: its first {number - 1:,} lines hold no row of numbers.")
             if _BLANK.fullmatch(line):
                 continue
             if not _COMMENT.match(line) and (separator := _separator_of_numbers(line)):
@@ -109,6 +111,7 @@ class Table:
         self.filled = [column for column in range(self.width) if any(row[column].strip() for row in rows)]
         """The columns that are not empty."""
         self.starts_with_index = all(row[0].strip().isdecimal() for row in rows)
+        self.starts_with_number = all(is_number(row[0]) for row in rows)
         self._check_top(rows)
 
     def _numbered_lines(self) -> Iterator[Line]:
@@ -122,7 +125,10 @@ class Table:
                 if number > 2 * limits.CLIP_FRAMES + limits.TITLE_LINES:
                     raise too_many_frames()
                 self._ends_in_newline = line.endswith("\n")
-                yield number, line.rstrip("\n")
+                line = line.rstrip("\n")
+                # A spreadsheet that took a whole row for one cell saves it in quotes.
+                is_one_cell = line.startswith('"') and line.find('"', 1) == len(line) - 1
+                yield number, line[1:-1] if is_one_cell else line
         except UnicodeError:
             raise Unreadable("is text in an encoding that rlx cannot read. Save it as UTF-8.") from None
 
@@ -208,7 +214,7 @@ class Table:
         raise Unreadable(f"line {number}: has {len(fields)} values, but the other rows have {needed}.{cause}")
 
     def _number(self, line: int, column: int, field: str) -> float:
-        text = field.strip().replace("\u2212", "-")
+        text = field.strip().translate(_TO_ASCII)
         if not text:
             problem = "the value is missing (an empty cell, NaN, or a row that is cut off)"
         elif ("." if self._decimal_comma else ",") in text and is_number(text):
