@@ -50,6 +50,12 @@ def test_check_prints_a_recipe_with_its_sizes(capsys):
     assert command(capsys, "check", write("again.yaml", done.out)).out == done.out
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = subprocess.run([sys.executable, "-m", "rlx", "check", TOY, "name=é"], capture_output=True, check=True)
+    assert done.stdout.startswith(rb"name: \xe9")
+
+
 def test_list_and_describe(capsys):
     listing = json.loads(command(capsys, "list", "--json").out)
     assert listing["agents"][0] == {"name": "regressor", "plugin": "toys", "summary": "The toy [regressor]"}

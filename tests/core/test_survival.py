@@ -207,6 +207,7 @@ def test_weights_that_the_last_update_ruined_are_not_saved(update, monkeypatch):
     run_with_faults(monkeypatch, f"{update}:ruin", rlx.RunError, ["train.keep_checkpoints=1"])
     assert np.isfinite(rlx.load("run").agent.weights).all()
     assert "NaN" not in Path("run/metrics.jsonl").read_text()
+    assert np.isfinite(rlx.load("run").summary["last"]["eval/distance/error"])
 
 
 def test_two_processes_cannot_write_one_run(monkeypatch):

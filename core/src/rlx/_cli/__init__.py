@@ -1,5 +1,6 @@
 """The `rlx` program. Commands import their work only when they run, so that help and listings answer at once."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -15,6 +16,9 @@ from rlx._registry import Registry
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 for success, 2 for a mistake in the input and 1 for a failure during the work."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        # A name that the terminal's encoding lacks must not fail a command whose work is done.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app(Registry())(args=arguments, prog_name="rlx")
     except (InputError, RunError) as error:

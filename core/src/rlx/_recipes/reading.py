@@ -33,6 +33,11 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _MAX_DIGITS = 100
+# What comes along when a recipe is copied from a web page.
+_PASTED = (
+    (re.compile(r"^ *(?:[\w-]+:? ?)?\xa0", re.M), "a no-break space; replace it with an ordinary one"),
+    (re.compile(r"^```", re.M), "a Markdown fence; remove the lines of backticks"),
+)
 
 
 def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Keys, int]]:
@@ -44,7 +49,12 @@ def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Key
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: a recipe may have at most {MAX_BYTES:,} bytes")
-    data, lines = parse(_decode(content, path), str(path), mistakes)
+    text = _decode(content, path)
+    for pattern, advice in _PASTED:
+        if found := pattern.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise InputError(f"{path}, line {line}: {advice}")
+    data, lines = parse(text, str(path), mistakes)
     if not isinstance(data, dict):
         found = "is empty" if data is None else "is not a recipe"
         raise InputError(f"{path}: {found}; expected lines such as `env: {{type: NAME}}` and `agent: {{type: NAME}}`")

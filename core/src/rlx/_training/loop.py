@@ -13,7 +13,7 @@ from rlx._distributed import on_first_rank
 from rlx._errors import InputError, RunError
 from rlx._kinds.evaluator import Evaluation
 from rlx._kinds.group import Group
-from rlx._messages import suggestion
+from rlx._messages import notify, suggestion
 from rlx._storage.states import has_nan
 from rlx._training.parts import Parts
 from rlx._training.position import Schedule
@@ -54,16 +54,20 @@ class Loop:
         position, schedule = self.position, self.schedule
         with self.progress:
             while True:
-                if not position.updates_owed:
-                    if schedule.is_due(position, position.log_step, schedule.log_every):
-                        self._log()
-                    if schedule.is_due(position, position.evaluation_step, schedule.eval_every):
+                if not position.updates_owed and schedule.is_due(position, position.log_step, schedule.log_every):
+                    self._log()
+                # While updates are not finite, evaluations and checkpoints wait to see whether the agent recovers.
+                is_settled = not (position.updates_owed or position.nonfinite_streak)
+                if is_settled and schedule.is_due(position, position.evaluation_step, schedule.eval_every):
+                    position.evaluation_step = self.step
+                    if not self._is_ruined():
                         self._evaluate(is_scheduled=True)
                 if status := self._status():
                     break
-                is_settled = not (position.updates_owed or position.nonfinite_streak)
                 if is_settled and schedule.is_due(position, self._saved_step, schedule.checkpoint_every):
-                    self._save()
+                    self._saved_step = self.step
+                    if not self._is_ruined():
+                        self._save()
                 if position.updates_owed or schedule.offline:
                     self._update()
                 else:
@@ -160,8 +164,6 @@ class Loop:
             self.recorder.metrics(self.step, metrics)
             for key, evaluation in evaluations.items():
                 self.recorder.evaluation(self.step, key, evaluation)
-        if is_scheduled:
-            position.evaluation_step = self.step
         position.evaluated_at = [position.env_steps, position.updates]
         self._has_unsaved_work = True
         if metrics:
@@ -198,32 +200,36 @@ class Loop:
                 self.checkpoints.save("best", self.step, states, self._facts() | facts, self.group)
                 on_first_rank(self.group, lambda: self.checkpoints.prune("best", keep=1))
 
-    def _save(self) -> bool:
-        """Returns false, and saves nothing, if the last update has ruined the weights."""
+    def _is_ruined(self) -> bool:
+        """An update's metrics come from before its step, so the one that ruins the weights may look healthy."""
+        started = perf_counter()
+        is_ruined = self._nan_is_fault and has_nan(self.parts.agent.state_dict())
+        self.stopwatch.spent["checkpoint"] += perf_counter() - started
+        if is_ruined:
+            notify(f"the agent's state holds NaN at step {self.step:,}, so it is neither evaluated nor saved")
+        return self._on_any_rank(is_ruined)[0]
+
+    def _save(self) -> None:
         with self._busy("checkpoint", "saving"):
-            self._saved_step = self.step
-            if self._on_any_rank(self._nan_is_fault and has_nan(self.parts.agent.state_dict()))[0]:
-                return False
             states = self.parts.states() | {"loop": lambda: asdict(self.position)}
             self.checkpoints.save("step", self.step, states, self._facts(), self.group)
             self._has_unsaved_work = False
             if keep := self.recipe.train.keep_checkpoints:
                 on_first_rank(self.group, lambda: self.checkpoints.prune("step", keep))
             self.recorder.write_summary()
-        return True
 
     def _end(self, status: str) -> None:
         position = self.position
+        if self._is_ruined():
+            sign = f", and {self._nonfinite_metric} was not finite" if self._nonfinite_metric else ""
+            raise RunError(f"the agent's state holds NaN{sign}. The last good checkpoint is kept")
         if status == "finished":
             if position.counts or position.log_step != self.step:
                 self._log()
             if position.evaluated_at != [position.env_steps, position.updates]:
                 self._evaluate(is_scheduled=False)
-        if self._has_unsaved_work and not self._save():
-            sign = f" ({self._nonfinite_metric} was not finite)" if self._nonfinite_metric else ""
-            raise RunError(
-                f"the agent's weights hold NaN{sign}, so they were not saved. The last good checkpoint is kept"
-            )
+        if self._has_unsaved_work:
+            self._save()
 
     def _facts(self) -> dict[str, object]:
         return {"env_steps": self.position.env_steps, "updates": self.position.updates}

@@ -126,7 +126,6 @@ def _check_resumable(checkpoint: Checkpoint, group: Group) -> None:
 def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collection[str]) -> Position:
     together(group, lambda: parts.restore(checkpoint, group.rank, fresh))
     position = Position(**checkpoint.read("loop", group.rank))
-    position.nonfinite_streak = 0
     if not all(checkpoint.has(f"buffers.{key}") for key in parts.replays):
         position.updates_owed = 0
         if position.priorities:

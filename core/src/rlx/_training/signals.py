@@ -34,7 +34,7 @@ class StopRequest:
             return
         handler = self._previous[self.signal]
         if not callable(handler):
-            raise SystemExit(128 + self.signal)
+            raise KeyboardInterrupt if self.signal == signal.SIGINT else SystemExit(128 + self.signal)
         handler(self.signal, None)
 
     def _hear(self, number: int, frame: FrameType | None) -> None:

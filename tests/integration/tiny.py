@@ -1,0 +1,54 @@
+"""The shipped agents on the shipped envs, at sizes that train in a second or two."""
+
+from dataclasses import replace
+
+from rlx_humanoid.motion_files.writing import write_motions
+from rlx_humanoid.starter import starter_motions
+from tests.plugins.defmarl.helpers import SMALL
+from tests.plugins.fb.small import recipe
+
+
+def fb_cpr_aux():
+    """Two updates after each step, so that a stop can fall between them."""
+    return recipe("fb_cpr_aux", expert_rollouts=True, burst_updates=2, scale_aux=True) | {
+        "prioritizer": {"type": "emd", "evaluator": "tracking"},
+        "train": {"env_steps": 256, "eval_every": 96, "log_every": 32},
+    }
+
+
+def bfm_zero(folder):
+    """The shipped recipe, with the G1 and its randomisation, on two short clips that it writes into `folder`."""
+    write_motions([replace(motion, qpos=motion.qpos[:60]) for motion in starter_motions()[-2:]], folder / "motions")
+    return {
+        "extends": "bfm_zero",
+        "device": "cpu",
+        "env": {"num_envs": 4, "episode_steps": 12, "threads": 1, "motions": str(folder / "motions")},
+        "agent": {
+            "batch_size": 16,
+            "warmup_steps": 32,
+            "burst_every": 8,
+            "burst_updates": 2,
+            "state_sample": 64,
+            "expert_rollout_steps": 10,
+        },
+        "buffers": {"replay": {"capacity": 96}},
+        "train": {"env_steps": 128, "eval_every": 64, "checkpoint_every": 64, "log_every": 16},
+    }
+
+
+def offline_fb(source):
+    return recipe("fb") | {
+        "buffers": {"replay": {"type": "dataset", "run": str(source)}},
+        "train": {"updates": 16, "eval_every": 8, "log_every": 4},
+    }
+
+
+def defmarl():
+    return {
+        "device": "cpu",
+        "env": {"type": "target", "num_envs": 4, "episode_steps": 8, "side": 0.6},
+        "agent": {"type": "defmarl", "chunk_steps": 2, "minibatches": 2, "network": SMALL},
+        "buffers": {"rollout": {"type": "episodes"}},
+        "evaluators": {"safety": {"type": "safety", "episodes": 4}},
+        "train": {"env_steps": 192, "eval_every": 128, "log_every": 32},
+    }
