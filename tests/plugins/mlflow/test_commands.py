@@ -1,7 +1,6 @@
 """Whole runs through the `rlx` program, with the real sender and a real MLflow server."""
 
 import json
-import os
 import re
 import signal
 import socket
@@ -52,10 +51,18 @@ def received(client, folder):
     return scores(client, json.loads(receipt.read_text())["run_id"]) if receipt.exists() else []
 
 
+def assert_its_mlflow_has_no_telemetry(process):
+    """MLflow is silent under pytest anyway, so only the environment of the process's one child can show this."""
+    if sys.platform == "linux":
+        (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        assert b"MLFLOW_DISABLE_TELEMETRY=true" in Path(f"/proc/{child}/environ").read_bytes().split(b"\0")
+
+
 def test_kill_and_resume(client, start):
     run = start("run", "toy.yaml", "agent.pauses=[33]", "--out", "runs/a")
     toy.wait_for(lambda: run.poll() is not None or received(client, "runs/a") == SCORES[:7])
     assert run.poll() is None, run.stderr.read()
+    assert_its_mlflow_has_no_telemetry(run)
     run.kill()
     run.wait()
 
@@ -102,8 +109,8 @@ def test_the_ui_as_a_server_that_comes_and_goes(project, client, start, monkeypa
     client.create_run(experiment)
     ui = start("ui")
     address, port, page = re.fullmatch(r"Open (http://127.0.0.1:(\d+))/(.*)\n", ui.stdout.readline()).groups()
-    assert page == f"#/experiments/{experiment}/runs"
-    assert json.load(DIRECT.open(f"{address}/ajax-api/3.0/mlflow/ui-telemetry"))["disable_ui_telemetry"]
+    assert page == f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+    assert_its_mlflow_has_no_telemetry(ui)
 
     with Gate(address) as gate:
         public = f"http://127.0.0.1:{gate.server_port}"
@@ -171,4 +178,4 @@ def test_mistakes_give_one_message(tmp_path):
 
 def test_the_training_process_does_not_import_mlflow():
     code = "import sys, rlx_mlflow.listener, rlx_mlflow.plugin; sys.exit('mlflow' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], env=os.environ).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

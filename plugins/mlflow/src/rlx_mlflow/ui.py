@@ -21,7 +21,8 @@ from rlx_mlflow.process import QUIET
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 5000
-_MOST_EXPERIMENTS = 20  # The UI shows no more than this together.
+_MOST_EXPERIMENTS = 10
+_TRAINING_MENU = "workflowType=machine_learning"  # The UI's default menu is for language models.
 
 
 def serve(given_uri: str | None, given_port: int | None) -> None:
@@ -91,5 +92,5 @@ def _runs_page(address: str) -> str:
     runs = json.loads(_fetch(f"{api}/runs/search", search)).get("runs", [])
     used = list(dict.fromkeys(run["info"]["experiment_id"] for run in runs))[:_MOST_EXPERIMENTS]
     if len(used) > 1:
-        return "#/compare-experiments/s?experiments=" + quote(json.dumps(used, separators=(",", ":")))
-    return f"#/experiments/{used[0]}/runs" if used else "#/experiments"
+        return f"#/compare-experiments/s?{_TRAINING_MENU}&experiments=" + quote(json.dumps(used).replace(" ", ""))
+    return f"#/experiments/{used[0]}/runs?{_TRAINING_MENU}" if used else f"#/experiments?{_TRAINING_MENU}"
