@@ -158,6 +158,15 @@ def test_units_in_the_header_are_obeyed(path, style):
     assert_clean(path)
 
 
+def test_column_numbers_are_no_frame_in_any_number_format(path):
+    assert_clean(save_rows(path, np.r_[[np.arange(36)], ROWS]))
+
+
+def test_a_first_row_without_numbers_is_no_header(path):
+    path.write_text(",".join(["#N/A"] * 36) + "\n" + PLAIN)
+    assert "line 1, column 1" in refusal(path)
+
+
 def test_unknown_names_are_read_by_position_with_a_notice(path):
     path.write_text(",".join(f"{chr(97 + n % 5)}{chr(97 + n // 5)}" for n in range(36)) + "\n" + PLAIN)
     motion = read(path)

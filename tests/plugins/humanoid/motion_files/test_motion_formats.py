@@ -238,6 +238,12 @@ def test_other_kinds_of_file_are_named(tmp_path, content, cause):
     assert cause in refusal(tmp_path / "walk.npz")
 
 
+def test_the_rate_may_be_a_time_step(tmp_path):
+    arrays = {key: value for key, value in amp_arrays(sway()).items() if key != "fps"}
+    assert read(save_npz(tmp_path / "a.npz", **arrays, dt=0.02)).fps == 50
+    assert "has dt 20" in refusal(save_npz(tmp_path / "a.npz", **arrays, dt=20))
+
+
 def test_faults_in_arrays_name_the_clip_the_key_and_the_frame(tmp_path):
     with_nan = asap_record(sway())
     with_nan["pose_aa"][17, 3, 1] = np.nan

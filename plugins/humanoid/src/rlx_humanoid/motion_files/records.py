@@ -114,7 +114,10 @@ def clip_of_record(content: Any, options: ReadOptions) -> RawClip:
     elif key := record.first_of("time", "times", "timestamps"):
         clip.fps = rate_of_times(record.numbers(key), None, options.fps)
     elif record.first_of("dt"):
-        clip.fps = rate_of_times(np.arange(3) * record.scalar("dt"), None, options.fps)
+        step = record.scalar("dt")
+        if not 1 / limits.MAX_FPS <= step <= 1 / limits.MIN_FPS:
+            raise Unreadable(f"has dt {step:g}, which cannot be the seconds between frames.")
+        clip.fps = 1 / step
     return clip
 
 

@@ -25,7 +25,7 @@ _FEWEST_COLUMNS = 7
 _BLANK = re.compile(r"[\s,;|\"\x1a]*|\s*(```|~~~)\w*\s*")
 # Spreadsheets write their errors with a leading #, and those rows are not comments.
 _COMMENT = re.compile(r"[\s\"]*(#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])|%|//)")
-_NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+\u2212]?\d+)?|nan|inf|infinity)", re.I)
+_NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+\u2212]?\d+)?|nan|inf|infinity)", re.I | re.ASCII)
 # The typographic minus, and the full-width forms of East Asian keyboards.
 _TO_ASCII = {0x2212: ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _MISSING = re.compile(r"n/?a|null|none|#\S+", re.I)
@@ -152,8 +152,8 @@ class Table:
     def _take_numbered_header(self) -> None:
         """pandas names unnamed columns 0, 1, 2, ..., which looks like a frame."""
         fields = [field.strip() for field in split(self._sample[0][1], self.separator)]
-        numbers = [field for field in fields if is_number(field)]
-        if any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1)):
+        numbers = [float(field.translate(_TO_ASCII).replace(",", ".")) for field in fields if is_number(field)]
+        if numbers and any(numbers == list(range(start, start + len(numbers))) for start in (0, 1)):
             self.titles.append(self._sample.pop(0))
             if not self._sample:
                 raise Unreadable(f"has no frames below its header in line {self.titles[-1][0]}.")
