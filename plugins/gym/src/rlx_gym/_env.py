@@ -1,6 +1,7 @@
 """Any Gymnasium env as an rlx env."""
 
 import logging
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -24,7 +25,7 @@ class GymnasiumEnv(rlx.Env):
 
     @classmethod
     def plan(cls, settings: GymnasiumSettings) -> rlx.EnvSpec:
-        with _make(settings) as env:
+        with closing(_make(settings)) as env:
             return _describe(settings, env)
 
     def __init__(self, settings: GymnasiumSettings, context: rlx.Context) -> None:
@@ -56,7 +57,7 @@ class GymnasiumEnv(rlx.Env):
             raise rlx.RunError(f"{self._id} gave an observation or a reward that is not finite")
         if (ended := np.flatnonzero(terminated | truncated)).size:
             obs = {name: values.copy() for name, values in next_obs.items()}
-            for name, values in self._observations.stack([self._restart(index) for index in ended]).items():
+            for name, values in self._observations.stack([self._restart(index) for index in ended.tolist()]).items():
                 obs[name][ended] = values
         self._obs = obs
         return rlx.Step(obs=obs, next_obs=next_obs, reward=reward, terminated=terminated, truncated=truncated)

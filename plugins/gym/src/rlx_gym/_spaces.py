@@ -14,7 +14,7 @@ class Observations:
 
     def __init__(self, space: spaces.Space[Any], env_id: str) -> None:
         self._leaves = {}
-        boxes = {}
+        boxes: dict[str, spaces.Space[Any]] = {}
         for path, leaf in _leaves(space, ()):
             name = ".".join(map(str, path)) or "state"
             if not leaf.is_np_flattenable or isinstance(leaf, spaces.Text):

@@ -85,7 +85,7 @@ class GymnasiumVectorEnv(VectorEnv[rlx.Array, rlx.Array, rlx.Array]):
         seeded = [row for row in rows if seeds[row] is not None]
         unseeded = [row for row in rows if seeds[row] is None]
         if seeded:
-            self._obs[seeded] = self.world.reset(seeded, seed=[seeds[row] for row in seeded])  # type: ignore[misc]
+            self._obs[seeded] = self.world.reset(seeded, seed=[seeds[row] for row in seeded])
         if unseeded:
             self._obs[unseeded] = self.world.reset(unseeded)
         self._ended[rows] = False

@@ -252,6 +252,8 @@ def _build_task(name: str, settings: dict[str, Any]) -> Task:
             ": ".join([*map(str, each["loc"]), each["msg"].removeprefix("Value error, ")]) for each in error.errors()
         )
         raise rlx.InputError(f"{name}: {'; '.join(problems)}") from None
-    if isinstance(source, mujoco.MjModel) and (settings.get("floor") or "floating_base_height" in settings):
+    if isinstance(source, mujoco.MjModel) and (
+        settings.get("floor") or settings.get("floating_base_height") is not None
+    ):
         raise rlx.InputError("floor and floating_base_height edit the model, so give a file or an MjSpec")
     return TASKS[name](checked, source, functions)

@@ -20,6 +20,8 @@ __all__ = ["WorldVecEnv"]
 class WorldVecEnv(VecEnv):
     """All the worlds. It reports episodes as `Monitor` does, so it needs no `VecMonitor`."""
 
+    metadata: dict[str, Any]
+
     def __init__(self, world: World, render_mode: str | None = None) -> None:
         self.world = world
         self.render_mode = render_mode
