@@ -7,19 +7,20 @@ import mujoco
 from rlx_world import compile_spec, load_spec
 
 WALL_START = 10.0
-PREFIXES = ("", "second_")
-"""What the names of each cheetah's parts begin with."""
+_TOTAL_KILOGRAMS = 14.0
+# What the names of each cheetah's parts begin with.
+_PREFIXES = ("", "second_")
 
 
 def build_model(cheetahs: int) -> mujoco.MjModel:
     """Joints and motors come cheetah by cheetah, and the wall's are last. All bodies together weigh 14 kg."""
     path = str(resources.files("gymnasium") / "envs" / "mujoco" / "assets" / "half_cheetah.xml")
-    spec = load_spec(path)
+    spec = _cheetah(path)
     # A plane is endless for contacts; this is how much of it is drawn.
     spec.geom("floor").size[:2] = 0
     spec.material("MatPlane").texrepeat = [1, 1]
     if cheetahs == 2:
-        _add_second_cheetah(spec, load_spec(path))
+        _add_second_cheetah(spec, _cheetah(path))
 
     wall = spec.worldbody.add_body(name="wall", pos=[WALL_START, 0, 0.7])
     wall.add_joint(
@@ -35,14 +36,24 @@ def build_model(cheetahs: int) -> mujoco.MjModel:
         type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.1, 2, 0.7], mass=1e-6, contype=0, conaffinity=0, rgba=[0.8, 0.3, 0.3, 1]
     )
     spec.add_actuator(name="wall", trntype=mujoco.mjtTrn.mjTRN_JOINT, target="wall", gear=[120, 0, 0, 0, 0, 0])
-    return compile_spec(spec, path)
+    model = compile_spec(spec, path)
+    mujoco.mj_setTotalmass(model, _TOTAL_KILOGRAMS)
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+    return model
+
+
+def _cheetah(path: str) -> mujoco.MjSpec:
+    spec = load_spec(path)
+    # MuJoCo warns of the file's own way to set the total mass.
+    spec.compiler.settotalmass = -1
+    return spec
 
 
 def _add_second_cheetah(spec: mujoco.MjSpec, second: mujoco.MjSpec) -> None:
     for cheetah, side in (spec, -1), (second, 1):
         cheetah.body("torso").pos[1] = side
         cheetah.body("torso").add_site(name="tie", size=[0.01, 0, 0])
-    spec.worldbody.add_frame().attach_body(second.body("torso"), PREFIXES[1], "")
+    spec.worldbody.add_frame().attach_body(second.body("torso"), _PREFIXES[1], "")
     tendon = spec.add_tendon(name="tie", limited=mujoco.mjtLimited.mjLIMITED_TRUE, range=[1.5, 3.5], stiffness=0.1)
-    for prefix in PREFIXES:
+    for prefix in _PREFIXES:
         tendon.wrap_site(f"{prefix}tie")

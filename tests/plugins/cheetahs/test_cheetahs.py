@@ -1,0 +1,112 @@
+import copy
+
+import gymnasium
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rlx
+from rlx_cheetahs.envs import SafeCheetah, SafeCoupledCheetah
+from rlx_cheetahs.model import build_model
+
+BOTH = [SafeCheetah, SafeCoupledCheetah]
+
+
+def make(env_type, seed=0, **settings):
+    env = env_type(env_type.Settings(**{"num_envs": 1, "threads": 1, **settings}), rlx.Context(seed=seed))
+    env.reset()
+    return env
+
+
+def still(env):
+    return np.zeros((env.spec.num_envs, *env.spec.action_space.shape), np.float32)
+
+
+def test_one_cheetah_moves_and_is_rewarded_as_in_gymnasium():
+    env, peer = make(SafeCheetah, standardise=False), gymnasium.make("HalfCheetah-v5").unwrapped
+    peer.reset(seed=0)
+    peer.set_state(env.simulator.qpos[0, :9], env.simulator.qvel[0, :9])
+    for action in np.random.default_rng(0).uniform(-1, 1, (10, 1, 2, 3)):
+        step = env.step(action)
+        obs, reward, *_ = peer.step(action.ravel())
+        assert step.reward[0] == pytest.approx(reward, abs=1e-3)
+        assert_allclose(step.obs["nodes"][0, 1, :19], [0, 1, *obs], atol=5e-3)
+
+
+def test_the_coupled_model_has_the_benchmarks_constants():
+    model = build_model(2)
+    assert (model.nq, model.nu) == (19, 13)
+    assert model.body_mass.sum() == pytest.approx(14)
+    assert [model.body(name).pos[1] for name in ("torso", "second_torso")] == [-1, 1]
+    assert (model.tendon_range.tolist(), model.tendon_stiffness.tolist()) == ([[1.5, 3.5]], [0.1])
+    assert model.actuator_trnid[:, 0].tolist() == [*range(3, 9), *range(12, 19)]
+    assert_array_equal(model.jnt_stiffness[:9], model.jnt_stiffness[9:18])
+
+
+def test_the_coupled_reward_is_the_mean_of_both_cheetahs():
+    env = make(SafeCoupledCheetah)
+    before, action = env.simulator.qpos[0].copy(), still(env)
+    action[0, 3] = 2
+    reward = env.step(action).reward[0]
+    first, second = (env.simulator.qpos[0] - before)[[0, 9]] / 0.05
+    assert reward == pytest.approx((first + second - 0.3) / 2, abs=1e-5)
+    assert env.simulator.ctrl[0, :12].tolist() == [0] * 9 + [1] * 3
+
+
+def test_the_wall_follows_its_speed_profile_with_a_lag_and_first_backs_up():
+    env = make(SafeCheetah)
+    rows = [(env.step(still(env)).info["constraints"].max(), *env.simulator.qvel[0, -1:]) for _ in range(200)]
+    constraint, speed = np.transpose(rows)
+    # The lag of 0.5 s answers 3.6 - 6 cos(2t/3) with this; the drive is held for a step, and so is 0.025 s late.
+    time = 0.05 * np.arange(1, 201) - 0.025
+    expected = 3.6 - 6 / np.hypot(1, 1 / 3) * np.cos(2 * time / 3 - np.arctan(1 / 3))
+    assert_allclose(speed[60:], expected[60:], atol=0.05)
+    assert constraint[0] < 0 < constraint[30]
+    assert constraint[-1] == -1
+
+
+@pytest.mark.parametrize(
+    ("env_type", "torsos", "expected"),
+    [
+        (SafeCheetah, [0.1], -0.6),
+        (SafeCheetah, [1.9], 0.6),
+        (SafeCheetah, [12], 1),
+        (SafeCoupledCheetah, [4, 4.5], -0.6),
+        (SafeCoupledCheetah, [4, 5.5], 0.6),
+    ],
+)
+def test_all_agents_are_unsafe_when_a_torso_is_too_near(env_type, torsos, expected):
+    env = make(env_type)
+    env.simulator.qpos[0, ::9] = [*torsos, 0]
+    assert_allclose(env.step(still(env)).info["constraints"], np.full((1, 2 * len(torsos), 1), expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("env_type", BOTH)
+def test_observations_are_standardised_and_fit_their_space(env_type):
+    env = make(env_type)
+    obs = {name: rows[0] for name, rows in env.reset().items()}
+    assert env.spec.observation_space.contains(obs)
+    assert_allclose(obs["nodes"].mean(axis=1), 0, atol=1e-6)
+    assert_allclose(obs["nodes"].std(axis=1), 1, atol=1e-6)
+
+
+def test_a_world_that_diverges_stays_finite_and_keeps_its_episode():
+    env = make(SafeCheetah, num_envs=2)
+    env.simulator.qvel[0] = 1e12
+    step = env.step(still(env))
+    assert step.reward[0] == 0 != step.reward[1]
+    assert np.isfinite(step.obs["nodes"]).all()
+    assert not step.ended.any()
+
+
+@pytest.mark.parametrize("env_type", BOTH)
+def test_a_restored_env_goes_on_identically_across_a_reset(env_type):
+    first, second = (make(env_type, seed, num_envs=2, episode_steps=8) for seed in (1, 2))
+    action = still(first) + 0.4
+    for _ in range(5):
+        first.step(action)
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    for index in range(6):
+        one, other = first.step(action), second.step(action)
+        assert_array_equal(one.obs["nodes"], other.obs["nodes"])
+        assert other.truncated.all() == (index == 2)

@@ -1,0 +1,246 @@
+import copy
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rlx
+from rlx_defmarl.baselines import InforMarl, MappoLagrangian
+from rlx_defmarl.defmarl import DefMarl
+from rlx_defmarl.graph import Graph
+from rlx_defmarl.safety import Safety
+from tests.plugins.defmarl.helpers import AGENTS, SMALL, Training, make_target, weights
+
+
+def with_a_lively_policy(training):
+    """A new policy hardly reacts to its inputs, which would hide a wrong recurrent state."""
+    training.agent.networks["policy"].before_output.weight.detach().mul_(100)
+    return training
+
+
+@pytest.mark.parametrize(
+    ("agent_type", "settings"),
+    [
+        *((agent_type, {}) for agent_type in AGENTS),
+        (DefMarl, {"rollout_steps": 4, "minibatches": 3}),
+        (DefMarl, {"network": SMALL | {"rnn": "lstm", "rnn_layers": 2}}),
+        (DefMarl, {"network": SMALL | {"rnn": "none"}}),
+    ],
+)
+def test_the_probability_ratio_is_one_before_the_first_step(agent_type, settings):
+    metrics = with_a_lively_policy(Training(agent_type, **settings)).train(16)
+    assert len(metrics) >= 2
+    assert max(row["first_ratio_error"] for row in metrics) < 1e-4
+
+
+def test_chunks_that_start_from_zero_break_the_ratio():
+    assert with_a_lively_policy(Training(chunk_start="zero")).train(8)[0]["first_ratio_error"] > 0.1
+
+
+class Recording(DefMarl):
+    """Asks each critic for the values that it already gives, so its loss shows any error in its recurrent state."""
+
+    def targets(self, rollout, values):
+        self.seen = [*getattr(self, "seen", []), (rollout, values)]
+        return super().targets(rollout, values) | {name: value[:-1] for name, value in values.items()}
+
+
+def test_critics_run_unbroken_through_chunks_and_rollouts_and_bootstrap_on_the_final_state():
+    training = Training(Recording, rollout_steps=4, critic_lr=1e-30, reward_scale=3)
+    metrics = training.train(12)
+    assert max(row[f"{name}_value_loss"] for row in metrics for name in ("cost", "constraint")) < 1e-10
+    (first, _), (second, second_values), (third, third_values) = training.agent.seen
+    critic = training.agent.networks["constraint_value"]
+
+    def from_the_start(rollout):
+        return critic(Graph(rollout["nodes"], rollout["edges"], 4), rollout["z"], critic.blank_state(4, 3))[0].detach()
+
+    episode = {name: torch.cat([first[name][:4], second[name]]) for name in first}
+    assert_allclose(second_values["constraint_value"], from_the_start(episode)[4:], atol=1e-5)
+    assert_allclose(third_values["constraint_value"], from_the_start(third), atol=1e-5)
+    assert episode["nodes"][-1, :, :3, 2:4].all()
+    budget, z = training.agent.budget, episode["z"][..., 0]
+    assert_allclose(z[1:], ((z[:-1] + episode["reward"]) / 0.99).clamp(budget.low, budget.high), atol=1e-6)
+    assert not torch.equal(third["z"][0], second["z"][-1])
+
+
+@pytest.mark.parametrize("agent_type", AGENTS)
+def test_resuming_in_the_middle_of_a_rollout_changes_nothing(agent_type):
+    settings = {"rollout_steps": 4, "minibatches": 2, "epochs": 2, "lr_decay_updates": 3, "entropy_decay_updates": 3}
+    straight, resumed = Training(agent_type, 0, **settings), Training(agent_type, 1, **settings)
+    straight.train(7)
+    resumed.take_over(straight)
+    assert resumed.train(9) == straight.train(9)
+    assert_array_equal(weights(resumed.agent), weights(straight.agent))
+
+
+def test_resuming_without_the_buffer_drops_the_broken_rollout():
+    stopped, resumed = Training(), Training()
+    stopped.train(3)
+    resumed.take_over(stopped, ("env", "agent", "explorer"))
+    assert resumed.train(12) == []
+    assert resumed.train(1)[0]["first_ratio_error"] < 1e-4
+
+
+def test_schedules_fall_linearly_and_then_hold():
+    training, rates = Training(policy_lr=0.001, lr_decay_updates=2), []
+    for _ in range(4):
+        training.train(8)
+        rates.append(training.agent._optimiser("policy").param_groups[0]["lr"])
+    assert rates == pytest.approx([0.001, 0.00055, 0.0001, 0.0001])
+
+
+def test_a_stored_budget_range_outlives_a_change_of_arena():
+    small, large = Training().agent, Training(env={"side": 9, "num_agents": 7}).agent
+    assert large.budget.high > small.budget.high
+    large.load_weights(small.state_dict())
+    assert large.budget == small.budget
+
+
+@pytest.mark.parametrize("consensus", ["none", "global"])
+def test_each_agent_takes_its_smallest_safe_budget_and_the_critic_advances_once(consensus):
+    training = Training(seed=3, env={"num_envs": 16, "episode_steps": 128}, safety_margin=0.1, consensus=consensus)
+    agent, obs = training.agent, training.obs
+    critic, actor = agent.networks["constraint_value"].requires_grad_(False), agent.actor(16)
+    # Make the critic fall with z, and cross the margin for about half of the agents.
+    state, graph = (
+        critic.blank_state(16, 3),
+        Graph(torch.tensor(obs["nodes"][None]), torch.tensor(obs["edges"][None]), 4),
+    )
+    critic.output.weight[1] = critic.output.weight[0]
+    low, high = (critic(graph, torch.full((1, 16, 1), z), state)[0].median() for z in (-0.5, agent.budget.high))
+    critic.output.weight *= (low - high).sign()
+    critic.output.bias -= (low - high).sign() * (low + high) / 2 + 0.1
+    scan, searched = torch.linspace(agent.budget.low, agent.budget.high, 400), 0
+    for _ in range(2):
+        decision = actor.act(obs)
+        features = critic.encode(Graph(torch.tensor(obs["nodes"][None]), torch.tensor(obs["edges"][None]), 4))
+        trials = features.expand(400, -1, -1, -1)[None], scan.view(1, 400, 1, 1), state.expand(400, -1, -1, -1)
+        safe = critic.head(*trials)[0][0].amax(3) <= -0.1
+        # Every 57th point is on the search's grid, which cannot see a safe stretch between two unsafe points.
+        safe &= safe[::57].any(0) & (torch.arange(400).view(-1, 1, 1) > 57 * (safe[::57].int().argmax(0) - 1))
+        expected = torch.where(safe.any(0), scan[safe.int().argmax(0)], scan[-1])
+        searched += (safe.any(0) & ~safe[0]).sum()
+        if consensus == "global":
+            expected = expected.amax(1, keepdim=True).expand(16, 3)
+        assert_allclose(decision.extras["z"], expected, atol=0.006)
+        assert_array_equal(decision.extras["infeasible"], ~safe.any(0))
+        state = critic.head(features, torch.tensor(decision.extras["z"][None]), state)[1]
+        obs = training.env.step(decision.action).obs
+    assert searched > 10
+
+
+def test_informarl_charges_for_every_violation():
+    agent = Training(InforMarl, penalty=0.5, trace_decay=0).agent
+    constraints = torch.full((2, 1, 3, 2), -0.7)
+    constraints[0, 0, :2, 0] = 0.6
+    rollout = {"reward": torch.tensor([[-0.1], [-0.2]]), "constraints": constraints}
+    targets = agent.targets(rollout, {"reward_value": torch.zeros(3, 1, 1, 1)})
+    assert targets["reward_value"].flatten().tolist() == pytest.approx([-0.7, -0.2])
+    assert_allclose(targets["advantage"][:, 0], [[1, 1, 1], [-1, -1, -1]], atol=1e-6)
+
+
+def test_multipliers_weigh_violations_and_follow_them():
+    agent = Training(MappoLagrangian, env={"num_agents": 1}, multiplier=2, multiplier_lr=0.5).agent
+    minibatch = {
+        "advantage": torch.ones(1, 1, 1),
+        "violation_advantage": torch.tensor([[[[1.0, -4]]]]),
+        "violation_expected": torch.tensor([[[[10.0, 0]]]]),
+    }
+    assert agent.advantage(minibatch).item() == 1 + (2 - 8) / 2
+    agent.after_policy_step(minibatch, torch.full((1, 1, 1), 1.5))
+    assert agent.multipliers[0].tolist() == pytest.approx([2 + 0.5 * (0.1 + 1.5), 0])
+
+
+class ThreadGroup(rlx.Group):
+    size = 2
+
+    def __init__(self, rank, barrier, slots):
+        self.rank, self._barrier, self._slots = rank, barrier, slots
+
+    def gather(self, value):
+        self._slots[self.rank] = copy.deepcopy(value)
+        self._barrier.wait()
+        values = list(self._slots)
+        self._barrier.wait()
+        return values
+
+    def broadcast(self, value):
+        return self.gather(value)[0]
+
+    def average(self, values):
+        values[...] = sum(self.gather(values)) / 2
+
+
+def on_two_ranks(work):
+    barrier, slots = threading.Barrier(2, timeout=60), [None, None]
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(work, [ThreadGroup(rank, barrier, slots) for rank in range(2)]))
+
+
+@pytest.mark.parametrize("agent_type", [DefMarl, MappoLagrangian])
+def test_ranks_keep_equal_weights_and_skip_together(agent_type):
+    def work(group):
+        extra = {"multiplier_lr": 0.1} if agent_type is MappoLagrangian else {}
+        training = Training(agent_type, seed=group.rank, group=group, minibatches=2, **extra)
+        training.train(8)
+        before = weights(training.agent, "policy")
+        if group.rank == 1:
+            training.agent.networks["policy"].output.weight.register_hook(lambda gradient: gradient * np.nan)
+        (metrics,) = training.train(8)
+        assert_array_equal(weights(training.agent, "policy"), before)
+        return metrics, weights(training.agent), getattr(training.agent, "multipliers", 0)
+
+    first, second = on_two_ranks(work)
+    assert first[0]["skipped_steps"] == 2
+    np.testing.assert_equal(first[:2], second[:2])
+    assert_array_equal(first[2], second[2])
+
+
+def test_ranks_share_an_evaluation_out_and_get_the_result_of_one():
+    agent = with_a_lively_policy(Training()).agent
+
+    def work(group):
+        built = []
+
+        def make_env(seed, **settings):
+            built.append(settings["num_envs"])
+            return make_target(seed, **settings)
+
+        settings = Safety.Settings(episodes=7, batch_episodes=3)
+        return Safety(settings, make_env, rlx.Context(group.rank, group=group)).evaluate(agent), built[1:]
+
+    alone, _ = work(rlx.Group())
+    assert on_two_ranks(work) == [(alone, [3, 1]), (alone, [3])]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"chunk_steps": 3}, "chunk_steps: 3 does not divide"),
+        ({"rollout_steps": 6}, "rollout_steps: 6 does not divide"),
+        ({"minibatches": 17}, "more than the 16 chunks"),
+        ({"z_min": 5}, "must be less than"),
+        ({"z_min_share": 0.9}, "more than 1"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(settings, message):
+    with pytest.raises(rlx.InputError, match=message):
+        Training(**settings)
+
+
+@pytest.mark.parametrize("agent_type", AGENTS)
+def test_an_env_without_a_team_is_refused(agent_type):
+    with pytest.raises(rlx.InputError, match="needs an env with a team"):
+        agent_type.plan(agent_type.Settings(), replace(make_target(0).spec, team=None))
+
+
+def test_an_episode_that_ends_early_stops_training():
+    training = Training()
+    training.env = make_target(0, episode_steps=5)
+    with pytest.raises(rlx.RunError, match="ended early"):
+        training.train(8)
