@@ -32,6 +32,7 @@ def register(app: typer.Typer) -> None:
 
 
 def info(
+    context: typer.Context,
     source: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list with one object for each clip.")] = False,
     fps: Fps = None,
@@ -42,15 +43,7 @@ def info(
     joints_23: Joints23 = None,
 ) -> None:
     """Show the clips as rlx reads them, and what is suspect in them."""
-    motions = _read(
-        source,
-        fps=fps,
-        quaternion=quaternion,
-        angles=angles,
-        lengths=lengths,
-        joint_order=joint_order,
-        joints_23=joints_23,
-    )
+    motions = _read(source, context.params)
     summaries = [_summary(motion) for motion in motions]
     if as_json:
         typer.echo(json.dumps(summaries, indent=2))
@@ -59,6 +52,7 @@ def info(
 
 
 def convert(
+    context: typer.Context,
     source: Source,
     out: Annotated[
         Path, typer.Argument(metavar="OUT", help="A folder, or for a single clip a name that ends in .npz.")
@@ -74,15 +68,7 @@ def convert(
     """Write each clip as a plain NPZ file that states its rate, units and orders."""
     from .writing import write_motions
 
-    motions = _read(
-        source,
-        fps=fps,
-        quaternion=quaternion,
-        angles=angles,
-        lengths=lengths,
-        joint_order=joint_order,
-        joints_23=joints_23,
-    )
+    motions = _read(source, context.params)
     for file in write_motions(motions, out.expanduser(), overwrite=overwrite):
         typer.echo(file)
 
@@ -96,7 +82,7 @@ def fetch(
     from . import fetching
 
     folder = fetching.fetch(name, (out or Path("motions", name)).expanduser(), repository, _say)
-    motions = _read(str(folder))
+    motions = _read(str(folder), {})
     _say(f"{len(motions)} clips are ready. Give this folder as env.motions:")
     typer.echo(folder)
 
@@ -105,14 +91,15 @@ def _say(message: str) -> None:
     typer.echo(message, err=True)
 
 
-def _read(source: str, **flags: Any) -> "list[Motion]":
+def _read(source: str, flags: dict[str, Any]) -> "list[Motion]":
+    """Reads with those of a command's flags that are named after a field of `ReadOptions`."""
     from pydantic import ValidationError
 
     from .options import ReadOptions
     from .reading import read_motions
 
     try:
-        options = ReadOptions(**{name: value for name, value in flags.items() if value is not None})
+        options = ReadOptions(**{name: flags[name] for name in ReadOptions.model_fields if flags.get(name) is not None})
     except ValidationError as error:
         mistakes = [f"--{str(e['loc'][0]).replace('_', '-')} is {e['input']!r}. {e['msg']}." for e in error.errors()]
         raise rlx.InputError("\n".join(mistakes)) from None
