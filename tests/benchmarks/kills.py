@@ -49,9 +49,18 @@ def finish(process):
         sys.exit(f"The run failed:\n{said}")
 
 
+def last_checkpoint(folder):
+    return max((folder / "checkpoints").glob("*-step-*"), default=None)
+
+
+def saved_step(folder):
+    last = last_checkpoint(folder)
+    return int(last.name.split("-")[-1]) if last else -1
+
+
 def outcome(folder):
     """Every component of the last checkpoint, and every metric that does not depend on the clock."""
-    last = max((folder / "checkpoints").glob("*-step-*"))
+    last = last_checkpoint(folder)
     files = {path.name: path.read_bytes() for path in last.glob("*.safetensors") if path.stem != "loop"}
     rows = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
     return files | {"metrics": [{name: row[name] for name in row if not name.startswith("speed/")} for row in rows]}
@@ -68,19 +77,22 @@ def main():
         whole, killed = Path(scratch, "whole"), Path(scratch, "killed")
         finish(start(options.recipe, whole))
         seconds = json.loads((whole / "summary.json").read_text())["seconds"]
+        saves, steps = map(int, last_checkpoint(whole).name.split("-step-"))
 
         inside_saves = 0
-        for kill in range(1, options.kills + 1):
+        # A random step spreads the kills over the run, and a random wait spreads them over what happens at a step.
+        for kill, target in enumerate(sorted(chance.uniform(0, 0.8 * steps) for _ in range(options.kills)), 1):
             process = start(options.recipe, killed)
-            time.sleep(chance.uniform(0, seconds / options.kills))
+            while process.poll() is None and saved_step(killed) < target:
+                time.sleep(0.005)
+            time.sleep(chance.uniform(0, 2 * seconds / saves))
             if process.poll() is not None:
-                sys.exit(f"The run ended before kill {kill}; give it a larger budget.")
+                sys.exit(f"The run ended before kill {kill}; give it more checkpoints.\n{process.communicate()[1]}")
             process.kill()
             process.communicate()
             is_inside = any((killed / "checkpoints" / name).exists() for name in (".partial", ".pruned"))
             inside_saves += is_inside
-            last = max((path.name for path in (killed / "checkpoints").glob("*-step-*")), default="none")
-            print(f"kill {kill:2}: last checkpoint {last}{', inside a save' if is_inside else ''}", flush=True)
+            print(f"kill {kill:2}: after step {saved_step(killed)}{', inside a save' if is_inside else ''}", flush=True)
         finish(start(options.recipe, killed))
 
         expected, found = outcome(whole), outcome(killed)

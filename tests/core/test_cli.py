@@ -158,3 +158,15 @@ def test_progress_shows_rates_time_left_and_the_last_evaluation(is_terminal, mon
     for text in ("25%", "2,000 env steps (50/s)", "100 updates (2.5/s)", "0:02:00 left", "[red]/error 0.25"):
         assert text in shown
     assert ("\x1b[" in shown) == ("[bold]name" in shown) == is_terminal
+
+
+def test_the_first_evaluation_does_not_count_in_the_rates(capsys):
+    position = Position(last={"eval/a/error": 1, "eval/a/error_std": 2})
+    with Progress("name", position, Schedule(TrainSettings(env_steps=8000), offline=False), True) as progress:
+        position.seconds = 100
+        progress.evaluated()
+        position.seconds, position.env_steps = 140, 2000
+        progress.tick()
+    first, second = capsys.readouterr().err.splitlines()
+    assert first == "step 0  a/error 1"
+    assert "2,000 env steps (50/s)" in second

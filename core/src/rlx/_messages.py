@@ -52,3 +52,12 @@ def duration_text(seconds: float) -> str:
 def number_text(value: float | None) -> str:
     """A metric to four figures. Stored metrics that were not finite are None."""
     return "not finite" if value is None else f"{value:.4g}"
+
+
+def headline_metrics(names: Iterable[str], limit: int) -> list[str]:
+    """The evaluation metrics to show where there is little room: the first few of each evaluator, without spreads."""
+    by_evaluator: dict[str, list[str]] = {}
+    for name in names:
+        if name.startswith("eval/") and not name.endswith("_std"):
+            by_evaluator.setdefault(name.split("/")[1], []).append(name)
+    return [name for own in by_evaluator.values() for name in own[: max(1, limit // len(by_evaluator))]]

@@ -51,8 +51,8 @@ def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Key
         raise InputError(f"{path}: a recipe may have at most {MAX_BYTES:,} bytes")
     text = _decode(content, path)
     for pattern, advice in _PASTED:
-        if found := pattern.search(text):
-            line = text.count("\n", 0, found.start()) + 1
+        if pasted := pattern.search(text):
+            line = text.count("\n", 0, pasted.start()) + 1
             raise InputError(f"{path}, line {line}: {advice}")
     data, lines = parse(text, str(path), mistakes)
     if not isinstance(data, dict):
@@ -102,13 +102,13 @@ def _check_events(text: str, source: str) -> None:
     depth = 0
     for count, event in enumerate(yaml.parse(text, _Loader)):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        where = f"{source}, line {event.start_mark.line + 1}"
+        where = f"{source}, line {event.start_mark.line + 1}" if event.start_mark else source
         if depth > MAX_DEPTH:
             raise InputError(f"{where}: a recipe may be nested at most {MAX_DEPTH} deep")
         if count > 3 * MAX_VALUES:
             raise InputError(f"{where}: a recipe may have at most {MAX_VALUES:,} values")
-        if getattr(event, "tag", None):
-            raise InputError(f"{where}: YAML tags such as {event.tag!r} are not supported; write a plain value")
+        if tag := getattr(event, "tag", None):
+            raise InputError(f"{where}: YAML tags such as {tag!r} are not supported; write a plain value")
 
 
 def _syntax_message(error: yaml.YAMLError, text: str, source: str) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rlx._messages import duration_text, number_text
+from rlx._messages import duration_text, headline_metrics, number_text
 from rlx._planning import Plan
 
-_METRICS_SHOWN = 12
+_METRICS_SHOWN = 8
 
 
 def closing_text(plan: Plan, folder: Path, summary: Mapping[str, Any], suggested: Mapping[str, str]) -> str:
@@ -18,11 +18,12 @@ def closing_text(plan: Plan, folder: Path, summary: Mapping[str, Any], suggested
         f"{summary['status'].capitalize()} after {steps}{summary['updates']:,} updates, "
         f"in {duration_text(summary['seconds'])}."
     ]
-    names = [name for name in summary["last"] if name.startswith("eval/")]
-    changes = {name: " -> ".join(number_text(summary[end][name]) for end in ("first", "last")) for name in names}
-    lines += _columns(dict(list(changes.items())[:_METRICS_SHOWN]))
-    if len(names) > _METRICS_SHOWN:
-        lines.append(f"  and {len(names) - _METRICS_SHOWN} more in summary.json")
+    names = headline_metrics(summary["last"], _METRICS_SHOWN)
+    lines += _columns(
+        {name: " -> ".join(number_text(summary[end][name]) for end in ("first", "last")) for name in names}
+    )
+    if more := sum(name.startswith("eval/") for name in summary["last"]) - len(names):
+        lines.append(f"  and {more} more in summary.json")
     if best := summary.get("best"):
         lines.append(f"The best {best['metric']} was {number_text(best['value'])}, at step {best['step']:,}.")
     place = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)

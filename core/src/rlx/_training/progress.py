@@ -9,13 +9,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from rlx._messages import duration_text, number_text
+from rlx._messages import duration_text, headline_metrics, number_text
 from rlx._training.position import Position, Schedule
 
 _LIVE_SECONDS = 1.0
 _LINE_SECONDS = 30.0
 _RATE_SECONDS = 60.0
-_METRICS_SHOWN = 6
+_METRICS_SHOWN = 4
 
 
 class Progress:
@@ -31,6 +31,7 @@ class Progress:
             Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False) if is_live else None
         )
         self._samples = deque([self._sample()])
+        self._started = position.seconds
         self._next = position.seconds + (0 if is_live else _LINE_SECONDS)
         self._evaluation_line_at = -_LINE_SECONDS
 
@@ -66,6 +67,10 @@ class Progress:
 
     def evaluated(self) -> None:
         """A log has no live display to hold the last evaluation, so it gets a line."""
+        if self._samples[0][1:3] == self._sample()[1:3]:
+            # Training has yet to begin, and this time would make the first estimates absurd.
+            self._samples = deque([self._sample()])
+            self._next += self.position.seconds - self._started + (_LIVE_SECONDS if self._live else 0)
         if not self._live and self.position.seconds - self._evaluation_line_at >= _LINE_SECONDS / 6:
             self._evaluation_line_at = self.position.seconds
             self._console.print(f"step {self.schedule.step(self.position):,}  {self._evaluation()}", soft_wrap=True)
@@ -95,7 +100,6 @@ class Progress:
         return f"{elapsed}, {duration_text(left)} left"
 
     def _evaluation(self) -> str:
-        metrics = [(name, value) for name, value in self.position.last.items() if name.startswith("eval/")]
-        return "  ".join(
-            f"{name.removeprefix('eval/')} {number_text(value)}" for name, value in metrics[:_METRICS_SHOWN]
-        )
+        last = self.position.last
+        shown = headline_metrics(last, _METRICS_SHOWN)
+        return "  ".join(f"{name.removeprefix('eval/')} {number_text(last[name])}" for name in shown)
