@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 import rlx
@@ -57,6 +59,16 @@ def test_values_cannot_lead_a_folder_astray(project):
     folders = {point.folder(project) for point in grid.expand("toy.yaml", ["agent.note=../../a,../../A,a/b,a*b"])}
     assert len({folder.name.lower() for folder in folders}) == 4
     assert {folder.parent for folder in folders} == {project}
+
+
+def test_an_address_where_nothing_listens_is_refused():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(rlx.InputError, match="nothing answers at"):
+            cluster.check_address(address)
+        unused.listen()
+        cluster.check_address(address)
 
 
 def test_without_ray_it_says_how_to_install_it(monkeypatch):

@@ -71,7 +71,8 @@ def _free_port(given: int | None) -> int:
 
 
 def _fetch(url: str, body: dict[str, Any] | None = None) -> bytes:
-    request = urllib.request.Request(url, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
+    data = json.dumps(body).encode() if body else None
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as response:
         return bytes(response.read())
 

@@ -1,7 +1,9 @@
 """Starts or joins Ray, and keeps it from reaching beyond the machines that the user named."""
 
 import os
+import re
 import secrets
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +36,15 @@ def without_dashboard() -> Iterator[None]:
         yield
 
 
+def check_address(address: str) -> None:
+    """Ray itself would retry a wrong address for minutes."""
+    if match := re.fullmatch(r"([\w.-]+):(\d{1,5})", address):
+        try:
+            socket.create_connection((match[1], int(match[2])), timeout=15).close()
+        except (OSError, OverflowError) as error:
+            raise rlx.InputError(f"--address: nothing answers at {address}: {error}") from error
+
+
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
     """Ray reads its environment on import, so nothing may import it before this."""
@@ -43,6 +54,8 @@ def connected(address: str | None) -> Iterator[None]:
     if address is None:
         # Whoever can reach Ray can run code, and loopback is open to the machine's other users.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    else:
+        check_address(address)
     import ray
 
     try:

@@ -29,7 +29,7 @@ def run_sweep(
         typer.echo(f"note: {notice}", err=True)
     missing = [job for job in jobs if not job.is_finished()]
     counts = Counter(finished=len(jobs) - len(missing))
-    typer.echo(f"{len(jobs)} runs in {out}: {counts['finished']} already finished, {len(missing)} to do")
+    typer.echo(f"Runs in {out}: {counts['finished']} already finished, {len(missing)} to do")
 
     if missing:
         with cluster.connected(address):
@@ -37,7 +37,7 @@ def run_sweep(
 
             scheduler = Scheduler(cpus, gpus, retries, typer.echo)
             if not scheduler.fits:
-                needs = f"{cpus} CPUs and {gpus:g} GPUs"
+                needs = f"{cpus} CPU(s) and {gpus:g} GPU(s)"
                 if address is None:
                     raise rlx.InputError(f"this machine does not have {needs} for a run; lower --cpus or --gpus")
                 typer.echo(f"No node has {needs} now; waiting for one.", err=True)
@@ -52,7 +52,7 @@ def run_sweep(
     if counts["finished"] < len(jobs):
         tally = ", ".join(f"{count} {status}" for status, count in counts.items())
         raise rlx.RunError(f"{tally}. The same command goes on with the runs that did not finish.")
-    typer.echo(f"All {len(jobs)} runs are finished.")
+    typer.echo("Every run is finished.")
     if "mlflow" in points[0].report.recipe:
         typer.echo(f"Next: rlx compare {shlex.quote(str(out))}")
 

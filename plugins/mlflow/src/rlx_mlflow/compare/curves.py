@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from matplotlib import rc_context
 from matplotlib.backend_bases import FigureCanvasBase
@@ -17,7 +18,7 @@ from rlx_mlflow.compare.statistics import align, estimate
 
 _COLUMNS = 3
 _COLOURS = 10
-_DASHES = ("-", "--", ":", "-.")
+_DASHES: tuple[Literal["-", "--", ":", "-."], ...] = ("-", "--", ":", "-.")
 
 
 def check_format(file: Path) -> None:

@@ -42,4 +42,4 @@ def align(curves: Sequence[dict[int, float]]) -> tuple[rlx.Array, rlx.Array]:
     steps = np.array(sorted({step for curve in curves for step in curve if first <= step <= last}), dtype=np.int64)
     if len(steps) > _CURVE_POINTS:
         steps = steps[np.linspace(0, len(steps) - 1, _CURVE_POINTS).round().astype(int)]
-    return steps, np.array([np.interp(steps, *zip(*sorted(curve.items()), strict=True)) for curve in curves])
+    return steps, np.array([np.interp(steps, sorted(curve), [curve[at] for at in sorted(curve)]) for curve in curves])
