@@ -37,7 +37,7 @@ def without_dashboard() -> Iterator[None]:
 
 
 def check_address(address: str) -> None:
-    """Ray itself would retry a wrong address for minutes."""
+    """Checked first, because Ray would complain of a missing token and not of the address."""
     if match := re.fullmatch(r"([\w.-]+):(\d{1,5})", address):
         try:
             socket.create_connection((match[1], int(match[2])), timeout=15).close()
