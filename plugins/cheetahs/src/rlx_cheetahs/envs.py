@@ -39,7 +39,7 @@ class SafeCheetah(rlx.Env):
             num_envs=settings.num_envs,
             observation_space=spaces.Dict(
                 nodes=spaces.Box(-np.inf, np.inf, (agents, features), np.float32),
-                edges=spaces.Box(0, 1, (agents, agents), np.bool_),  # type: ignore[arg-type]
+                edges=spaces.Box(0, 1, (agents, agents), np.bool_),
             ),
             action_space=spaces.Box(-1, 1, (agents, _MOTORS_PER_LEG), np.float32),
             episode_steps=settings.episode_steps,

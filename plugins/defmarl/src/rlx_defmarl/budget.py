@@ -54,7 +54,7 @@ def smallest_safe(danger: Danger, count: int, budget: Budget) -> tuple[rlx.Array
             unsafe = unsafe[values[index, unsafe] > 0]
 
     first_safe = (values <= 0).argmax(axis=0)
-    infeasible = (values > 0).all(axis=0)
+    infeasible = values.min(axis=0) > 0
     z = np.where(infeasible, budget.high, budget.low)
     rows = np.flatnonzero(first_safe)
     right = first_safe[rows]

@@ -43,10 +43,10 @@ def _score_episodes(env: rlx.Env, actor: rlx.Actor) -> dict[str, rlx.Array]:
         if "infeasible" in decision.extras:
             infeasible.append(decision.extras["infeasible"].mean(axis=1))
     worst = np.stack(constraints)  # (steps, environments, agents)
-    safe = (worst <= 0).all(axis=0)
+    safe = worst.max(axis=0) <= 0
     return {
         "safety_rate": safe.mean(axis=1),
-        "cost": -np.sum(rewards, axis=0, dtype=np.float64),
+        "cost": -np.array(rewards, np.float64).sum(axis=0),
         "safe_episodes": safe.all(axis=1),
         "worst_constraint": worst.max(axis=(0, 2)),
         "violation": worst.max(axis=2).clip(min=0).sum(axis=0),

@@ -1,6 +1,7 @@
 """Random placement, for many environments at once. A point is a complex number; NaN means that it found no room."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def place_clear_of(
         if not len(waiting):
             break
         candidates = uniform(rng, (len(waiting), draws), low, high)
-        fits = (distances(candidates, others[waiting]) > clearance).all(axis=2)
+        fits: Any = (distances(candidates, others[waiting]) > clearance).all(axis=2)
         found = fits.any(axis=1)
         placed[waiting[found]] = candidates[found, fits[found].argmax(axis=1)]
         waiting = waiting[~found]

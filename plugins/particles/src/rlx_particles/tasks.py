@@ -1,7 +1,7 @@
 """The six particle tasks of Def-MARL (Zhang et al., 2025), which share their dynamics, cost and constraints."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -33,7 +33,7 @@ _NODE_SIZE = 7
 class Particles(rlx.Env):
     """Discs that accelerate in a plane. Nothing collides: touching is a violated constraint."""
 
-    _layout_type: ClassVar[Callable[[Any], Layout]]
+    _layout_type: ClassVar[Callable[..., Layout]]
 
     @classmethod
     def plan(cls, settings: ParticleSettings) -> rlx.EnvSpec:
@@ -46,7 +46,7 @@ class Particles(rlx.Env):
             num_envs=settings.num_envs,
             observation_space=spaces.Dict(
                 nodes=spaces.Box(-1, max(layout.height, 1), (nodes, _NODE_SIZE), np.float32),
-                edges=spaces.Box(0, 1, (agents, nodes), np.bool_),  # type: ignore[arg-type]
+                edges=spaces.Box(0, 1, (agents, nodes), np.bool_),
             ),
             action_space=spaces.Box(-1, 1, (agents, 2), np.float32),
             episode_steps=settings.episode_steps,
