@@ -9,6 +9,7 @@ class FBCPRAuxSettings(FBCPRSettings):
     """FB-CPR with auxiliary rewards."""
 
     aux_critic: CriticSettings = CriticSettings()
+    """The critic of the auxiliary reward."""
 
     aux_coef: NonNegativeFloat = 1.0
     """Weight of the auxiliary critic in the actor's loss."""

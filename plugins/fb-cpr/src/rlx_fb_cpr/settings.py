@@ -31,7 +31,9 @@ class FBCPRSettings(FBSettings):
     """FB with conditional policy regularisation."""
 
     critic: CriticSettings = CriticSettings()
+    """The critic of the discriminator's reward."""
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
+    """D(s, z): tells the demonstrations of a task from the agent's attempts."""
 
     expert_window: PositiveInt = 1
     """Consecutive expert frames that share one task vector. It must divide batch_size."""

@@ -85,7 +85,7 @@ def initialize(network: nn.Module, generator: torch.Generator) -> None:
             nn.init.orthogonal_(layer.weight, generator=generator)
         elif isinstance(layer, EnsembleLinear):
             for member in layer.weight:
-                nn.init.orthogonal_(member, gain=math.sqrt(2), generator=generator)  # type: ignore[arg-type]
+                nn.init.orthogonal_(member, gain=math.sqrt(2), generator=generator)
         elif isinstance(layer, nn.LayerNorm | EnsembleNorm):
             layer.weight.fill_(1)
         else:

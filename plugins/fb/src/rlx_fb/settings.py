@@ -82,8 +82,11 @@ class FBSettings(rlx.Settings):
     normalize_obs: bool = True
     """Standardise observations with running statistics."""
     forward: ForwardSettings = ForwardSettings()
+    """F(s, a, z): where the policy of task z leads."""
     backward: BackwardSettings = BackwardSettings()
+    """B(s): the code of a state, from which prompts are made."""
     actor: ActorSettings = ActorSettings()
+    """The policy of every task."""
 
     batch_size: Annotated[int, Field(ge=2)] = 1024
     """Transitions per update, in each process."""
