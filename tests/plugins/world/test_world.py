@@ -313,3 +313,22 @@ def test_a_reward_that_is_not_finite_never_reaches_the_learner():
     world = World("cartpole", num_envs=2, reward=lambda model, state, action: np.where(action[:, 0], np.nan, 0))
     with pytest.raises(rlx.RunError, match="reward of world 1"):
         world.step([[0], [1]])
+
+
+PLAIN_BALL = '<mujoco><worldbody><body><freejoint/><geom size=".1"/></body></worldbody></mujoco>'
+
+
+def test_the_centre_of_mass_of_a_plain_ball_can_be_randomised():
+    world = World(model=mujoco.MjSpec.from_string(PLAIN_BALL), num_envs=3, randomize={"center_of_mass": 0.02})
+    centres = world.simulator.bind("xipos")
+    world.simulator.forward()
+    assert centres[:, 1].all()
+    assert_allclose(centres[:, 1], world.simulator.get_parameter("body_ipos")[:, 1])
+
+
+def test_parameters_that_mujoco_refuses_change_nothing():
+    world, untouched = (World(model=mujoco.MjModel.from_xml_string(PLAIN_BALL)) for _ in range(2))
+    with pytest.raises(rlx.InputError, match=r"body_ipos.*simple"):
+        world.simulator.set_parameters({"body_ipos": [[0, 0, 0], [0.01, 0, 0]]})
+    assert not world.simulator.get_parameter("body_ipos").any()
+    assert_array_equal(world.step(np.zeros((1, 0))).obs, untouched.step(np.zeros((1, 0))).obs)

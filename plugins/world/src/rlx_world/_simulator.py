@@ -124,11 +124,19 @@ class Simulator:
         if not values:
             return
         first = not self._parameters
+        before = {name: self.get_parameter(name)[rows] for name in values}
         for name, value in values.items():
             self._parameters[name] = self._batch.expand(name)
             self._parameters[name][rows] = value
         # The first time covers every world, as a restore does, so that the two agree to the bit.
-        self._batch.set_const(None if first else rows)
+        changed = None if first else rows
+        try:
+            self._batch.set_const(changed)
+        except batch.SimulationError as error:
+            for name, value in before.items():
+                self._parameters[name][rows] = value
+            self._batch.set_const(changed)
+            raise rlx.InputError(f"MuJoCo refuses these values of {', '.join(values)}: {error}") from None
 
     def get_parameter(self, name: str) -> rlx.Array:
         """A copy of each world's value of an `MjModel` field."""

@@ -44,6 +44,10 @@ class Task:
             self.model = self._with_options(copy.copy(source))
         else:
             self._spec = self.build_spec(source)
+            if settings.randomize.center_of_mass:
+                # MuJoCo's shortcut for simple bodies assumes that their mass is centred on their frame.
+                for body in self._spec.bodies[1:]:
+                    body.simple = False
             self._compile()
         self._force_columns = self._add_contact_sensors(self._force_bodies(), _NET_FORCE, "observe")
         self._touch_columns = self._add_contact_sensors(self._named_bodies(), _FOUND, "terminate_on_contact")
