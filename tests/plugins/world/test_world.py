@@ -332,3 +332,9 @@ def test_parameters_that_mujoco_refuses_change_nothing():
         world.simulator.set_parameters({"body_ipos": [[0, 0, 0], [0.01, 0, 0]]})
     assert not world.simulator.get_parameter("body_ipos").any()
     assert_array_equal(world.step(np.zeros((1, 0))).obs, untouched.step(np.zeros((1, 0))).obs)
+
+
+def test_worlds_without_a_seed_still_differ():
+    world = World("cartpole", seed=None, num_envs=2, randomize={"mass": [0.5, 2]})
+    for first, second in (world.reset(), world.simulator.get_parameter("body_mass")[:, 1:]):
+        assert (first != second).all()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,12 +55,12 @@ class World:
 
     Args:
         task: `mujoco`, `pendulum`, `double_pendulum` or `cartpole`.
-        seed: The source of all randomness. Each world has a stream of its own.
+        seed: The source of all randomness. Each world has a stream of its own. None draws a seed.
         settings: The keys of that env in a recipe; `num_envs` is 1 unless given. Here `model` may also be an `MjSpec`
             or `MjModel`, and `reward`, `termination` and `observation` may be the functions themselves.
     """
 
-    def __init__(self, task: str = "mujoco", *, seed: int = 0, **settings: Any) -> None:
+    def __init__(self, task: str = "mujoco", *, seed: int | None = 0, **settings: Any) -> None:
         self._task = _build_task(task, {"num_envs": 1} | settings)
         self.settings = self._task.settings
         self.num_envs: int = self.settings.num_envs
@@ -76,7 +77,7 @@ class World:
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._returns = np.zeros(self.num_envs)
         self._steps_to_push = np.zeros(self.num_envs, np.int64)
-        self.reset(seed=seed)
+        self.reset(seed=secrets.randbits(64) if seed is None else seed)
 
     def reset(self, ids: Ids = None, *, seed: int | Sequence[int] | None = None) -> rlx.Array:
         """Starts new episodes, and returns their first observations. `seed` may be one per world that is reset."""
