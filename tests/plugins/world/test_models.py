@@ -96,3 +96,29 @@ def test_a_real_humanoid_falls_over_and_is_reset(real_data):
     outcomes = [world.step(action) for action in np.random.default_rng(0).uniform(-1, 1, (150, 1, 29))]
     assert any(each.terminated[0] for each in outcomes)
     assert not any(each.diverged[0] for each in outcomes)
+
+
+LEG_URDF = """<robot name="leg">{options}
+  <link name="base"/>
+  <link name="shin"><collision><geometry>{shape}</geometry></collision></link>
+  <link name="foot"><collision><geometry><sphere radius=".05"/></geometry></collision></link>
+  <joint name="drop" type="prismatic">
+    <parent link="base"/><child link="shin"/><origin xyz="0 0 .5"/><axis xyz="0 0 1"/>
+    <limit lower="-1" upper="1" effort="1" velocity="1"/>
+  </joint>
+  <joint name="ankle" type="fixed"><parent link="shin"/><child link="foot"/><origin xyz="0 0 -.3"/></joint>
+</robot>"""
+
+
+@pytest.mark.parametrize("folder", ["leg_description", "leg_description-main", "other_package"])
+def test_a_urdf_finds_the_meshes_of_its_ros_package(tmp_path, folder):
+    meshes = tmp_path / folder.replace("other_package", "leg_description") / "meshes"
+    meshes.mkdir(parents=True)
+    (meshes / "shin.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    file = tmp_path / folder / "urdf" / "leg.urdf"
+    file.parent.mkdir(parents=True)
+    file.write_text(LEG_URDF.format(options="", shape='<mesh filename="package://leg_description/meshes/shin.obj"/>'))
+    assert World(model=file).model.nmeshvert == 4
+    (meshes / "shin.obj").unlink()
+    with pytest.raises(rlx.InputError, match=r"leg\.urdf.*leg_description/meshes/shin\.obj"):
+        World(model=file)

@@ -14,6 +14,23 @@ _KNOWN_SUFFIXES = (".xml", ".urdf", ".mjz")
 def load_spec(path: str | os.PathLike[str]) -> mujoco.MjSpec:
     """An MJCF or URDF file as a spec that can be edited before `compile_spec`."""
     file = Path(path).expanduser()
+    spec = _parse(file)
+    if not spec.strippath:
+        for mesh in spec.meshes:
+            if mesh.file.startswith("package://"):
+                mesh.file = _in_package(mesh.file, file)
+    return spec
+
+
+def _in_package(address: str, model: Path) -> str:
+    """Finds a ROS address from the folders that hold the model. One of them may be the package, under any name."""
+    package, _, rest = address.removeprefix("package://").partition("/")
+    folders = model.resolve().parents
+    places = [*(folder / package / rest for folder in folders), *(folder / rest for folder in folders)]
+    return next((str(place) for place in places if os.path.isfile(place)), address)
+
+
+def _parse(file: Path) -> mujoco.MjSpec:
     if not file.is_file():
         raise rlx.InputError(f"{file}: {'is a folder, not a model file' if file.is_dir() else 'no such model file'}")
     try:
