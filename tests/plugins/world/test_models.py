@@ -122,3 +122,13 @@ def test_a_urdf_finds_the_meshes_of_its_ros_package(tmp_path, folder):
     (meshes / "shin.obj").unlink()
     with pytest.raises(rlx.InputError, match=r"leg\.urdf.*leg_description/meshes/shin\.obj"):
         World(model=file)
+
+
+def test_a_urdf_keeps_its_fixed_links_unless_it_asks_to_fuse_them(tmp_path):
+    file, shape = tmp_path / "leg.urdf", '<sphere radius=".05"/>'
+    file.write_text(LEG_URDF.format(options="", shape=shape))
+    world = World(model=file, floor=True, terminate_on_contact=["foot"])
+    landing = next(step for step in range(1, 50) if world.step([[0]]).terminated[0])
+    assert_allclose(landing * world.control_period, np.sqrt(2 * 0.15 / 9.81), atol=0.012)
+    file.write_text(LEG_URDF.format(options='<mujoco><compiler fusestatic="true"/></mujoco>', shape=shape))
+    assert World(model=file).model.nbody == 2

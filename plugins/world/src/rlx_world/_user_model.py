@@ -27,8 +27,12 @@ class UserModel(Task):
         if source is None:
             file = Path(self.settings.model).expanduser() if self.settings.model else _menagerie_file(self.name)
             spec = load_spec(file)
-            if _is_urdf(file) and not spec.actuators:
-                _add_motors(spec)
+            if _is_urdf(file):
+                # MuJoCo would merge away the links on fixed joints, which is what feet and tools usually are.
+                if b"fusestatic" not in file.read_bytes().replace(b"\0", b""):
+                    spec.compiler.fusestatic = False
+                if not spec.actuators:
+                    _add_motors(spec)
         else:
             spec = source.copy()
         if self.settings.floating_base_height is not None:
