@@ -285,3 +285,12 @@ def test_a_rate_that_is_not_stored_gives_one_notice(tmp_path, name, fps, words):
     assert words in notice
     assert "--fps" in notice
     assert (read(path, fps=50).fps, read(path, fps=50).notices) == (50, ())
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["walk, 60 fps, 300 frames", "60fps 300 frames", "frames 300 fps 60", "w_fps60", "take_2_fps_60", "w_60_fps_2"],
+)
+def test_a_number_beside_the_rate_is_not_taken_for_it(tmp_path, path, words):
+    path.write_text(f"# {words}\n{PLAIN}")
+    assert read(path).fps == read(save_rows(tmp_path / f"{words}.csv", ROWS)).fps == 60

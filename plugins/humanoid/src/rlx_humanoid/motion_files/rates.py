@@ -12,7 +12,9 @@ from .raw import place
 
 _NUMBER = r"(\d{1,4}(?:[.,]\d+)?)"
 _LABELLED = re.compile(
-    rf"(?<![a-z])(?:fps|frame[ _]?rate|sampl(?:e|ing)[ _]?rate)(?: ?\(\w+\))?[\s\"':=,;]+{_NUMBER}(?![\d-])", re.I
+    r"(?<![a-z\d])(?!(?<=\d )fps[,;])"  # In `60 fps, 300 frames` the word belongs to the number before it.
+    rf"(?:fps|frame[ _]?rate|sampl(?:e|ing)[ _]?rate)(?: ?\(\w+\))?[\s\"':=,;_]*{_NUMBER}(?![\d-])",
+    re.I,
 )
 _WITH_UNIT = re.compile(rf"(?<![\d.]){_NUMBER}[ _]?(?:fps|hz)(?![a-z])", re.I)
 
@@ -23,9 +25,9 @@ def is_rate(fps: float) -> bool:
 
 def rate_in_words(text: str) -> float | None:
     """The rate in a title, comment or file name, such as `fps: 60` or `walk_120hz`."""
-    found = _LABELLED.search(text) or _WITH_UNIT.search(text)
-    fps = float(found[1].replace(",", ".")) if found else 0.0
-    return fps if is_rate(fps) else None
+    numbers = [float(found[1].replace(",", ".")) for each in (_LABELLED, _WITH_UNIT) if (found := each.search(text))]
+    # In `take_2_fps_60` and `walk_60_fps_2`, the small number counts takes.
+    return min(filter(is_rate, numbers), key=lambda fps: fps < 10, default=None)
 
 
 def check_even(values: Floats, what: str, lines: Sequence[int] | None) -> None:
