@@ -253,3 +253,13 @@ def test_faults_in_arrays_name_the_clip_the_key_and_the_frame(tmp_path):
     assert "clip 'nan': frame 17: pose_aa is NaN" in message
     assert "clip 'uneven': root_trans_offset has 39 frames, but pose_aa has 40" in message
     assert "good" not in message
+
+
+@pytest.mark.parametrize("key", ["joint_order", "dof_order"])
+def test_names_and_the_rate_are_found_under_other_keys(tmp_path, key):
+    qpos, path = sway(), tmp_path / "take.npz"
+    np.savez(path, qpos=np.c_[qpos[:, :7], qpos[:, :6:-1]], frequency=50, **{key: JOINT_NAMES[::-1]})
+    assert read(path).fps == 50
+    assert_same_poses(read(path).qpos, qpos)
+    np.savez(path, qpos=qpos, **{key: "mujoco"})
+    assert_same_poses(read(path).qpos, qpos)

@@ -107,7 +107,7 @@ def clip_of_record(content: Any, options: ReadOptions) -> RawClip:
         raise _unknown_layout(content)
     if clip.joints is None:
         _name_joints(clip, record)
-    if key := record.first_of("fps", "frame_rate", "framerate"):
+    if key := record.first_of("fps", "frame_rate", "framerate", "frequency"):
         clip.fps = record.scalar(key)
         if not is_rate(clip.fps):
             raise Unreadable(f"has {key} {clip.fps:g}; a frame rate lies from {limits.MIN_FPS} to {limits.MAX_FPS}.")
@@ -202,12 +202,20 @@ def _as_array(key: str, value: Any) -> np.ndarray[Any, Any]:
 
 def _name_joints(clip: RawClip, record: _Record) -> None:
     count = clip.angles.shape[1]
-    names = record.names(_JOINT_NAME_KEYS, count)
+    # An order may also be given as one word or as numbers, which name no joint.
+    orders = [key for key in ("joint_order", "dof_order") if _lists_text(record.content.get(key))]
+    names = record.names([*_JOINT_NAME_KEYS, *orders], count)
     if names is None:
         check_count(count, f"has {count} joints")
         return
     found = match_joints(names, clip.notices)
     clip.joints, clip.angles = list(found), clip.angles[:, list(found.values())]
+
+
+def _lists_text(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.dtype.kind in "SU"
+    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], str | bytes)
 
 
 def _bodies(positions: Floats, names: list[str] | None, in_pelvis_frame: bool = False) -> Bodies | None:
