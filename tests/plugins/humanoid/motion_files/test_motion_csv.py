@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.transform import Rotation
 
 from rlx_humanoid.robot import JOINT_NAMES
 from tests.plugins.humanoid.motion_files.samples import (
@@ -294,3 +295,10 @@ def test_a_rate_that_is_not_stored_gives_one_notice(tmp_path, name, fps, words):
 def test_a_number_beside_the_rate_is_not_taken_for_it(tmp_path, path, words):
     path.write_text(f"# {words}\n{PLAIN}")
     assert read(path).fps == read(save_rows(tmp_path / f"{words}.csv", ROWS)).fps == 60
+
+
+def test_a_file_with_y_up_gets_a_warning(path):
+    turn, rows = Rotation.from_euler("x", -90, degrees=True), ROWS.copy()
+    rows[:, :3], rows[:, 3:7] = turn.apply(ROWS[:, :3]), (turn * Rotation.from_quat(ROWS[:, 3:7])).as_quat()
+    pd.DataFrame(rows, columns=NAMES).to_csv(path)
+    assert "if y were up" in said(read(path))
