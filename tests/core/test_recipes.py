@@ -246,3 +246,15 @@ def test_a_corrupted_recipe_is_valid_or_gets_our_own_error(edits):
     with contextlib.suppress(rlx.InputError):
         recipe = resolved(write("corrupted.yaml", text))
         assert resolved(recipe) == recipe
+
+
+@pytest.mark.parametrize("text", ["1.10", "007", "2024_01_05", "1e3", "12"])
+def test_text_that_looks_like_a_number_keeps_its_spelling(text):
+    in_file = write("own.yaml", f"extends: {TOY}\nname: {text}\nenv: {{file: {text}}}")
+    for recipe in (
+        resolved(in_file),
+        resolved(TOY, f"name={text}", f"env.file={text}"),
+        resolved(TOY, f"name={text}", f"env={{file: {text}}}"),
+    ):
+        assert (recipe["name"], recipe["env"]["file"]) == (text, str(Path(text).absolute()))
+    assert resolved(in_file, "name=5")["name"] == "5"

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from rlx._errors import InputError
 from rlx._messages import suggestion
 from rlx._recipes import reading
+from rlx._recipes.reading import Mark
 from rlx._recipes.secrets import without_credentials
 from rlx._recipes.shipped import shipped_recipes
 from rlx._recipes.tree import Keys, children, dotted
@@ -32,6 +33,8 @@ class Origin:
     stored: bool = False
     """Whether it came from a stored run, which may be a stranger's."""
     line: int | None = None
+    spelling: str | None = None
+    """The text of a value that was read as a number."""
 
     def __str__(self) -> str:
         return f"{self.source}, line {self.line}" if self.line else self.source
@@ -56,8 +59,8 @@ class Draft:
             self.name = path.stem
             self._add_file(path, ())
         origin = Origin("override", Path.cwd(), self._layers)
-        for key, value in self._pairs(overrides):
-            self._add_override(key, value, origin)
+        for key, value, marks in self._pairs(overrides):
+            self._add_override(key, value, origin, marks)
 
     def origin(self, keys: Keys) -> Origin:
         """Who set a key, or else the nearest section around it."""
@@ -78,7 +81,7 @@ class Draft:
         self._add_recipe(*reading.read_file(path, self.mistakes), str(path), path.parent, chain)
 
     def _add_recipe(
-        self, data: dict[str, Any], lines: dict[Keys, int], source: str, folder: Path, chain: tuple[Path, ...]
+        self, data: dict[str, Any], marks: dict[Keys, Mark], source: str, folder: Path, chain: tuple[Path, ...]
     ) -> None:
         parent = data.pop("extends", None)
         if isinstance(parent, str):
@@ -87,52 +90,55 @@ class Draft:
             raise InputError(f"{source}: extends: expected the path or name of one recipe")
         self.origins[()] = origin = Origin(source, folder.absolute(), self._layers, self._stored)
         self._layers += 1
-        self._merge(self.data, data, (), origin, lines)
+        self._merge(self.data, data, (), origin, marks)
 
-    def _pairs(self, overrides: Overrides) -> list[tuple[str, Any]]:
+    def _pairs(self, overrides: Overrides) -> list[tuple[str, Any, dict[Keys, Mark]]]:
         if isinstance(overrides, Mapping):
-            return [(key, _plain(value, (key,))) for key, value in overrides.items()]
+            return [(key, _plain(value, (key,)), {}) for key, value in overrides.items()]
         pairs = []
         for text in [overrides] if isinstance(overrides, str) else overrides:
             key, equals, value = text.partition("=")
             if equals:
-                pairs.append((key.strip(), self._value(value.strip())))
+                pairs.append((key.strip(), *self._value(value.strip())))
             else:
                 self.mistakes.append(f"override {without_credentials(text)!r}: expected key=value, such as seed=1")
         return pairs
 
-    def _value(self, text: str) -> Any:
+    def _value(self, text: str) -> tuple[Any, dict[Keys, Mark]]:
         if not text.startswith(("[", "{", '"', "'")):
-            return reading.scalar(text)
+            value = reading.scalar(text)
+            return value, {(): Mark(spelling=text)} if type(value) in (int, float) else {}
         try:
-            return reading.parse(text, "override", self.mistakes)[0]
+            return reading.parse(text, "override", self.mistakes)
         except InputError:
             # A name or glob such as `[draft] walk`. Where a list was meant, validation says so.
-            return text
+            return text, {}
 
-    def _add_override(self, key: str, value: Any, origin: Origin) -> None:
+    def _add_override(self, key: str, value: Any, origin: Origin, marks: dict[Keys, Mark]) -> None:
         keys = re.sub(r"\[(\d+)\]", r".\1", key).split(".")
         if not all(keys) or len(keys) > reading.MAX_DEPTH:
             self.mistakes.append(f"override {key!r}: expected a dotted key, such as train.env_steps")
             return
         for inner in reversed(keys):
             value = {inner: value}
-        self._merge(self.data, value, (), origin, {})
+        spellings = {(*keys, *inside): Mark(spelling=mark.spelling) for inside, mark in marks.items()}
+        self._merge(self.data, value, (), origin, spellings)
 
-    def _merge(self, base: Any, new: Any, keys: Keys, origin: Origin, lines: dict[Keys, int]) -> Any:
+    def _merge(self, base: Any, new: Any, keys: Keys, origin: Origin, marks: dict[Keys, Mark]) -> Any:
         if keys:
-            line = lines.get(keys) or (self.origins[keys[:-1]].line if len(keys) > 1 else None)
-            self.origins[keys] = replace(origin, line=line)
+            mark = marks.get(keys, Mark())
+            line = mark.line or (self.origins[keys[:-1]].line if len(keys) > 1 else None)
+            self.origins[keys] = replace(origin, line=line, spelling=mark.spelling)
         if keys[-1:] == ("type",) and base is not None and base != new:
             self.retyped[keys[:-1]] = origin.layer
         if isinstance(new, list):
-            return [self._merge(None, item, (*keys, key), origin, lines) for key, item in children(new).items()]
+            return [self._merge(None, item, (*keys, key), origin, marks) for key, item in children(new).items()]
         if not isinstance(new, dict):
             return new
         is_list = isinstance(base, list) and bool(new) and new.keys() <= children(base).keys()
         merged = children(base) if is_list or isinstance(base, dict) else {}
         for key, item in new.items():
-            merged[key] = self._merge(merged.get(key), item, (*keys, key), origin, lines)
+            merged[key] = self._merge(merged.get(key), item, (*keys, key), origin, marks)
         return list(merged.values()) if is_list else merged
 
 

@@ -6,7 +6,7 @@ Single values follow YAML 1.2, where `3e-4` is a number and `no`, `010` and `1:3
 import codecs
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -40,8 +40,16 @@ _PASTED = (
 )
 
 
-def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Keys, int]]:
-    """A recipe file's data and lines. Mistakes that leave the rest readable are added to `mistakes`."""
+class Mark(NamedTuple):
+    """How a key was written."""
+
+    line: int | None = None
+    spelling: str | None = None
+    """The text of a value that was read as a number, for settings that take text."""
+
+
+def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Keys, Mark]]:
+    """A recipe file's data and marks. Mistakes that leave the rest readable are added to `mistakes`."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -54,15 +62,15 @@ def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Key
         if pasted := pattern.search(text):
             line = text.count("\n", 0, pasted.start()) + 1
             raise InputError(f"{path}, line {line}: {advice}")
-    data, lines = parse(text, str(path), mistakes)
+    data, marks = parse(text, str(path), mistakes)
     if not isinstance(data, dict):
         found = "is empty" if data is None else "is not a recipe"
         raise InputError(f"{path}: {found}; expected lines such as `env: {{type: NAME}}` and `agent: {{type: NAME}}`")
-    return data, lines
+    return data, marks
 
 
-def parse(text: str, source: str, mistakes: list[str]) -> tuple[Any, dict[Keys, int]]:
-    """The data of one YAML document, and the line of each key."""
+def parse(text: str, source: str, mistakes: list[str]) -> tuple[Any, dict[Keys, Mark]]:
+    """The data of one YAML document, and the mark of each key."""
     try:
         _check_events(text, source)
         documents = [node for node in yaml.compose_all(text, _Loader) if node.value != ""]
@@ -73,7 +81,7 @@ def parse(text: str, source: str, mistakes: list[str]) -> tuple[Any, dict[Keys, 
             f"{source}, line {documents[1].start_mark.line + 1}: a recipe is one YAML document; remove `---`"
         )
     builder = _Builder(source, mistakes)
-    return (builder.build(documents[0], ()) if documents else None), builder.lines
+    return (builder.build(documents[0], ()) if documents else None), builder.marks
 
 
 def scalar(text: str) -> Any:
@@ -133,7 +141,7 @@ class _Builder:
     def __init__(self, source: str, mistakes: list[str]) -> None:
         self.source = source
         self.mistakes = mistakes
-        self.lines: dict[Keys, int] = {}
+        self.marks: dict[Keys, Mark] = {}
         self.values = 0
         self.characters = 0
 
@@ -146,7 +154,10 @@ class _Builder:
                 f"and {2 * MAX_BYTES:,} characters, nested at most {MAX_DEPTH} deep"
             )
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else scalar(node.value.strip())
+            value = node.value if node.style else scalar(node.value.strip())
+            if type(value) in (int, float):
+                self.marks[keys] = self.marks.get(keys, Mark())._replace(spelling=node.value.strip())
+            return value
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*keys, str(index)), depth + 1) for index, item in enumerate(node.value)]
         return self._mapping(node, keys, depth)
@@ -162,10 +173,10 @@ class _Builder:
             if key == "<<":
                 merged = self._merged(value_node, keys, depth) | merged
             elif key in own:
-                first = self.lines[place]
+                first = self.marks[place].line
                 self.mistakes.append(f"{self._where(key_node)}: {dotted(place)}: already set on line {first}; keep one")
             else:
-                self.lines[place] = key_node.start_mark.line + 1
+                self.marks[place] = Mark(key_node.start_mark.line + 1)
                 own[key] = self.build(value_node, place, depth + 1)
         return merged | own
 

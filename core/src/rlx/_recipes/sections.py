@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from rlx._errors import InputError
 from rlx._messages import suggestion
@@ -46,7 +46,10 @@ class SectionReader:
                 return self.read(model, data, section)
             self._explain(error, model, data, section)
             return None
-        self._refuse_truth_as_number(settings, data, section)
+        valid = settings.model_dump(mode="json", by_alias=True)
+        if self._respell_numbers_meant_as_text(valid, data, section):
+            return self.read(model, data, section)
+        self._refuse_truth_as_number(valid, data, section)
         return settings
 
     def trusts(self, keys: Keys) -> bool:
@@ -119,9 +122,19 @@ class SectionReader:
             found = "" if isinstance(value, dict) else f" (got {self.shown(section + keys, value)})"
             self.draft.blame(section + keys, text + found)
 
-    def _refuse_truth_as_number(self, settings: BaseModel, data: dict[str, Any], section: Keys) -> None:
+    def _respell_numbers_meant_as_text(self, valid: dict[str, Any], data: dict[str, Any], section: Keys) -> bool:
+        """A name or folder such as `1.10` or `007` must not turn into `1.1` or `7`."""
+        texts = {
+            keys: self.draft.origin(section + keys).spelling or str(value)
+            for keys, value in leaves(data)
+            if type(value) in (int, float) and (found := reach(valid, keys))[0] == keys and isinstance(found[1], str)
+        }
+        for keys, text in texts.items():
+            put(data, keys, text)
+        return bool(texts)
+
+    def _refuse_truth_as_number(self, valid: dict[str, Any], data: dict[str, Any], section: Keys) -> None:
         """Pydantic would read `true` as 1."""
-        valid = settings.model_dump(mode="json", by_alias=True)
         for keys, value in leaves(data):
             if isinstance(value, bool) and type(reach(valid, keys)[1]) in (int, float):
                 self.draft.blame(section + keys, f"should be a number (got {str(value).lower()})")
