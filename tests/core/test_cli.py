@@ -94,7 +94,7 @@ def test_help_and_list_import_nothing_heavy(monkeypatch):
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert done.returncode == 0
         assert "typer" in imported
-        assert not imported & {"torch", "mujoco", "mlflow", "numpy", "omegaconf"}
+        assert not imported & {"torch", "mujoco", "mlflow", "numpy", "omegaconf", "pydantic"}
 
 
 @pytest.mark.parametrize(

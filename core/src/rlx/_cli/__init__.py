@@ -20,7 +20,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # A name that the terminal's encoding lacks must not fail a command whose work is done.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build_app(Registry())(args=arguments, prog_name="rlx")
+        registry = Registry()
+        app = build_app(registry)
+        if list(sys.argv[1:] if arguments is None else arguments) == ["list"]:
+            # Typer imports pydantic to convert even the default of a flag, which is a third of this command's time.
+            inspecting.print_installed(registry, as_json=False)
+            sys.exit(0)
+        app(args=arguments, prog_name="rlx")
     except (InputError, RunError) as error:
         print(f"error: {without_credentials(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -15,7 +15,10 @@ from rlx._registry import KINDS, Registry
 
 def list_installed(context: typer.Context, as_json: AsJson = False) -> None:
     """Show the installed components, by kind and plugin, and the shipped recipes."""
-    registry: Registry = context.obj
+    print_installed(context.obj, as_json)
+
+
+def print_installed(registry: Registry, as_json: bool) -> None:
     listing = {
         f"{kind}s": [
             {"name": name, "plugin": entry.package, "summary": entry.offer.summary}
