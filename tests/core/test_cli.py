@@ -72,6 +72,7 @@ def test_list_and_describe(capsys):
         (["grumble"], 2, "no [such] thing"),
         (["grumble", "--known"], 1, "it broke"),
         (["describe", "agnet", "x"], 2, "'agnet' is not a kind of component. Did you mean 'agent'?"),
+        (["run", TOY, "--out", ""], 2, "--out is empty; name a folder, or leave it out for a new one under runs/"),
         (["eval", "nowhere"], 2, "nowhere is not a run: there is no such folder"),
         (
             ["run", TOY, "agent.type=twni"],

@@ -52,6 +52,8 @@ class RunFolder:
     @contextmanager
     def claim(cls, out: str | os.PathLike[str] | None, name: str) -> Iterator["RunFolder"]:
         """A locked folder for a new run. If the run never starts, nothing is left behind."""
+        if out == "":  # Most likely a shell variable that was not set.
+            raise InputError("--out is empty; name a folder, or leave it out for a new one under runs/")
         is_new = out is None or not os.path.exists(_absolute(out))
         try:
             folder = cls(_new_folder(name) if out is None else _absolute(out))
