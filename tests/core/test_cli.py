@@ -171,3 +171,8 @@ def test_the_first_evaluation_does_not_count_in_the_rates(capsys):
     first, second = capsys.readouterr().err.splitlines()
     assert first == "step 0  a/error 1"
     assert "2,000 env steps (50/s)" in second
+
+
+def test_a_tilde_that_is_no_home_folder_is_part_of_the_name():
+    rlx.run(TOY, (), "~nobody-here/run").evaluate("~nobody-here/scores")
+    assert Path("~nobody-here/scores/distance/note.txt").is_file()

@@ -88,7 +88,7 @@ class Run:
                 evaluation = evaluator.evaluate(agent)
                 metrics |= named_metrics(key, evaluation)
                 if out is not None:
-                    _keep(Path(out).expanduser() / key, evaluation)
+                    _keep(Path(os.path.expanduser(out), key), evaluation)
         return metrics
 
     def buffer_state(self, key: str) -> State:

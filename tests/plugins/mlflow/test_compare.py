@@ -91,3 +91,8 @@ def test_real_runs(tmp_path, monkeypatch, capsys):
         report([Path("runs")], ["scor"], Path("curves.png"), as_json=False)
     with pytest.raises(rlx.InputError, match="picture format"):
         report([Path("runs")], [], Path("curves.txt"), as_json=False)
+
+
+def test_a_mistyped_tilde_is_an_ordinary_missing_folder(tmp_path):
+    with pytest.raises(rlx.InputError, match="~nobody-here is not a folder"):
+        report([Path("~nobody-here")], [], tmp_path / "curves.png", as_json=False)

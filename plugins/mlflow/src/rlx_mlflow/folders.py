@@ -1,5 +1,6 @@
 """Finds the runs that a command's arguments name."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,7 +11,7 @@ def find_runs(paths: Iterable[Path]) -> list[Path]:
     """The run folders at or below each path, each once."""
     runs: dict[Path, Path] = {}
     for path in paths:
-        path = path.expanduser()
+        path = Path(os.path.expanduser(path))
         if not path.is_dir():
             raise rlx.InputError(f"{path} is not a folder; give run folders, or a folder of them")
         found = _runs_under(path, depth=2)

@@ -48,7 +48,7 @@ def choose(given: str | None, earlier: str | None = None) -> str:
         assert uri
         return uri
     options = "".join((uri or "").partition("?")[1:])
-    return sqlite_uri(file.expanduser().absolute()) + options
+    return sqlite_uri(Path(os.path.expanduser(file)).absolute()) + options
 
 
 def database_file(uri: str) -> Path | None:

@@ -23,7 +23,8 @@ def run_sweep(
     if not (gpus <= 1 or gpus.is_integer()):
         raise rlx.InputError(f"--gpus: give a whole number or a share of one GPU, not {gpus}")
     points = grid.expand(recipe, overrides)
-    out = (out or Path("runs", "sweep-" + re.sub(r"[^\w.-]+", "-", points[0].report.recipe["name"]))).expanduser()
+    out = out or Path("runs", "sweep-" + re.sub(r"[^\w.-]+", "-", points[0].report.recipe["name"]))
+    out = Path(os.path.expanduser(out))
     jobs = _jobs(recipe, points, out.absolute())
     for notice in dict.fromkeys(notice for point in points for notice in point.report.notices):
         typer.echo(f"note: {notice}", err=True)

@@ -1,6 +1,7 @@
 """Prints the comparison."""
 
 import json
+import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -30,7 +31,7 @@ def report(paths: Sequence[Path], patterns: Sequence[str], plot: Path, as_json: 
         if len(set(group.seeds)) < len(group.seeds):
             typer.echo(f"{group.label}: a seed is repeated, so the interval is too narrow.", err=True)
 
-    plot = plot.expanduser()
+    plot = Path(os.path.expanduser(plot))
     try:
         plot.parent.mkdir(parents=True, exist_ok=True)
         curves.draw(groups, metrics).savefig(plot, dpi=110)
