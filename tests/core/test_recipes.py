@@ -258,3 +258,10 @@ def test_text_that_looks_like_a_number_keeps_its_spelling(text):
     ):
         assert (recipe["name"], recipe["env"]["file"]) == (text, str(Path(text).absolute()))
     assert resolved(in_file, "name=5")["name"] == "5"
+
+
+def test_a_wrong_device_and_a_huge_count_are_reported_with_the_other_mistakes():
+    message = refusal(TOY, "device=gpu", "env.num_envs=1e30")
+    assert "device: should be auto, cpu, cuda or cuda:N (got 'gpu')" in message
+    assert "env.num_envs: is too large for a whole number (got 1e+30)" in message
+    assert resolved(TOY, "device=CUDA:1")["device"] == "cuda:1"

@@ -1,5 +1,6 @@
 """The settings that the core itself owns, and a recipe once it is valid."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -50,7 +51,9 @@ class RunSettings(Settings):
 
     @field_validator("device")
     @classmethod
-    def _lower_case(cls, device: str) -> str:
+    def _known_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device.lower()):
+            raise ValueError("should be auto, cpu, cuda or cuda:N")
         return device.lower()
 
 

@@ -179,6 +179,8 @@ def _requirement(detail: Any) -> str:
         return "should be a list, such as [a, b]"
     if detail["type"] in ("int_parsing", "int_type", "int_from_float"):
         return "should be a whole number, such as 1000, 1_000 or 1e3"
+    if detail["type"] == "int_parsing_size":
+        return "is too large for a whole number"
     if detail["type"] in ("float_parsing", "float_type"):
         return "should be a number, such as 0.5 or 3e-4"
     if detail["type"] == "string_type":
