@@ -53,7 +53,7 @@ def test_check_prints_a_recipe_with_its_sizes(capsys):
 def test_a_name_that_the_terminal_cannot_show_is_escaped(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = subprocess.run([sys.executable, "-m", "rlx", "check", TOY, "name=é"], capture_output=True, check=True)
-    assert done.stdout.startswith(rb"name: \xe9")
+    assert rlx.check(write("again.yaml", done.stdout.decode("ascii"))).recipe["name"] == "é"
 
 
 def test_list_and_describe(capsys):

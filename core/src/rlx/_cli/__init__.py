@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         registry = Registry()
         app = build_app(registry)
         if list(sys.argv[1:] if arguments is None else arguments) == ["list"]:
-            # Typer imports pydantic to convert even the default of a flag, which is a third of this command's time.
+            # Typer imports pydantic to convert even the default of a flag, which doubles this command's time.
             inspecting.print_installed(registry, as_json=False)
             sys.exit(0)
         app(args=arguments, prog_name="rlx")

@@ -1,5 +1,6 @@
 """The commands that take a recipe or a run."""
 
+import codecs
 import json
 import sys
 from contextlib import redirect_stdout
@@ -43,7 +44,8 @@ def check(recipe: RecipeArgument, overrides: Overrides = None) -> None:
 
     with redirect_stdout(sys.stderr):
         report = rlx.check(recipe, overrides or ())
-    print(to_yaml(report.recipe))
+    # Recipes are read as UTF-8, so in any other encoding only YAML's own escapes read back.
+    print(to_yaml(report.recipe, escape=codecs.lookup(sys.stdout.encoding or "utf-8").name != "utf-8"))
     # As comments, so that the whole output is a recipe.
     for title, sizes, text in (
         ("Parameters", report.parameters, "{:,}".format),

@@ -26,5 +26,6 @@ _Dumper.add_representer(str, _text)
 _Dumper.add_representer(list, _list)
 
 
-def to_yaml(data: dict[str, Any]) -> str:
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+def to_yaml(data: dict[str, Any], escape: bool = False) -> str:
+    """With `escape` the text is ASCII."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=not escape, width=120)
