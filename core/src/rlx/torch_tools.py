@@ -1,5 +1,6 @@
 """Helpers for agents written in PyTorch. The rest of the core works without it."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,10 +9,18 @@ import torch
 from torch import Tensor
 
 from rlx._errors import InputError
-from rlx._kinds.component import State
+from rlx._kinds.component import Array, State
 from rlx._kinds.group import Group
 
-__all__ = ["average_gradients", "from_state", "load_tensors", "resolve_device", "share_weights", "to_state"]
+__all__ = [
+    "average_gradients",
+    "from_state",
+    "load_generator",
+    "load_tensors",
+    "resolve_device",
+    "share_weights",
+    "to_state",
+]
 
 
 def resolve_device(name: str) -> torch.device:
@@ -47,6 +56,14 @@ def from_state(value: Any) -> Any:
     if isinstance(value, list):
         return [from_state(item) for item in value]
     return value
+
+
+def load_generator(generator: torch.Generator, state: Array) -> None:
+    """Restores a random stream. One that was saved on another kind of device can only seed this one."""
+    if state.shape == generator.get_state().shape:
+        generator.set_state(from_state(state))
+    else:
+        generator.manual_seed(zlib.crc32(state.tobytes()))
 
 
 @torch.no_grad()

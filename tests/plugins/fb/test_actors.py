@@ -96,3 +96,11 @@ def test_recent_rows_drop_the_oldest():
     for rows in torch.arange(9.0)[:, None].split(3):
         recent.push(rows)
     assert sorted(recent.rows[:, 0].tolist()) == [4, 5, 6, 7, 8]
+
+
+def test_a_random_stream_from_another_kind_of_device_seeds_this_one():
+    first, second = build("fb", seed=0).agent, build("fb", seed=1).agent
+    state = copy.deepcopy(first.state_dict()) | {"generator": np.arange(16, dtype=np.uint8)}
+    for agent in (first, second):
+        agent.load_state_dict(state)
+    assert torch.equal(first.generator.get_state(), second.generator.get_state())

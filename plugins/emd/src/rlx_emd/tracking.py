@@ -79,7 +79,8 @@ class Tracking(rlx.Evaluator):
 
     def _summarize(self, results: dict[str, dict[str, float]]) -> rlx.Evaluation:
         metrics = {}
-        for name in next(iter(results.values())):
+        # The progress display shows the first few, and EMD misleads without `upright`.
+        for name in sorted(next(iter(results.values())), key=lambda name: name not in ("emd", "upright")):
             values = [row[name] for row in results.values()]
             metrics[name] = float(np.mean(values))
             if name != "diverged":

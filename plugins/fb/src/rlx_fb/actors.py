@@ -66,6 +66,6 @@ class Explorer(rlx.Actor):
 
     def load_state_dict(self, state: rlx.State) -> None:
         self.z.copy_(torch_tools.from_state(state["z"]))
-        self.generator.set_state(torch_tools.from_state(state["generator"]))
+        torch_tools.load_generator(self.generator, state["generator"])
         self.episode_step = state["episode_step"].copy()
         self._env_steps = state["env_steps"]

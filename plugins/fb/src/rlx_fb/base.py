@@ -139,7 +139,7 @@ class FBBase(rlx.Agent):
         self.recent_z.load_state_dict(state["recent_z"])
         for name, network in self.networks.items():
             network.load_optimizer_state(state["optimizers"][name])
-        self.generator.set_state(torch_tools.from_state(state["generator"]))
+        torch_tools.load_generator(self.generator, state["generator"])
         self._last_burst = state["last_burst"]
 
 

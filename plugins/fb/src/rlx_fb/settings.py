@@ -119,7 +119,7 @@ class FBSettings(rlx.Settings):
     burst_every: PositiveInt = 500
     """Transitions between bursts of updates, in each process."""
     burst_updates: PositiveInt = 50
-    """Updates in a burst."""
+    """Updates in a burst. A step of all environments brings at most one, so raise this with env.num_envs."""
 
     @model_validator(mode="after")
     def _solvable(self) -> Self:
