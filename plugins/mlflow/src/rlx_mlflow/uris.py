@@ -31,6 +31,12 @@ def check(uri: str, source: str = "") -> None:
             f"{source}{shown!r} is not a tracking URI; give one such as http://HOST:5000, sqlite:///FILE "
             "or postgresql://HOST/DATABASE"
         )
+    # An HTTP client ends the host at the first of these, and would look up part of the password as a server.
+    if scheme in ("http", "https") and (login := _LOGIN.search(uri)) and re.search(r"[/?#]", login[1]):
+        raise rlx.InputError(
+            f"{source}it is unclear where the login ends; in a password write / as %2F, ? as %3F and # as %23, "
+            "and in a path write @ as %40"
+        )
 
 
 def choose(given: str | None, earlier: str | None = None) -> str:
