@@ -298,8 +298,12 @@ class G1(rlx.Env):
             if self._settings.noise:
                 state += (2 * self._rng.random(state.shape, np.float32) - 1) * observations.STATE_NOISE
         if self._keeps_history:
-            obs["history_actor"] = history = self._next_history[worlds].copy()
-            self._next_history[worlds] = observations.next_history(history, obs["state"], obs["last_action"])
+            obs["history_actor"] = history = self._next_history[worlds]
+            shifted = observations.next_history(history, obs["state"], obs["last_action"])
+            if isinstance(worlds, slice):  # The caller keeps the old array, which saves two copies a step.
+                self._next_history = shifted
+            else:
+                self._next_history[worlds] = shifted
         return {name: obs[name] for name in self._settings.groups}
 
 

@@ -158,11 +158,9 @@ class Simulator:
         kick, spin = _fitted("linear", linear, (len(rows), 3)), _fitted("angular", angular, (len(rows), 3))
         # A free joint's angular velocity is in the body's frame, so turn it by the inverse orientation.
         quaternion = self.qpos[rows, position + 3 : position + 7]
-        twice = 2 * np.cross(spin, quaternion[:, 1:])
-        self.qvel[rows, velocity : velocity + 3] += kick
-        self.qvel[rows, velocity + 3 : velocity + 6] += (
-            spin + quaternion[:, :1] * twice + np.cross(twice, quaternion[:, 1:])
-        )
+        twice = 2 * _cross(spin, quaternion[:, 1:])
+        local_spin = spin + quaternion[:, :1] * twice + _cross(twice, quaternion[:, 1:])
+        self.qvel[rows, velocity : velocity + 6] += np.concatenate([kick, local_spin], axis=1)
 
     def energy(self) -> tuple[rlx.Array, rlx.Array]:
         """Each world's kinetic and potential energy in joules. Meant for checking a model: it is not threaded."""
@@ -247,7 +245,13 @@ def _fitted(name: str, value: ArrayLike, shape: tuple[int, ...]) -> rlx.Array:
         raise rlx.InputError(f"{name} holds values that are not finite")
     if array.ndim and array.shape not in (shape, shape[1:], (1, *shape[1:])):
         raise rlx.InputError(f"{name} must have shape {shape} or {shape[1:]}, not {array.shape}")
-    return np.broadcast_to(array, shape)
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def _cross(a: rlx.Array, b: rlx.Array) -> rlx.Array:
+    """Row by row. On the few rows of a push, `np.cross` spends most of its time checking its arguments."""
+    products = a[:, :, None] * b[:, None]
+    return products[:, (1, 2, 0), (2, 0, 1)] - products[:, (2, 0, 1), (1, 2, 0)]
 
 
 def _usable_cores() -> int:
