@@ -21,6 +21,9 @@ from ._kinds.buffer import WindowSource as WindowSource
 from ._kinds.capabilities import AcceptsPriorities as AcceptsPriorities
 from ._kinds.capabilities import CanFall as CanFall
 from ._kinds.capabilities import Demonstration as Demonstration
+from ._kinds.capabilities import DescribesControl as DescribesControl
+from ._kinds.capabilities import Exportable as Exportable
+from ._kinds.capabilities import ExportedNetworks as ExportedNetworks
 from ._kinds.capabilities import HasDemonstrations as HasDemonstrations
 from ._kinds.capabilities import HasPhysics as HasPhysics
 from ._kinds.capabilities import HasPictures as HasPictures

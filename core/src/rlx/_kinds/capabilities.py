@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from rlx._kinds.agent import Actor
 from rlx._kinds.component import Array, Obs
@@ -97,4 +97,40 @@ class TakesPrompts(Protocol):
 
     def visited_states(self) -> Array:
         """A sample of the physics states met in training, on which to compute those rewards."""
+        ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedNetworks:
+    """What acting and prompting take, as PyTorch modules on the CPU. Each maps one batch of rows to another."""
+
+    actor: Any
+    """From the raw `actor_groups` and a prompt, side by side, to the action."""
+    actor_groups: tuple[str, ...]
+    encoder: Any
+    """From the raw `encoder_groups`, side by side, to a code. A prompt is a weighted sum of codes."""
+    encoder_groups: tuple[str, ...]
+    prompt_size: int
+    prompt_length: float | None
+    """The length to which that sum is rescaled, if it is."""
+
+
+@runtime_checkable
+class Exportable(TakesPrompts, Protocol):
+    """An agent whose networks can run outside rlx."""
+
+    def networks_for_export(self) -> ExportedNetworks:
+        """Copies, which training does not change."""
+        ...
+
+
+@runtime_checkable
+class DescribesControl(Protocol):
+    """An env whose observations and actions another program can reproduce."""
+
+    def control_interface(self) -> dict[str, Any]:
+        """JSON values: `joint_names`, how actions drive the robot, and `observations`.
+
+        That maps each group to its parts in order, each with at least a `quantity` and a `size`.
+        """
         ...
