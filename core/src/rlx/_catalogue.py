@@ -6,7 +6,7 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "gym": ("gymnasium",),
         "humanoid": ("g1",),
         "particles": ("target", "spread", "formation", "line", "corridor", "connect_spread"),
-        "world": ("mujoco", "pendulum", "double_pendulum", "cartpole"),
+        "world": ("mujoco", "pendulum", "double_pendulum", "cartpole", "maze"),
     },
     "agent": {
         "defmarl": ("defmarl", "informarl", "mappo_lagrangian"),

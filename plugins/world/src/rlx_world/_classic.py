@@ -6,13 +6,13 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_world._parts import BLUE, GREY, ORANGE, add_motor
 from rlx_world._pictures import Camera
 from rlx_world._state import WorldState
 from rlx_world._task import Task
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, PendulumSettings
 
 _ROD_RADIUS = 0.02
-_ORANGE, _BLUE, _GREY = [0.9, 0.5, 0.2, 1], [0.2, 0.45, 0.8, 1], [0.6, 0.6, 0.6, 1]
 
 
 class _Swing(Task):
@@ -36,8 +36,8 @@ class _Swing(Task):
             _set_mass(parent, mass, length, [1e-9 * mass * length**2] * 3)
             parent.add_joint(name=name, axis=[0, 1, 0], damping=self.settings.damping)
             _add_rod(parent, length)
-            parent.add_geom(size=[0.07 * self._reach, 0, 0], pos=[0, 0, length], rgba=_BLUE)
-            _add_motor(spec, name, self.settings.max_torque)
+            parent.add_geom(size=[0.07 * self._reach, 0, 0], pos=[0, 0, length], rgba=BLUE)
+            add_motor(spec, name, self.settings.max_torque)
             height = length
         spec.add_key(name="hanging", qpos=[np.pi] + [0.0] * (len(names) - 1))
         return spec
@@ -49,6 +49,11 @@ class Pendulum(_Swing):
 
     def build_spec(self, source: None) -> mujoco.MjSpec:
         return self._chain(["pole"], (self.settings.length,), (self.settings.mass,))
+
+    def observed_positions(self, qpos: rlx.Array) -> rlx.Array:
+        if self.settings.observe_direction:
+            return np.concatenate([np.cos(qpos), np.sin(qpos)], axis=1)
+        return super().observed_positions(qpos)
 
     def own_reward(self, state: WorldState) -> rlx.Array:
         torque = np.clip(state.ctrl[:, 0], -self.settings.max_torque, self.settings.max_torque)
@@ -76,17 +81,17 @@ class CartPole(Task):
     def build_spec(self, source: None) -> mujoco.MjSpec:
         settings, spec = self.settings, _empty_spec()
         box = mujoco.mjtGeom.mjGEOM_BOX
-        spec.worldbody.add_geom(type=box, size=[settings.max_position, 0.01, 0.01], rgba=_GREY)
+        spec.worldbody.add_geom(type=box, size=[settings.max_position, 0.01, 0.01], rgba=GREY)
         cart = spec.worldbody.add_body(name="cart")
         _set_mass(cart, settings.cart_mass, 0, [0.01 * settings.cart_mass] * 3)
         cart.add_joint(name="cart", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[1, 0, 0], damping=settings.damping)
-        cart.add_geom(type=box, size=[0.2, 0.1, 0.08], rgba=_BLUE)
+        cart.add_geom(type=box, size=[0.2, 0.1, 0.08], rgba=BLUE)
         pole = cart.add_body(name="pole")
         across = settings.pole_mass * settings.pole_length**2 / 12
         _set_mass(pole, settings.pole_mass, settings.pole_length / 2, [across, across, 1e-3 * across])
         pole.add_joint(name="pole", axis=[0, 1, 0], damping=settings.damping)
         _add_rod(pole, settings.pole_length)
-        _add_motor(spec, "cart", settings.max_force)
+        add_motor(spec, "cart", settings.max_force)
         return spec
 
     def camera(self) -> Camera:
@@ -115,9 +120,5 @@ def _set_mass(body: mujoco.MjsBody, mass: float, height: float, inertia: list[fl
 
 def _add_rod(body: mujoco.MjsBody, length: float) -> None:
     body.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=[_ROD_RADIUS, length / 2, 0], pos=[0, 0, length / 2], rgba=_ORANGE
+        type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=[_ROD_RADIUS, length / 2, 0], pos=[0, 0, length / 2], rgba=ORANGE
     )
-
-
-def _add_motor(spec: mujoco.MjSpec, joint: str, limit: float) -> None:
-    spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, ctrlrange=[-limit, limit])

@@ -11,7 +11,7 @@ from rlx_world._simulator import Simulator
 from rlx_world._state import WorldState
 from rlx_world._task import Task
 from rlx_world._world import TASKS, World, bind_fields, checked_rows
-from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MujocoSettings, PendulumSettings
+from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
 _STATES_PER_PASS = 1024
 
@@ -39,6 +39,7 @@ class WorldEnv(rlx.Env):
         outcome = self.world.step(action, autoreset=False)
         simulator = self.world.simulator
         physics = np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1, dtype=np.float32)
+        aux = {"aux": self._task.aux(simulator.qpos, np.asarray(action))} if self._task.aux_terms else {}
         terminated, truncated = outcome.terminated, outcome.truncated
         if self._endless:
             terminated, truncated = outcome.diverged, np.zeros_like(truncated)
@@ -57,6 +58,7 @@ class WorldEnv(rlx.Env):
                 "diverged": outcome.diverged,
                 "episode_length": outcome.episode_length,
                 "episode_return": outcome.episode_return,
+                **aux,
             },
         )
 
@@ -101,6 +103,18 @@ class WorldEnv(rlx.Env):
         self.world.close()
 
 
+class DemonstratedEnv(WorldEnv):
+    def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
+        clips = self._task.clips()
+        # One pass for all, since each builds a simulator.
+        obs = self.observe_physics(np.concatenate(list(clips.values())))["state"]
+        parts = np.split(obs, np.cumsum([len(states) for states in clips.values()])[:-1])
+        return [
+            rlx.Demonstration(name=name, obs={"state": part}, physics=states)
+            for (name, states), part in zip(clips.items(), parts, strict=True)
+        ]
+
+
 class MujocoEnv(WorldEnv):
     """Any MJCF or URDF model, with the user's own reward and endings."""
 
@@ -129,11 +143,19 @@ class CartPoleEnv(WorldEnv):
     task = "cartpole"
 
 
+class MazeEnv(DemonstratedEnv):
+    """Push a point mass round a block."""
+
+    Settings = MazeSettings
+    task = "maze"
+
+
 def _describe(task: Task) -> rlx.EnvSpec:
     model, num_envs = task.model, task.settings.num_envs
     if not model.nu:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
+    frames = task.clip_frames()
     return rlx.EnvSpec(
         num_envs=num_envs,
         observation_space=spaces.Dict({"state": task.observation_space}),
@@ -141,6 +163,9 @@ def _describe(task: Task) -> rlx.EnvSpec:
         episode_steps=task.episode_steps,
         control_period=task.control_period,
         physics_size=model.nq + model.nv + model.na,
+        aux_terms=dict(task.aux_terms),
+        demonstration_groups=("state",) if frames else (),
+        demonstration_frames=frames,
         memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
     )
 

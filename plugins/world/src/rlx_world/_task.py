@@ -16,6 +16,7 @@ from rlx_world._models import compile_spec
 from rlx_world._pictures import Camera
 from rlx_world._simulator import Stage
 from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
+from rlx_world._streams import Streams
 from rlx_world.settings import WorldSettings
 
 _BODY = mujoco.mjtObj.mjOBJ_BODY
@@ -31,6 +32,8 @@ class Task:
     """Subclasses give the model, and may give a reward and endings of their own."""
 
     Settings: ClassVar[type[WorldSettings]]
+    aux_terms: ClassVar[tuple[tuple[str, float], ...]] = ()
+    """The name and suggested weight of each column of `aux`."""
 
     def __init__(
         self,
@@ -82,6 +85,9 @@ class Task:
         """The keyframe in which episodes start."""
         return None
 
+    def place(self, qpos: rlx.Array, rows: rlx.Array, streams: Streams) -> None:
+        """May move the worlds `rows`, which have just been reset, away from that keyframe."""
+
     def camera(self) -> Camera:
         """Follows a robot that can travel, from far enough to see all of it."""
         if not (self._floats() or self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_SLIDE):
@@ -94,6 +100,20 @@ class Task:
 
     def joint_positions(self, qpos: rlx.Array) -> rlx.Array:
         return qpos
+
+    def observed_positions(self, qpos: rlx.Array) -> rlx.Array:
+        return self.joint_positions(qpos)
+
+    def aux(self, qpos: rlx.Array, action: rlx.Array) -> rlx.Array:
+        """The auxiliary terms of the actions, which led to `qpos`."""
+        raise NotImplementedError
+
+    def clips(self) -> dict[str, rlx.Array]:
+        """The physics states of each demonstration, one row per control step."""
+        return {}
+
+    def clip_frames(self) -> dict[str, int]:
+        return {name: len(states) for name, states in self.clips().items()}
 
     def own_reward(self, state: WorldState) -> rlx.Array:
         return np.zeros(len(state.qpos))
@@ -109,7 +129,7 @@ class Task:
             return self._observation(self.model, state)
         wanted, parts = self.settings.observe, []
         if "joint_positions" in wanted:
-            parts.append(self.joint_positions(state.qpos))
+            parts.append(self.observed_positions(state.qpos))
         if "joint_velocities" in wanted:
             parts.append(state.qvel)
         if "link_transforms" in wanted:

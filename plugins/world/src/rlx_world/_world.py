@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 import rlx
 from rlx_world._classic import CartPole, DoublePendulum, Pendulum
+from rlx_world._maze import Maze
 from rlx_world._pictures import Camera
 from rlx_world._randomization import draw_parameters
 from rlx_world._simulator import Ids, Simulator, world_indices
@@ -27,6 +28,7 @@ TASKS: dict[str, type[Task]] = {
     "pendulum": Pendulum,
     "double_pendulum": DoublePendulum,
     "cartpole": CartPole,
+    "maze": Maze,
 }
 _log = logging.getLogger("rlx_world")
 
@@ -54,7 +56,7 @@ class World:
     """N worlds that share a model and a task.
 
     Args:
-        task: `mujoco`, `pendulum`, `double_pendulum` or `cartpole`.
+        task: `mujoco`, `pendulum`, `double_pendulum`, `cartpole` or `maze`.
         seed: The source of all randomness. Each world has a stream of its own. None draws a seed.
         settings: The keys of that env in a recipe; `num_envs` is 1 unless given. Here `model` may also be an `MjSpec`
             or `MjModel`, and `reward`, `termination` and `observation` may be the functions themselves.
@@ -191,6 +193,7 @@ class World:
     def _restart(self, rows: rlx.Array) -> rlx.Array:
         simulator, noise, dofs = self.simulator, self.settings.initial_noise, self.model.nv
         simulator.reset(rows, self._task.keyframe)
+        self._task.place(simulator.qpos, rows, self._streams)
         if noise:
             change, qpos = self._streams.uniform(rows, 2 * dofs, -noise, noise), simulator.qpos[rows]
             self._task.joints.displace(qpos, change[:, :dofs])

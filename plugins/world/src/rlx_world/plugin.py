@@ -12,6 +12,7 @@ _ENVS = {
     "pendulum": ("Pendulum", "Swing a pendulum up"),
     "double_pendulum": ("DoublePendulum", "Swing a double pendulum up"),
     "cartpole": ("CartPole", "Balance a pole on a cart"),
+    "maze": ("Maze", "A point mass with two routes, reward tasks and demonstrations"),
 }
 
 

@@ -132,11 +132,14 @@ class _BuiltInSettings(WorldSettings):
     """The most iterations of the solver."""
     integrator: Integrator = "euler"
     """The integrator."""
+
+
+class _JointedSettings(_BuiltInSettings):
     damping: NonNegativeFloat = 0.0
     """Viscous damping of each joint."""
 
 
-class PendulumSettings(_BuiltInSettings):
+class PendulumSettings(_JointedSettings):
     """Swing a point mass on a weightless rod up from hanging."""
 
     length: PositiveFloat = 1.0
@@ -145,9 +148,11 @@ class PendulumSettings(_BuiltInSettings):
     """In kilograms."""
     max_torque: PositiveFloat = 4.0
     """In N m. The default cannot lift the mass without swinging."""
+    observe_direction: bool = False
+    """Observes the cosine and sine of the angle in its place, which do not jump as the pendulum passes the bottom."""
 
 
-class DoublePendulumSettings(_BuiltInSettings):
+class DoublePendulumSettings(_JointedSettings):
     """Swing two point masses up from hanging, with a motor at each joint."""
 
     lengths: tuple[PositiveFloat, PositiveFloat] = (0.5, 0.5)
@@ -160,7 +165,7 @@ class DoublePendulumSettings(_BuiltInSettings):
     """Viscous damping of each joint. Without it, full torque spins the rods faster than the timestep can follow."""
 
 
-class CartPoleSettings(_BuiltInSettings):
+class CartPoleSettings(_JointedSettings):
     """Balance a uniform pole by pushing its cart."""
 
     cart_mass: PositiveFloat = 1.0
@@ -177,3 +182,14 @@ class CartPoleSettings(_BuiltInSettings):
     """The distance from the centre beyond which the episode ends, in metres."""
     initial_noise: NonNegativeFloat = 0.05
     """The largest uniform change in each position and velocity at a reset. At 0, doing nothing balances the pole."""
+
+
+class MazeSettings(_BuiltInSettings):
+    """Push a point mass round a block, by either of two routes."""
+
+    timestep: PositiveFloat = 0.02
+    """Seconds per physics step."""
+    frame_skip: Iterations = 5
+    """Physics steps per action."""
+    start: Literal["anywhere", "west"] = "anywhere"
+    """Episodes start at rest: uniformly over the free floor, or west of the block."""

@@ -1,0 +1,50 @@
+"""How a world is observed and driven, as data for a runtime that has no rlx. docs/export.md defines the keys."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from rlx_world._task import Task
+
+
+def control_interface(task: Task) -> dict[str, Any]:
+    model, settings = task.model, task.settings
+    offset = task.controls(np.zeros(model.nu))
+    affine = model.actuator_biastype == mujoco.mjtBias.mjBIAS_AFFINE
+    return {
+        "joint_names": [model.joint(index).name for index in range(model.njnt)],
+        "actuator_names": [model.actuator(index).name for index in range(model.nu)],
+        "control_offset": offset.tolist(),
+        "control_scale": (task.controls(np.ones(model.nu)) - offset).tolist(),
+        "actuator_gear": model.actuator_gear[:, 0].tolist(),
+        "actuator_gain": model.actuator_gainprm[:, 0].tolist(),
+        "actuator_bias": np.where(affine[:, None], model.actuator_biasprm[:, :3], 0).tolist(),
+        "timestep": float(model.opt.timestep),
+        "substeps": settings.frame_skip,
+        "link_names": [model.body(index).name for index in range(1, model.nbody)],
+        "observations": {"state": _layout(task)},
+    }
+
+
+def _layout(task: Task) -> list[dict[str, Any]]:
+    model, settings = task.model, task.settings
+    if settings.observation:
+        return [{"quantity": settings.observation, "size": task.observation_space.shape[0]}]
+    positions, size = _positions(task)
+    parts = {
+        "joint_positions": {"quantity": positions, "size": size},
+        "joint_velocities": {"quantity": "joint_velocities", "size": model.nv},
+        "link_transforms": {"quantity": "link_transforms", "size": 7 * (model.nbody - 1)},
+        "contact_forces": {"quantity": "contact_forces", "size": 3 * (model.nbody - 1)},
+    }
+    return [part for name, part in parts.items() if name in settings.observe]
+
+
+def _positions(task: Task) -> tuple[str, int]:
+    """The name and size of the form in which the task shows `qpos`, found by trying a state beyond one turn."""
+    qpos = np.full((1, task.model.nq), 7.0)
+    shown = task.observed_positions(qpos)
+    if shown.shape != qpos.shape:
+        return "joint_directions", shown.shape[1]
+    return "joint_positions" if (shown == qpos).all() else "wrapped_joint_positions", shown.shape[1]
