@@ -10,6 +10,7 @@ from torch import Tensor
 import rlx
 from rlx import torch_tools
 from rlx_fb.actors import Explorer, Follower
+from rlx_fb.exported import exported_networks
 from rlx_fb.model import Model
 from rlx_fb.networks import BackwardMap, ForwardMap, Inputs, Policy
 from rlx_fb.normalizer import ObsNormalizer
@@ -113,6 +114,9 @@ class FBBase(rlx.Agent):
 
     def visited_states(self) -> rlx.Array:
         return self.recent_states.rows.numpy().copy()
+
+    def networks_for_export(self) -> rlx.ExportedNetworks:
+        return exported_networks(self.model, self.settings.normalize_obs)
 
     def tensors(self) -> dict[str, Tensor]:
         """All that is learned, by name: weights, targets and statistics."""

@@ -28,18 +28,23 @@ def build_model(path: str | None = None, gains: str = "hard_waist", self_collisi
         raise rlx.InputError(f"gains must be one of {', '.join(robot.GAINS)}, not {gains!r}")
     spec = mesh_free_spec() if path is None else load_spec(path)
     try:
-        _check_names(spec)
-        _strip(spec)
-        _set_options(spec)
-        _replace_drives(spec, robot.GAINS[gains])
-        _set_contacts(spec, self_collision)
-        _add_contact_sensors(spec)
-        _add_scene(spec)
-        model = spec.compile()
+        model = fit_to_task(spec, robot.GAINS[gains], self_collision).compile()
         _check_joints(model)
     except ValueError as error:
         raise rlx.InputError(f"{path}: {' '.join(str(error).split())}") from error
     return model
+
+
+def fit_to_task(spec: mujoco.MjSpec, gains: robot.Gains, self_collision: bool) -> mujoco.MjSpec:
+    """Edits a G1 in place, and returns it."""
+    _check_names(spec)
+    _strip(spec)
+    _set_options(spec)
+    _replace_drives(spec, gains)
+    _set_contacts(spec, self_collision)
+    _add_contact_sensors(spec)
+    _add_scene(spec)
+    return spec
 
 
 def _check_names(spec: mujoco.MjSpec) -> None:

@@ -23,11 +23,11 @@ GROUP_SIZES = {
 PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity")
 """The groups that depend on the physics state alone."""
 
-_SPIN_SCALE = 0.25
-STATE_NOISE = np.repeat([0.01, 0.5, 0.05, 0.2 * _SPIN_SCALE], [29, 29, 3, 3]).astype(np.float32)
+SPIN_SCALE = 0.25
+STATE_NOISE = np.repeat([0.01, 0.5, 0.05, 0.2 * SPIN_SCALE], [29, 29, 3, 3]).astype(np.float32)
 """The largest noise on each entry of `state`."""
 
-_HISTORY_STEPS = 4
+HISTORY_STEPS = 4
 _CHUNK = 512
 
 
@@ -88,7 +88,7 @@ def observe(
     angles = physics[:, robot.ANGLES] - default_pose
     obs = {}
     if "state" in groups:
-        obs["state"] = _join(angles, physics[:, robot.RATES], gravity, physics[:, robot.SPIN] * _SPIN_SCALE)
+        obs["state"] = _join(angles, physics[:, robot.RATES], gravity, physics[:, robot.SPIN] * SPIN_SCALE)
     if "pose" in groups:
         obs["pose"] = _join(angles, gravity, physics[:, 2:3])
     yaw = np.arctan2(pelvis[:, 1, 0], pelvis[:, 0, 0])
@@ -164,7 +164,7 @@ def next_history(history: rlx.Array, state: rlx.Array, last_action: rlx.Array) -
     # Action, angular velocity, angles, rates, gravity.
     for newest in (last_action, state[:, 61:], state[:, :29], state[:, 29:58], state[:, 58:61]):
         size = newest.shape[1]
-        stop = start + _HISTORY_STEPS * size
+        stop = start + HISTORY_STEPS * size
         shifted[:, start : start + size] = newest
         shifted[:, start + size : stop] = history[:, start : stop - size]
         start = stop
