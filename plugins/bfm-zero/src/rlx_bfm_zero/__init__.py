@@ -1,0 +1,1 @@
+"""Imports the published checkpoint of BFM-Zero."""
