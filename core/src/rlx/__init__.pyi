@@ -25,8 +25,11 @@ from ._kinds.capabilities import DescribesControl as DescribesControl
 from ._kinds.capabilities import Exportable as Exportable
 from ._kinds.capabilities import ExportedNetworks as ExportedNetworks
 from ._kinds.capabilities import HasDemonstrations as HasDemonstrations
+from ._kinds.capabilities import HasGoals as HasGoals
 from ._kinds.capabilities import HasPhysics as HasPhysics
 from ._kinds.capabilities import HasPictures as HasPictures
+from ._kinds.capabilities import HasRewardTasks as HasRewardTasks
+from ._kinds.capabilities import HasTaskStarts as HasTaskStarts
 from ._kinds.capabilities import PromptedActor as PromptedActor
 from ._kinds.capabilities import TakesPrompts as TakesPrompts
 from ._kinds.component import Array as Array

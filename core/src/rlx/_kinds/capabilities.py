@@ -44,6 +44,41 @@ class HasDemonstrations(HasPhysics, Protocol):
 
 
 @runtime_checkable
+class HasRewardTasks(HasPhysics, Protocol):
+    """An env that has rewards which depend on the state alone, and so can be computed for stored states."""
+
+    def reward_tasks(self) -> Sequence[str]:
+        """The names of the standard tasks. `rewards` may understand more. No name has a space or one of `+*():,@`."""
+        ...
+
+    def rewards(self, tasks: Sequence[str], physics: Array) -> Array:
+        """Of shape (tasks, states), in [0, 1]. An unknown name raises `InputError`."""
+        ...
+
+
+@runtime_checkable
+class HasGoals(HasPhysics, Protocol):
+    """An env whose robot can be asked to reach a state and stay in it."""
+
+    def goals(self, source: str | None = None) -> Mapping[str, Array]:
+        """The standard goals, if any, each a physics state. `source` is as in `HasDemonstrations`."""
+        ...
+
+    def at_rest(self, physics: Array) -> Array:
+        """The same states with every velocity zero. This makes a goal of a demonstration's frame."""
+        ...
+
+
+@runtime_checkable
+class HasTaskStarts(HasPhysics, Protocol):
+    """An env that says where episodes for reward tasks and goals begin."""
+
+    def task_starts(self) -> Array:
+        """A physics state for each environment, to hand to `start_from`."""
+        ...
+
+
+@runtime_checkable
 class CanFall(Protocol):
     """An env whose robot can match a pose while it lies on the floor."""
 

@@ -89,6 +89,20 @@ class WorldEnv(rlx.Env):
         internal = self._task.joints.internal
         return positions[:, internal] if internal.size else positions
 
+    def task_starts(self) -> rlx.Array:
+        """Those of new episodes."""
+        self.reset()
+        simulator = self.world.simulator
+        return np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1)
+
+    def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
+        return {}
+
+    def at_rest(self, physics: rlx.Array) -> rlx.Array:
+        model, resting = self.world.model, np.array(physics)
+        resting[:, model.nq : model.nq + model.nv] = 0
+        return resting
+
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         return self.world.picture(index, width, height)
 
