@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -9,6 +10,7 @@ from gymnasium import spaces
 import rlx
 from rlx_humanoid import observations, penalties, randomization, robot
 from rlx_humanoid.clips import Clips, load_clips
+from rlx_humanoid.interface import control_interface
 from rlx_humanoid.model import build_model
 from rlx_humanoid.observations import GROUP_SIZES, PHYSICS_GROUPS
 from rlx_humanoid.settings import G1Settings
@@ -187,6 +189,10 @@ class G1(rlx.Env):
         if not (np.isfinite(given).all() and (given >= 0).all() and given.sum() > 0):
             raise rlx.InputError("priorities must be finite and not negative, and at least one must be above 0")
         self._priorities[:] = given / given.sum()
+
+    def control_interface(self) -> dict[str, Any]:
+        """What `rlx export` attaches to a policy."""
+        return control_interface(self._settings, self.default_pose)
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """One robot as it is now, as RGB bytes of shape (height, width, 3)."""

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_world._interface import control_interface
 from rlx_world._simulator import Simulator
 from rlx_world._state import WorldState
 from rlx_world._task import Task
@@ -102,6 +103,9 @@ class WorldEnv(rlx.Env):
         model, resting = self.world.model, np.array(physics)
         resting[:, model.nq : model.nq + model.nv] = 0
         return resting
+
+    def control_interface(self) -> dict[str, Any]:
+        return control_interface(self._task)
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         return self.world.picture(index, width, height)
