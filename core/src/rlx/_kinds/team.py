@@ -24,3 +24,5 @@ class TeamSpec:
     """Rough bounds on an episode's summed reward."""
     edge_size: int
     """An edge's features are the first `edge_size` features of the agent minus those of the node that it sees."""
+    spatial: bool = False
+    """Whether a node is a position, a velocity of the same size, and then one flag for each kind of node."""

@@ -56,6 +56,7 @@ class Particles(rlx.Env):
                 constraints=("agents", "obstacles", *(("link",) if layout.link_radius else ())),
                 return_range=(-settings.episode_steps * worst_cost, 0.5),
                 edge_size=4,
+                spatial=True,
             ),
             memory_bytes=20 * settings.num_envs * agents * nodes,
         )
