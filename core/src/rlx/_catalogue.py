@@ -15,7 +15,12 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "fb-cpr-aux": ("fb_cpr_aux",),
     },
     "buffer": {"buffers": ("transitions", "trajectories", "demonstrations", "episodes", "dataset")},
-    "evaluator": {"defmarl": ("safety",), "emd": ("tracking",), "gym": ("returns",)},
+    "evaluator": {
+        "defmarl": ("safety",),
+        "emd": ("tracking",),
+        "gym": ("returns",),
+        "prompts": ("reward_tasks", "goals"),
+    },
     "prioritizer": {"emd": ("emd",)},
     "listener": {"mlflow": ("mlflow",)},
 }

@@ -39,7 +39,10 @@ class HasDemonstrations(HasPhysics, Protocol):
     """An env that has clips of what good behaviour looks like."""
 
     def demonstrations(self, source: str | None = None) -> Sequence[Demonstration]:
-        """The env's own clips, or those in the files at `source`. Names are unique."""
+        """The env's own clips, or those in the files at `source`.
+
+        Names are unique. The parts of a motion that was cut are named `MOTION@PART`, and come in order.
+        """
         ...
 
 

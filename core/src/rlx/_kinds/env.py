@@ -26,6 +26,8 @@ class EnvSpec:
     """Agents act in [-1, 1], so an env with other bounds rescales."""
     episode_steps: int | None = None
     """The most steps that an episode can have."""
+    task_steps: int | None = None
+    """The steps for which a reward task or a goal is scored, if not `episode_steps`."""
     control_period: float | None = None
     """Seconds per step."""
     aux_terms: Mapping[str, float] = field(default_factory=dict)

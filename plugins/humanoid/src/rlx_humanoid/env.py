@@ -1,6 +1,6 @@
 """Env `g1`: the task of BFM-Zero (arXiv 2511.04131) on batched MuJoCo."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_humanoid import observations, penalties, randomization, robot
+from rlx_humanoid import goals, observations, penalties, randomization, reward_tasks, robot
 from rlx_humanoid.clips import Clips, load_clips
 from rlx_humanoid.interface import control_interface
 from rlx_humanoid.model import build_model
 from rlx_humanoid.observations import GROUP_SIZES, PHYSICS_GROUPS
+from rlx_humanoid.reward_tasks import FeatureReader
 from rlx_humanoid.settings import G1Settings
 from rlx_humanoid.skeleton import from_quaternions
 from rlx_world import Camera, Simulator
@@ -52,6 +53,7 @@ class G1(rlx.Env):
             observation_space=spaces.Dict(boxes),
             action_space=spaces.Box(-1, 1, (robot.NUM_JOINTS,), np.float32),
             episode_steps=settings.episode_steps,
+            task_steps=reward_tasks.TASK_STEPS,
             control_period=robot.CONTROL_PERIOD,
             aux_terms=dict(penalties.WEIGHTS),
             physics_size=robot.PHYSICS_SIZE,
@@ -181,6 +183,26 @@ class G1(rlx.Env):
             for name, rows in clips.rows.items()
         ]
 
+    def task_starts(self) -> rlx.Array:
+        """`standing_physics` for every robot."""
+        return np.tile(self.standing_physics(), (self.spec.num_envs, 1))
+
+    def reward_tasks(self) -> Sequence[str]:
+        """The 38 published tasks."""
+        return reward_tasks.STANDARD_TASKS
+
+    def rewards(self, tasks: Sequence[str], physics: rlx.Array) -> rlx.Array:
+        """Of shape (tasks, states). A name may hold any speed, heading or height."""
+        return reward_tasks.compute(tasks, _checked(physics), self._feature_reader)
+
+    def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
+        """Those of the published goals that are in the env's own motions, or in those at `source`."""
+        return goals.published_goals(self._clips if source is None else _clips(self._settings, source))
+
+    def at_rest(self, physics: rlx.Array) -> rlx.Array:
+        """The same states with every velocity zero."""
+        return goals.at_rest(physics)
+
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each clip starts an episode."""
         if missing := [name for name in self._clips.rows if name not in weights]:
@@ -234,6 +256,10 @@ class G1(rlx.Env):
     def _state_observer(self) -> observations.StateObserver:
         groups = self.spec.demonstration_groups
         return observations.StateObserver(self.simulator.model, self.default_pose, groups, self._settings.threads)
+
+    @cached_property
+    def _feature_reader(self) -> FeatureReader:
+        return FeatureReader(self.simulator.model, self._settings.threads)
 
     def _skeleton(self) -> bytes:
         """All of the model that observations of a state depend on."""

@@ -8,3 +8,21 @@ import rlx
 @rlx.hookimpl
 def rlx_commands(app: typer.Typer) -> None:
     pass
+
+
+@rlx.hookimpl
+def rlx_evaluators() -> list[rlx.Offer]:
+    return [
+        rlx.Offer(
+            "reward_tasks",
+            "rlx_prompts._evaluators:RewardTasks",
+            "Infers a prompt for each reward task and scores its return",
+            "rlx_prompts.settings:RewardTasksSettings",
+        ),
+        rlx.Offer(
+            "goals",
+            "rlx_prompts._evaluators:Goals",
+            "Prompts the agent with each goal pose and scores how near it gets",
+            "rlx_prompts.settings:GoalsSettings",
+        ),
+    ]

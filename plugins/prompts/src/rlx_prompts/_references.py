@@ -1,0 +1,100 @@
+"""Finds goals and motions by name, and makes prompts of them."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import rlx
+from rlx_prompts._prompt import Prompt
+
+_MOST_DEFAULT_GOALS = 20
+_NAMES_SHOWN = 6
+
+
+class References:
+    """The goals and motions of an env, or those in the files at `source`."""
+
+    def __init__(self, env: Any, source: str | None) -> None:
+        self._env, self._source = env, source
+
+    @cached_property
+    def clips(self) -> dict[str, rlx.Array]:
+        env = self._env
+        if isinstance(env, rlx.HasDemonstrations) and (self._source or self._env.spec.demonstration_groups):
+            return {clip.name: clip.physics for clip in env.demonstrations(self._source)}
+        if self._source:
+            raise rlx.InputError(f"{self._source}: this env reads no motion files")
+        return {}
+
+    @cached_property
+    def motions(self) -> dict[str, list[rlx.Array]]:
+        """The parts of each motion, in order."""
+        motions: dict[str, list[rlx.Array]] = {}
+        for name, physics in self.clips.items():
+            motions.setdefault(name.rpartition("@")[0] or name, []).append(physics)
+        return motions
+
+    @cached_property
+    def _own_goals(self) -> Mapping[str, rlx.Array]:
+        return self._env.goals(self._source) if isinstance(self._env, rlx.HasGoals) else {}
+
+    def standard_goals(self) -> list[str]:
+        """The env's own, or else the middle frames of some clips."""
+        if self._own_goals:
+            return list(self._own_goals)
+        middles = [f"{name}_{len(physics) // 2}" for name, physics in self.clips.items()]
+        count = min(len(middles), _MOST_DEFAULT_GOALS)
+        return [middles[index * len(middles) // count] for index in range(count)]
+
+    def motion(self, name: str) -> rlx.Array:
+        """The physics states of a clip, or of a whole motion that was cut into clips."""
+        if name in self.clips:
+            return self.clips[name]
+        if name in self.motions:
+            return np.concatenate(self.motions[name])
+        advice = _advice(name, self.motions) if self.motions else "The env has no demonstrations."
+        raise rlx.InputError(f"there is no motion or file {name!r}. {advice}")
+
+    def goal(self, name: str) -> rlx.Array:
+        """The physics state of one of the env's goals, or of `MOTION_FRAME` at rest."""
+        if name in self._own_goals:
+            return self._own_goals[name]
+        motion, _, frame = name.rpartition("_")
+        if not (frame.isdecimal() and (motion in self.clips or motion in self.motions)):
+            known = self.standard_goals()
+            advice = _advice(name, known) if known else "The env has neither goals nor demonstrations."
+            raise rlx.InputError(f"there is no goal {name!r}. A frame of a motion is named MOTION_FRAME. {advice}")
+        states = self.motion(motion)
+        if int(frame) >= len(states):
+            raise rlx.InputError(f"the goal {name}: {motion} has the frames 0 to {len(states) - 1}")
+        state = states[int(frame)]
+        return self._env.at_rest(state[None])[0] if isinstance(self._env, rlx.HasGoals) else state
+
+
+def goal_prompt(agent: rlx.TakesPrompts, env: Any, name: str, state: rlx.Array, steps: int) -> Prompt:
+    reference = np.array(state, np.float32)[None]
+    vectors = agent.goal_prompts(env.observe_physics(reference))
+    return Prompt(kind="goal", name=name, steps=steps, vectors=vectors, reference=reference)
+
+
+def tracking_prompt(
+    agent: rlx.TakesPrompts, env: Any, name: str, states: rlx.Array, steps: int | None, window: int, decay: float
+) -> Prompt:
+    """For at most `steps` steps. Its last steps still look ahead if the motion goes on."""
+    steps = min(steps or len(states), len(states) - 1)
+    vectors = agent.tracking_prompts(env.observe_physics(states[: steps + window]), window, decay)[:steps]
+    return Prompt(kind="track", name=name, steps=steps, vectors=vectors, reference=np.array(states[: steps + 1], "f"))
+
+
+def listing(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
+
+
+def _advice(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), 1)
+    return f"Did you mean {close[0]}?" if close else f"There are {listing(known)}."
