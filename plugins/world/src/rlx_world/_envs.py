@@ -1,5 +1,6 @@
 """The worlds as rlx envs."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import mujoco
@@ -7,14 +8,20 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_world import _rewards
 from rlx_world._interface import control_interface
 from rlx_world._simulator import Simulator
 from rlx_world._state import WorldState
 from rlx_world._task import Task
+from rlx_world._user_model import UserModel
 from rlx_world._world import TASKS, World, bind_fields, checked_rows
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
 _STATES_PER_PASS = 1024
+_FORCES_NOTICE = (
+    "env.observe has contact_forces, which demonstrations do not record, so a discriminator can tell them from the "
+    "agent's states by the forces alone"
+)
 
 
 class WorldEnv(rlx.Env):
@@ -123,7 +130,8 @@ class WorldEnv(rlx.Env):
 
 class DemonstratedEnv(WorldEnv):
     def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
-        clips = self._task.clips()
+        if not (clips := self._clips(source)):
+            return []
         # One pass for all, since each builds a simulator.
         obs = self.observe_physics(np.concatenate(list(clips.values())))["state"]
         parts = np.split(obs, np.cumsum([len(states) for states in clips.values()])[:-1])
@@ -132,19 +140,63 @@ class DemonstratedEnv(WorldEnv):
             for (name, states), part in zip(clips.items(), parts, strict=True)
         ]
 
+    def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
+        """The last frame of each clip and, unless the clips are others, the model's named keyframes."""
+        model = self.world.model
+        goals = {f"{name}_{len(states) - 1}": states[-1] for name, states in self._clips(source).items()}
+        for key in map(model.key, range(model.nkey if source is None else 0)):
+            if key.name:
+                goals[key.name] = np.concatenate([key.qpos, key.qvel, key.act], dtype=np.float32)
+        return {name: self.at_rest(state[None])[0] for name, state in goals.items()}
 
-class MujocoEnv(WorldEnv):
-    """Any MJCF or URDF model, with the user's own reward and endings."""
+    def _clips(self, source: str | None) -> dict[str, rlx.Array]:
+        return self._task.clips() if source is None else self._task.read_clips(source)
+
+
+class RewardTasksEnv(WorldEnv):
+    reward_functions: ClassVar[Mapping[str, _rewards.Reward]]
+
+    def reward_tasks(self) -> list[str]:
+        return list(self.reward_functions)
+
+    def rewards(self, tasks: Sequence[str], physics: rlx.Array) -> rlx.Array:
+        states = checked_rows("physics states", physics, None, self.spec.physics_size)
+        rewards = np.empty((len(tasks), len(states)), np.float32)
+        for row, name in zip(rewards, tasks, strict=True):
+            if name not in self.reward_functions:
+                raise rlx.InputError(f"{self.task} has no task {name!r}; it has {', '.join(self.reward_functions)}")
+            row[:] = self.reward_functions[name](states)
+        return rewards
+
+
+class MujocoEnv(DemonstratedEnv):
+    """Any MJCF or URDF model, with the user's own reward, endings and demonstrations."""
 
     Settings = MujocoSettings
     task = "mujoco"
+    _task: UserModel
+
+    def set_priorities(self, weights: Mapping[str, float]) -> None:
+        """Sets how often each demonstration starts an episode."""
+        if starts := self._task.clip_starts:
+            starts.set_priorities(weights)
+
+    def state_dict(self) -> rlx.State:
+        starts = self._task.clip_starts
+        return {**super().state_dict(), **({"priorities": starts.priorities()} if starts else {})}
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        super().load_state_dict(state)
+        if "priorities" in state:
+            self.set_priorities(state["priorities"])
 
 
-class PendulumEnv(WorldEnv):
+class PendulumEnv(RewardTasksEnv):
     """Swing a pendulum up."""
 
     Settings = PendulumSettings
     task = "pendulum"
+    reward_functions = _rewards.PENDULUM
 
 
 class DoublePendulumEnv(WorldEnv):
@@ -161,11 +213,12 @@ class CartPoleEnv(WorldEnv):
     task = "cartpole"
 
 
-class MazeEnv(DemonstratedEnv):
+class MazeEnv(DemonstratedEnv, RewardTasksEnv):
     """Push a point mass round a block."""
 
     Settings = MazeSettings
     task = "maze"
+    reward_functions = _rewards.MAZE
 
 
 def _describe(task: Task) -> rlx.EnvSpec:
@@ -174,6 +227,7 @@ def _describe(task: Task) -> rlx.EnvSpec:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
     frames = task.clip_frames()
+    unrecorded = frames and "contact_forces" in task.settings.observe and not task.settings.observation
     return rlx.EnvSpec(
         num_envs=num_envs,
         observation_space=spaces.Dict({"state": task.observation_space}),
@@ -185,6 +239,7 @@ def _describe(task: Task) -> rlx.EnvSpec:
         demonstration_groups=("state",) if frames else (),
         demonstration_frames=frames,
         memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
+        notices=(_FORCES_NOTICE,) if unrecorded else (),
     )
 
 

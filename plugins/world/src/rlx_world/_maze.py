@@ -48,14 +48,14 @@ class Maze(Task):
     def start(self) -> str:
         return "west"
 
-    def place(self, qpos: rlx.Array, rows: rlx.Array, streams: Streams) -> None:
+    def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         if self.settings.start == "anywhere":
             # The free floor is four equal rectangles, laid round the block like the sails of a windmill.
             inner, outer = BLOCK + RADIUS, YARD - RADIUS
             sail, across, along = streams.uniform(rows, 3, 0, 1).T
             point = inner + across * (outer - inner) + 1j * (along * (inner + outer) - inner)
             point *= 1j ** np.floor(4 * sail)
-            qpos[rows] = np.column_stack([point.real, point.imag])
+            simulator.qpos[rows] = np.column_stack([point.real, point.imag])
 
     def camera(self) -> Camera:
         return Camera(follow="world", distance=3.1, azimuth=90, elevation=-90)

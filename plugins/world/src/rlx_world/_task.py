@@ -10,11 +10,12 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_world._clips import load_clips
 from rlx_world._functions import UserFunction
 from rlx_world._joints import Joints
 from rlx_world._models import compile_spec
 from rlx_world._pictures import Camera
-from rlx_world._simulator import Stage
+from rlx_world._simulator import Simulator, Stage
 from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
 from rlx_world._streams import Streams
 from rlx_world.settings import WorldSettings
@@ -85,7 +86,7 @@ class Task:
         """The keyframe in which episodes start."""
         return None
 
-    def place(self, qpos: rlx.Array, rows: rlx.Array, streams: Streams) -> None:
+    def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         """May move the worlds `rows`, which have just been reset, away from that keyframe."""
 
     def camera(self) -> Camera:
@@ -111,6 +112,10 @@ class Task:
     def clips(self) -> dict[str, rlx.Array]:
         """The physics states of each demonstration, one row per control step."""
         return {}
+
+    def read_clips(self, source: str) -> dict[str, rlx.Array]:
+        """The same for the files at `source`."""
+        return load_clips(source, self.model, self.control_period, getattr(self.settings, "demonstration_fps", None))
 
     def clip_frames(self) -> dict[str, int]:
         return {name: len(states) for name, states in self.clips().items()}

@@ -1,13 +1,17 @@
 """The task of a user's own model."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
 
 import mujoco
 
 import rlx
+from rlx_world._clip_starts import ClipStarts
 from rlx_world._models import load_spec
+from rlx_world._simulator import Simulator
+from rlx_world._streams import Streams
 from rlx_world._task import Task
 from rlx_world.settings import MujocoSettings
 
@@ -22,6 +26,21 @@ class UserModel(Task):
 
     def start(self) -> str | None:
         return self.settings.keyframe
+
+    def clips(self) -> dict[str, rlx.Array]:
+        return self._clips
+
+    @cached_property
+    def _clips(self) -> dict[str, rlx.Array]:
+        return {} if self.settings.demonstrations is None else self.read_clips(self.settings.demonstrations)
+
+    @cached_property
+    def clip_starts(self) -> ClipStarts | None:
+        return ClipStarts(self._clips, self.settings.demonstration_starts) if self._clips else None
+
+    def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
+        if self.clip_starts:
+            self.clip_starts.place(simulator, rows, streams)
 
     def build_spec(self, source: mujoco.MjSpec | None) -> mujoco.MjSpec:
         if source is None:

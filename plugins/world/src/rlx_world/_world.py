@@ -193,7 +193,7 @@ class World:
     def _restart(self, rows: rlx.Array) -> rlx.Array:
         simulator, noise, dofs = self.simulator, self.settings.initial_noise, self.model.nv
         simulator.reset(rows, self._task.keyframe)
-        self._task.place(simulator.qpos, rows, self._streams)
+        self._task.place(simulator, rows, self._streams)
         if noise:
             change, qpos = self._streams.uniform(rows, 2 * dofs, -noise, noise), simulator.qpos[rows]
             self._task.joints.displace(qpos, change[:, :dofs])

@@ -113,6 +113,12 @@ class MujocoSettings(WorldSettings):
     """Adds a ground plane and a light, which a URDF lacks."""
     floating_base_height: float | None = None
     """Frees the root body, which in a URDF is fixed, and starts it at this height in metres."""
+    demonstrations: Annotated[str, rlx.Location()] | None = None
+    """A file, folder or glob of clips of `qpos`, as CSV, .npz or .npy."""
+    demonstration_fps: PositiveFloat | None = None
+    """Frames per second of the clips that do not give their own rate."""
+    demonstration_starts: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The share of episodes that start on a frame of a demonstration, if there are any."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
