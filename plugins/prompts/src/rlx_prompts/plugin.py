@@ -3,11 +3,12 @@
 import typer
 
 import rlx
+from rlx_prompts._export_command import export
 
 
 @rlx.hookimpl
 def rlx_commands(app: typer.Typer) -> None:
-    pass
+    app.command("export")(export)
 
 
 @rlx.hookimpl

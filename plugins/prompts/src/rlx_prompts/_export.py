@@ -1,0 +1,111 @@
+"""Writes an agent's policy and encoder as one ONNX file, once it is seen to compute what the agent does."""
+
+import json
+import os
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rlx
+from rlx_prompts._hashing import weights_hash
+
+FORMAT_VERSION = 1
+TOLERANCE = 1e-4
+_TRIAL_ENVS, _TRIAL_STEPS = 8, 8
+
+
+def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
+    """Does what `rlx export` does, and returns the largest difference that it saw between the file and the agent."""
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise rlx.InputError("export needs an extra; in a checkout of rlx, run: pip install './plugins/prompts[onnx]'")
+    path = _destination(file)
+    agent = run.agent
+    if not isinstance(agent, rlx.Exportable):
+        kind = run.recipe["agent"]["type"]
+        raise rlx.InputError(f"{run.folder}: the agent {kind} cannot be exported; those of the FB family can")
+    networks = agent.networks_for_export()
+    with closing(run.make_env(0, num_envs=_TRIAL_ENVS)) as env:
+        metadata = _metadata(networks, env) | {"env": run.recipe["env"]["type"], "weights": weights_hash(run.agent)}
+        inputs, expected = _trial(agent, networks, env)
+
+    from rlx_prompts import _onnx_graph
+
+    content = _onnx_graph.build(networks, inputs, {key: json.dumps(value) for key, value in metadata.items()})
+    actions, codes = _onnx_graph.compute(content, inputs)
+    if networks.prompt_length is not None:
+        codes = codes * networks.prompt_length / np.linalg.norm(codes, axis=1, keepdims=True).clip(1e-12)
+    difference = float(np.abs(np.hstack([actions, codes]) - expected).max())
+    if not difference <= TOLERANCE * max(1, np.abs(expected).max() if networks.prompt_length is None else 1):
+        raise rlx.RunError(f"the ONNX graph differs from the agent by {difference:.1e}, so {path} was not written")
+    _replace(path, content)
+    return difference
+
+
+def _destination(file: str | os.PathLike[str]) -> Path:
+    path = Path(os.path.expanduser(file))
+    if os.path.isdir(path) or os.fspath(file).endswith(os.sep):
+        raise rlx.InputError(f"{path} is a folder; give a file, such as {path / 'policy.onnx'}")
+    # The suffix keeps a slip of the hand from replacing a recipe or a checkpoint.
+    if path.suffix.lower() != ".onnx":
+        raise rlx.InputError(f"{path}: the name of the file must end in .onnx")
+    nearest = next(folder for folder in path.absolute().parents if os.path.exists(folder))
+    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):
+        raise rlx.InputError(f"cannot write {path}: {nearest} is not a folder that you can write to")
+    return path
+
+
+def _metadata(networks: rlx.ExportedNetworks, env: rlx.Env) -> dict[str, Any]:
+    interface = env.control_interface() if isinstance(env, rlx.DescribesControl) else {}
+    layouts = {}
+    for name in dict.fromkeys((*networks.actor_groups, *networks.encoder_groups)):
+        (size,) = env.spec.groups[name].shape
+        layouts[name] = interface.get("observations", {}).get(name, [{"quantity": name, "size": size}])
+        if (described := sum(part["size"] for part in layouts[name])) != size:
+            raise rlx.RunError(f"the env describes {described} numbers of its group {name!r}, which has {size}")
+    return interface | {
+        "format_version": FORMAT_VERSION,
+        "actor_groups": networks.actor_groups,
+        "encoder_groups": networks.encoder_groups,
+        "observations": layouts,
+        "prompt_size": networks.prompt_size,
+        "prompt_length": networks.prompt_length,
+        "control_period": env.spec.control_period,
+    }
+
+
+def _trial(
+    agent: rlx.Exportable, networks: rlx.ExportedNetworks, env: rlx.Env
+) -> tuple[tuple[rlx.Array, rlx.Array], rlx.Array]:
+    """Lets the agent act. Gives the rows of both networks, and its actions and goal prompts side by side."""
+    obs, actor = env.reset(), agent.actor(_TRIAL_ENVS)
+    actor_rows, encoder_rows, outputs = [], [], []
+    for _ in range(_TRIAL_STEPS):
+        goals = agent.goal_prompts(obs)
+        actor.prompt = np.roll(goals, 1, axis=0)
+        actions = actor.act(obs).action
+        if not (np.isfinite(actions).all() and np.isfinite(goals).all()):
+            raise rlx.InputError("the agent's outputs are not finite: its training diverged; try an earlier checkpoint")
+        actor_rows.append(np.hstack([*(obs[name] for name in networks.actor_groups), actor.prompt]))
+        encoder_rows.append(np.hstack([obs[name] for name in networks.encoder_groups]))
+        outputs.append(np.hstack([actions, goals]))
+        obs = env.step(actions).obs
+    return (np.vstack(actor_rows, dtype=np.float32), np.vstack(encoder_rows, dtype=np.float32)), np.vstack(outputs)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{os.getpid()}.onnx.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise rlx.RunError(f"cannot write {path}: {error.strerror}") from None

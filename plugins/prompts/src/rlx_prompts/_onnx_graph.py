@@ -1,0 +1,78 @@
+"""The actor and the encoder as two independent halves of one ONNX graph."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+import rlx
+
+_INPUTS, _OUTPUTS, _BATCHES = ("actor_obs", "encoder_obs"), ("action", "code"), ("batch", "encoder_batch")
+# The first that has both LayerNormalization and Mish, and the file version that came with it.
+_OPSET, _IR_VERSION = 18, 8
+_MAX_BYTES = 2_000_000_000
+
+
+class _Halves(nn.Module):
+    def __init__(self, networks: rlx.ExportedNetworks) -> None:
+        super().__init__()
+        self.actor, self.encoder = networks.actor, networks.encoder
+
+    def forward(self, actor_obs: Tensor, encoder_obs: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor(actor_obs), self.encoder(encoder_obs)
+
+
+def build(networks: rlx.ExportedNetworks, inputs: tuple[rlx.Array, rlx.Array], metadata: Mapping[str, str]) -> bytes:
+    """The content of the file. `inputs` are some rows for each half."""
+    halves = _Halves(networks).eval()
+    if (size := sum(tensor.nbytes for tensor in halves.state_dict().values())) > _MAX_BYTES:
+        raise rlx.InputError(f"the networks take {size / 1e9:.1f} GB, and one ONNX file holds at most 2 GB")
+    with _quiet_exporter():
+        program = torch.onnx.export(
+            halves,
+            tuple(map(torch.from_numpy, inputs)),
+            input_names=_INPUTS,
+            output_names=_OUTPUTS,
+            dynamic_shapes=tuple({0: batch} for batch in _BATCHES),
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    # The exporter's notes hold paths of this machine, and are all that needs a newer file version.
+    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        item.ClearField("metadata_props")
+    model.ir_version = _IR_VERSION
+    onnx.helper.set_model_props(model, dict(metadata))
+    return model.SerializeToString()
+
+
+def compute(content: bytes, inputs: tuple[rlx.Array, rlx.Array]) -> list[rlx.Array]:
+    """The actions and the codes, by ONNX Runtime."""
+    # Its official builds report their use over the network unless this is set before they load.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    return session.run(_OUTPUTS, dict(zip(_INPUTS, inputs, strict=True)))
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """It warns of torchvision's absence and of deprecations within PyTorch, on which no user can act."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    finally:
+        logger.setLevel(level)
