@@ -1,20 +1,32 @@
-"""A fixed set of transitions: the replay that an earlier run saved."""
+"""A fixed set of transitions: the replay that an earlier run saved, or a Minari data set."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import model_validator
 
 import rlx
 from rlx_buffers import table
+from rlx_buffers._minari_data import MinariData
 
 
 class DatasetSettings(rlx.Settings):
     """A fixed set of transitions."""
 
-    run: Annotated[str, rlx.Location()]
+    run: Annotated[str, rlx.Location()] | None = None
     """The folder of a run that saved its replay."""
     buffer: str = "replay"
     """The key of that run's `transitions` or `trajectories` buffer."""
+    minari_id: str | None = None
+    """In place of `run`: a Minari data set that is on this machine, such as `mujoco/hopper/medium-v0`."""
+    minari_folder: Annotated[str, rlx.Location()] | None = None
+    """In place of `run`: the folder of a Minari data set."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(map(bool, (self.run, self.minari_id, self.minari_folder))) != 1:
+            raise ValueError("give one of `run`, `minari_id` and `minari_folder`, and set the others to null")
+        return self
 
 
 class Dataset(rlx.Buffer):
@@ -25,17 +37,24 @@ class Dataset(rlx.Buffer):
 
     @classmethod
     def plan(cls, settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
-        return sum(array.nbytes for array in _open(settings, env, storage)["columns"].values())
+        if not settings.run:
+            data = _open_minari(settings, env, storage)
+            return data.rows * table.row_bytes(data.columns)
+        return sum(array.nbytes for array in _open_run(settings.run, settings.buffer, env, storage)["columns"].values())
 
     def __init__(self, settings: DatasetSettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
-        replay = _open(settings, env.spec, storage)
+        self._rng = np.random.default_rng(context.seed)
+        self._next_rows: rlx.Array | None = None
+        if not settings.run:
+            self._arrays, self._rows = _open_minari(settings, env.spec, storage).read()
+            self._next_rows = self._rows + 1
+            return
+        replay = _open_run(settings.run, settings.buffer, env.spec, storage)
         self._arrays = {key: np.array(array) for key, array in replay["columns"].items()}
         self._rows = np.arange(len(self._arrays["reward"]))
-        self._next_rows = None
         if "cursors" in replay:
             self._rows = np.flatnonzero(replay["starts_transition"])
             self._next_rows = (self._rows + len(replay["cursors"])) % replay["capacity"]
-        self._rng = np.random.default_rng(context.seed)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -51,10 +70,14 @@ class Dataset(rlx.Buffer):
         self._rng.bit_generator.state = state["rng"]
 
 
-def _open(settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> rlx.State:
+def _open_minari(settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> MinariData:
+    return MinariData(str(settings.minari_folder or settings.minari_id), bool(settings.minari_folder), env, storage)
+
+
+def _open_run(run: str, buffer: str, env: rlx.EnvSpec, storage: rlx.Storage) -> rlx.State:
     """The stored replay, with only the columns that the agent asks for."""
-    replay = rlx.load(settings.run).buffer_state(settings.buffer)
-    where = f"{settings.run}: the buffer {settings.buffer!r}"
+    replay = rlx.load(run).buffer_state(buffer)
+    where = f"{run}: the buffer {buffer!r}"
     if "capacity" not in replay or not len(replay["columns"]["reward"]):
         raise rlx.InputError(f"{where} holds no replay")
     stored = replay["columns"]
