@@ -24,7 +24,21 @@ def control_interface(task: Task) -> dict[str, Any]:
         "substeps": settings.frame_skip,
         "link_names": [model.body(index).name for index in range(1, model.nbody)],
         "observations": {"state": _layout(task)},
+        **_whole_model(task),
     }
+
+
+def _whole_model(task: Task) -> dict[str, str]:
+    """The model as it is simulated, unless that needs other files."""
+    if task._spec is None:
+        return {}
+    spec = task._spec.copy()
+    assets = (*spec.meshes, *spec.hfields, *spec.skins, *spec.textures)
+    if any(asset.file for asset in assets) or any(any(texture.cubefiles) for texture in spec.textures):
+        return {}
+    for key in ("timestep", "gravity", "iterations", "solver", "integrator"):
+        setattr(spec.option, key, getattr(task.model.opt, key))
+    return {"mjcf": spec.to_xml()}
 
 
 def _layout(task: Task) -> list[dict[str, Any]]:

@@ -1,0 +1,117 @@
+"""Drives the G1 in plain MuJoCo from a file of `rlx export`. It needs mujoco, numpy and onnxruntime, and no rlx.
+
+    python examples/g1_onnx.py policy.onnx
+
+The prompt is the goal of standing in the default pose. docs/export.md defines the file's metadata.
+"""
+
+import argparse
+import json
+import os
+from collections import deque
+
+import mujoco
+import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+
+class Controller:
+    """The policy of one robot, for one episode."""
+
+    def __init__(self, file):
+        self.session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+        self.meta = {key: json.loads(text) for key, text in self.session.get_modelmeta().custom_metadata_map.items()}
+        self.nothing = {port.name: np.zeros((0, port.shape[1]), np.float32) for port in self.session.get_inputs()}
+        delays = [part["delay"] for parts in self.meta["observations"].values() for part in parts]
+        self.readings = deque(maxlen=1 + max(delays))  # newest first
+        self.last_action = np.zeros(len(self.meta["joint_names"]))
+
+    def goal_prompt(self, model, data):
+        """The prompt to reach the state in `data`."""
+        reading = self.sense(model, data)
+        if self.meta["legacy_angular_velocity"]:
+            # The published weights know goals by the unscaled angular velocity in the world's frame.
+            reading["angular_velocity"] = 4 * data.body("pelvis").xmat.reshape(3, 3) @ data.qvel[3:6]
+        code = self.compute("code", "encoder_obs", self.observation("encoder_groups", [reading]))
+        return code * self.meta["prompt_length"] / np.linalg.norm(code) if self.meta["prompt_length"] else code
+
+    def act(self, model, data, prompt):
+        """Sets the targets of the PD drives, and returns the action."""
+        self.readings.appendleft(self.sense(model, data))
+        action = self.compute("action", "actor_obs", np.r_[self.observation("actor_groups", self.readings), prompt])
+        self.last_action = self.meta["action_scale"] * action
+        data.ctrl[:] = self.meta["default_pose"] + self.last_action * np.array(self.meta["target_scale"])
+        return action
+
+    def compute(self, output, port, row):
+        """Runs one half of the graph. The other gets no rows."""
+        return self.session.run([output], self.nothing | {port: np.float32([row])})[0][0]
+
+    def observation(self, groups, readings):
+        parts = [part for group in self.meta[groups] for part in self.meta["observations"][group]]
+        return np.concatenate(
+            [
+                part["scale"] * np.ravel(readings[part["delay"]][part["quantity"]])
+                if part["delay"] < len(readings)
+                else np.zeros(part["size"])
+                for part in parts
+            ]
+        )
+
+    def sense(self, model, data):
+        """Every quantity by name. An actor that is fit for a real robot reads only the first five."""
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_comVel(model, data)
+        links = [model.body(name).id for name in (*self.meta["link_names"], self.meta["head"]["link"])]
+        positions, axes, motion = data.xpos[links], data.xmat[links].reshape(-1, 3, 3), np.zeros((len(links), 6))
+        for link, row in zip(links, motion, strict=True):
+            mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, link, row, 0)
+        spins, velocities = motion[:, :3], motion[:, 3:]
+        head = axes[-1] @ self.meta["head"]["offset"]
+        positions[-1] += head
+        velocities[-1] += np.cross(spins[-1], head)
+        yaw = np.arctan2(axes[0, 1, 0], axes[0, 0, 0])
+        heading = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
+        return {
+            "joint_angles": data.qpos[7:] - self.meta["default_pose"],
+            "joint_velocities": data.qvel[6:].copy(),
+            "gravity": -axes[0, 2],
+            "angular_velocity": data.qvel[3:6].copy(),
+            "last_action": self.last_action,
+            "height": data.qpos[2],
+            "heading_velocity": velocities[0] @ heading,
+            "heading_angular_velocity": spins[0] @ heading,
+            "body_positions": (positions[1:] - positions[0]) @ heading,
+            "body_axes": np.stack([axes[:, :, 0], axes[:, :, 2]], axis=1) @ heading,
+            "body_velocities": velocities @ heading,
+            "body_angular_velocities": spins @ heading,
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file", help="from rlx export")
+    parser.add_argument("--steps", type=int, default=250, help="control steps, at 50 Hz")
+    parser.add_argument("--actions", metavar="FILE", help="saves the actions, as .npy")
+    arguments = parser.parse_args()
+
+    controller = Controller(arguments.file)
+    if controller.meta["env"] != "g1" or "mjcf" not in controller.meta:
+        parser.error("this example needs the policy of a run on the built-in G1")
+    model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
+    data = mujoco.MjData(model)
+    data.qpos[:] = 0, 0, 0.8, 1, 0, 0, 0, *controller.meta["default_pose"]
+    prompt, actions = controller.goal_prompt(model, data), []
+    for _ in range(arguments.steps):
+        actions.append(controller.act(model, data, prompt))
+        mujoco.mj_step(model, data, controller.meta["substeps"])
+    print(f"After {data.time:.1f} s the pelvis is at a height of {data.qpos[2]:.2f} m.")
+    if arguments.actions:
+        np.save(arguments.actions, actions)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,277 @@
+"""The exported file computes what the agent does, and holds all that a runtime without rlx needs."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from typing import get_args
+
+import mujoco
+import numpy as np
+import onnx
+import pytest
+import torch
+
+import rlx
+from examples.g1_onnx import Controller, onnxruntime
+from rlx_fb.agent import FB
+from rlx_humanoid.settings import Group
+from rlx_prompts import _onnx_graph, export_onnx
+from tests.core.helpers import ROOT, command
+from tests.integration import tiny
+
+QUIET_G1 = {"num_envs": 1, "noise": False, "randomize": False}
+ARM = """
+<mujoco>
+  <worldbody>
+    <body name="upper">
+      <joint name="shoulder" axis="0 1 0" damping="0.2"/>
+      <geom type="capsule" fromto="0 0 0 0.3 0 0" size="0.02"/>
+      <body name="lower" pos="0.3 0 0">
+        <joint name="elbow" axis="0 1 0" damping="0.2"/>
+        <geom type="capsule" fromto="0 0 0 0.3 0 0" size="0.02"/>
+      </body>
+    </body>
+  </worldbody>
+  <actuator>
+    <position name="servo" joint="elbow" kp="5" kv="0.1" ctrlrange="-1 2"/>
+    <motor name="motor" joint="shoulder" gear="3" ctrlrange="-1 1"/>
+  </actuator>
+</mujoco>
+"""
+
+
+def open_file(file):
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    return session, {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
+
+
+def narrow_paper_recipe(folder):
+    """The groups and the residual networks of `bfm_zero_paper`, narrower."""
+    recipe = tiny.bfm_zero(folder) | {"extends": "bfm_zero_paper", "evaluators": {"tracking": {"num_envs": 2}}}
+    narrow = {"width": 16, "layers": 1, "embedding_layers": 3}
+    recipe["agent"] |= dict.fromkeys(["forward", "critic", "aux_critic", "actor"], narrow)
+    recipe["agent"] |= {"discriminator": {"width": 16}, "z_dim": 12}
+    return recipe
+
+
+@pytest.fixture(scope="module", params=[tiny.bfm_zero, narrow_paper_recipe], ids=["laptop", "paper"])
+def g1(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("g1")
+    run = rlx.run(request.param(folder), out=folder / "run")
+    export_onnx(run, folder / "policy.onnx")
+    return run, folder / "policy.onnx"
+
+
+@pytest.fixture(scope="module")
+def arm(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("arm")
+    (folder / "arm.xml").write_text(ARM)
+    network = {"width": 16}
+    recipe = {
+        "device": "cpu",
+        "env": {"type": "mujoco", "model": str(folder / "arm.xml"), "num_envs": 4, "threads": 1, "timestep": 0.005},
+        "agent": {"type": "fb", "z_dim": 5, "batch_size": 16, "warmup_steps": 64, "burst_every": 64, "burst_updates": 4}
+        | {"forward": network, "actor": network, "backward": network | {"normalize": False}, "normalize_z": False},
+        "buffers": {"replay": {"type": "transitions", "capacity": 200}},
+        "train": {"env_steps": 192},
+    }
+    return rlx.run(recipe, out=folder / "run")
+
+
+@pytest.mark.parametrize("rows", [1, 3, 200])
+def test_onnxruntime_matches_torch_at_any_batch_size(g1, rows):
+    run, file = g1
+    session, meta = open_file(file)
+    random = np.random.default_rng(rows)
+    obs = {name: random.normal(size=(rows, *group.shape)).astype("f") for name, group in run.env_spec.groups.items()}
+    actor, goals = run.agent.actor(rows), run.agent.goal_prompts(obs)
+    actor.prompt = goals[::-1].copy()
+    inputs = {
+        "actor_obs": np.hstack([*(obs[name] for name in meta["actor_groups"]), actor.prompt]),
+        "encoder_obs": np.hstack([obs[name][:2] for name in meta["encoder_groups"]]),
+    }
+    actions, codes = session.run(["action", "code"], inputs)
+    np.testing.assert_allclose(actions, actor.act(obs).action, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(codes, goals[:2], atol=1e-4, rtol=0)
+    assert np.median(np.abs(actions)) < 0.9, "saturated actions would agree whatever the weights"
+
+
+def test_the_example_drives_the_g1_without_rlx_as_rlx_does(g1, tmp_path):
+    """Two simulations, each in its own loop. They are short, as a falling robot amplifies any rounding."""
+    run, file = g1
+    steps, example = 8, ROOT / "examples/g1_onnx.py"
+    for name in ("rlx", "torch"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    arguments = [sys.executable, example, file, "--steps", str(steps), "--actions", tmp_path / "actions.npy"]
+    subprocess.run(arguments, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
+
+    with closing(run.make_env(0, **QUIET_G1)) as env:
+        standing, actor, actions = env.standing_physics()[None], run.agent.actor(1), []
+        obs, actor.prompt = env.start_from(standing), run.agent.goal_prompts(env.observe_physics(standing))
+        for _ in range(steps):
+            actions.append(actor.act(obs).action[0])
+            obs = env.step(actions[-1][None]).obs
+    np.testing.assert_allclose(np.load(tmp_path / "actions.npy"), actions, atol=1e-4, rtol=0)
+    assert np.ptp(actions, axis=0).mean() > 0.05
+
+
+def test_from_the_same_states_the_example_acts_and_moves_as_rlx_does(g1):
+    run, file = g1
+    controller, actor = Controller(file), run.agent.actor(1)
+    model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
+    data, action_errors, state_errors = mujoco.MjData(model), [], []
+    with closing(run.make_env(0, **QUIET_G1)) as env:
+        obs = env.start_from(env.standing_physics()[None])
+        actor.prompt = run.agent.goal_prompts(obs)
+        for _ in range(250):
+            data.qpos, data.qvel = env.simulator.qpos[0], env.simulator.qvel[0]
+            action = actor.act(obs).action
+            action_errors.append(np.abs(controller.act(model, data, actor.prompt[0]) - action[0]).max())
+            mujoco.mj_step(model, data, controller.meta["substeps"])
+            obs, controller.last_action = env.step(action).obs, controller.meta["action_scale"] * action[0]
+            state_errors.append(np.abs(data.qpos - env.simulator.qpos[0]).max())
+    print(f"actions differ by at most {max(action_errors):.1e}, and qpos by a median of {np.median(state_errors):.1e}")
+    assert max(action_errors) < 1e-4
+    # The median, as rounding decides now and then whether a contact is made.
+    assert np.median(state_errors) < 1e-5
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_the_layout_of_every_group_gives_the_envs_observations(g1, legacy):
+    run, file = g1
+    controller, groups = Controller(file), get_args(Group)
+    with closing(run.make_env(0, groups=groups, legacy_angular_velocity=legacy, **QUIET_G1)) as env:
+        controller.meta |= env.control_interface() | {"all": groups}
+        model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
+        data, random, readings = mujoco.MjData(model), np.random.default_rng(0), []
+        state = env.standing_physics() + random.normal(0, 0.3, 71)
+        state[2], state[3:7] = 2, state[3:7] / np.linalg.norm(state[3:7])
+        obs = env.start_from(state[None])
+        for _ in range(7):
+            data.qpos, data.qvel = np.split(state, [36])
+            readings.insert(0, controller.sense(model, data))
+            expected = np.hstack([obs[name][0] for name in groups])
+            np.testing.assert_allclose(controller.observation("all", readings), expected, atol=1e-4)
+            goal = run.agent.goal_prompts(env.observe_physics(state[None]))[0]
+            np.testing.assert_allclose(controller.goal_prompt(model, data), goal, atol=1e-4)
+            action = random.uniform(-0.2, 0.2, (1, 29))
+            step = env.step(action)
+            obs, state = step.obs, step.info["physics"][0]
+            controller.last_action = controller.meta["action_scale"] * action[0]
+
+
+def test_the_gains_in_the_metadata_give_the_torques_of_the_model(g1):
+    _, meta = open_file(g1[1])
+    model = mujoco.MjModel.from_xml_string(meta["mjcf"])
+    data, random = mujoco.MjData(model), np.random.default_rng(0)
+    data.qpos[7:], data.qvel[6:], data.ctrl[:] = random.normal(0, 0.7, (3, 29))
+    mujoco.mj_forward(model, data)
+    wanted, limit = (
+        meta["kp"] * (data.ctrl - data.qpos[7:]) - meta["kd"] * data.qvel[6:],
+        np.array(meta["torque_limit"]),
+    )
+    np.testing.assert_allclose(data.qfrc_actuator[6:], wanted.clip(-limit, limit), rtol=1e-4)
+    assert 0 < (np.abs(wanted) > limit).sum() < 29
+    assert meta["joint_names"] == [model.joint(index).name for index in range(1, 30)]
+    assert meta["control_period"] == pytest.approx(meta["substeps"] * model.opt.timestep) == pytest.approx(0.02)
+
+
+def test_the_file_is_valid_names_no_path_and_comes_apart(g1, tmp_path):
+    _, file = g1
+    onnx.checker.check_model(file, full_check=True)
+    assert b".py" not in file.read_bytes()
+    assert os.fsencode(file.parent) not in file.read_bytes()
+    onnx.utils.extract_model(file, tmp_path / "actor.onnx", ["actor_obs"], ["action"])
+    (port,) = open_file(tmp_path / "actor.onnx")[0].get_inputs()
+    assert (port.name, port.shape[0]) == ("actor_obs", "batch")
+
+
+def test_a_users_own_robot_is_driven_from_the_file_alone(arm, tmp_path, capsys):
+    file = tmp_path / "new" / "arm.onnx"
+    result = command(capsys, "export", arm.folder, "--onnx", file)
+    assert (result.status, result.out, len(result.err.splitlines())) == (0, "", 1)
+    session, meta = open_file(file)
+    assert (meta["joint_names"], meta["actuator_names"]) == (["shoulder", "elbow"], ["servo", "motor"])
+    assert (meta["control_offset"], meta["control_scale"]) == ([0.5, 0], [1.5, 1])
+    assert (meta["actuator_gain"], meta["actuator_gear"]) == ([5, 1], [1, 3])
+    assert meta["actuator_bias"] == [[0, -5, -0.1], [0, 0, 0]]
+    assert meta["observations"] == {
+        "state": [{"quantity": "joint_positions", "size": 2}, {"quantity": "joint_velocities", "size": 2}]
+    }
+    assert meta["prompt_length"] is None
+
+    model = mujoco.MjModel.from_xml_string(meta["mjcf"])
+    data, goal, actor = mujoco.MjData(model), np.float32([[0.5, -0.5, 0, 0]]), arm.agent.actor(1)
+    actor.prompt = arm.agent.goal_prompts({"state": goal})
+    (prompt,) = session.run(["code"], {"encoder_obs": goal, "actor_obs": np.zeros((0, 9), "f")})
+    with closing(arm.make_env(0, num_envs=1)) as env:
+        obs = env.reset()
+        for _ in range(50):
+            row = np.float32([[*data.qpos, *data.qvel, *prompt[0]]])
+            (action,), expected = session.run(["action"], {"actor_obs": row, "encoder_obs": goal[:0]}), actor.act(obs)
+            np.testing.assert_allclose(action, expected.action, atol=1e-4, rtol=0)
+            data.ctrl = meta["control_offset"] + action[0] * meta["control_scale"]
+            mujoco.mj_step(model, data, meta["substeps"])
+            obs = env.step(expected.action).obs
+    assert np.abs(data.qpos).min() > 0.05
+
+
+def test_a_model_with_a_mesh_file_is_described_but_not_attached(tmp_path):
+    (tmp_path / "tip.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    with_mesh = ARM.replace("<worldbody>", '<asset><mesh file="tip.obj"/></asset><worldbody>')
+    (tmp_path / "arm.xml").write_text(with_mesh)
+    settings = {"type": "mujoco", "model": str(tmp_path / "arm.xml"), "observe": ["link_transforms", "contact_forces"]}
+    with closing(rlx.make_env({"env": settings})) as env:
+        interface = env.control_interface()
+    assert "mjcf" not in interface
+    assert [part["size"] for part in interface["observations"]["state"]] == [14, 6]
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        (".", "is a folder"),
+        ("new.onnx/", "is a folder"),
+        ("recipe.yaml", "end in .onnx"),
+        ("recipe.yaml/a.onnx", "not a"),
+    ],
+)
+def test_a_bad_destination_is_refused(arm, capsys, file, cause):
+    result = command(capsys, "export", arm.folder, "--onnx", f"{arm.folder}/{file}")
+    assert result.status == 2
+    assert cause in result.err
+
+
+def test_an_agent_that_cannot_be_exported_is_refused(tmp_path):
+    run = rlx.run(tiny.defmarl(), {"train.env_steps": 32}, tmp_path / "run")
+    with pytest.raises(rlx.InputError, match="defmarl cannot be exported"):
+        export_onnx(run, tmp_path / "policy.onnx")
+
+
+def test_a_missing_library_gives_the_command_that_installs_it(arm, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    with pytest.raises(rlx.InputError, match=r"pip install './plugins/prompts\[onnx\]'"):
+        export_onnx(arm, tmp_path / "policy.onnx")
+
+
+def test_a_graph_that_differs_from_the_agent_leaves_the_old_file(arm, tmp_path, monkeypatch):
+    honest = FB.networks_for_export
+
+    def bent(agent):
+        networks = honest(agent)
+        return replace(networks, actor=torch.nn.Sequential(networks.actor, torch.nn.Tanh()))
+
+    monkeypatch.setattr(FB, "networks_for_export", bent)
+    (tmp_path / "policy.onnx").write_text("old")
+    with pytest.raises(rlx.RunError, match="differs from the agent"):
+        export_onnx(arm, tmp_path / "policy.onnx")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_networks_beyond_the_size_of_one_file_are_refused(arm, tmp_path, monkeypatch):
+    monkeypatch.setattr(_onnx_graph, "_MAX_BYTES", 100)
+    with pytest.raises(rlx.InputError, match="at most 2 GB"):
+        export_onnx(arm, tmp_path / "policy.onnx")
