@@ -29,7 +29,7 @@ def import_command(
     ] = None,
 ) -> None:
     """Make a run of the published BFM-Zero checkpoint, for eval, prompt and export."""
-    from rlx_bfm_zero.importing import import_checkpoint
+    from rlx_bfm_zero._importing import import_checkpoint
 
     print("The published weights of BFM-Zero are for non-commercial use only.", file=sys.stderr)
     run = import_checkpoint(source, gains, out)

@@ -7,13 +7,11 @@ import numpy as np
 import torch
 
 import rlx
-from rlx_bfm_zero.config import Architecture, read_architecture
-from rlx_bfm_zero.finding import CONFIG, WEIGHTS, find
-from rlx_bfm_zero.tensors import Tensors
+from rlx_bfm_zero._config import Architecture, read_architecture
+from rlx_bfm_zero._finding import CONFIG, WEIGHTS, find
+from rlx_bfm_zero._tensors import Tensors
 from rlx_fb.agent import FB
 from rlx_humanoid import G1, G1Settings
-
-__all__ = ["import_checkpoint"]
 
 _ACTOR, _BACKWARD = "_actor", "_backward_map"
 
@@ -28,6 +26,8 @@ def import_checkpoint(
     env = {"gains": gains, "legacy_angular_velocity": True}
     try:
         settings = FB.Settings(**_agent_settings(architecture, tensors))
+    except rlx.InputError:
+        raise
     except ValueError:
         raise rlx.InputError(f"{tensors.path}: its actor and B do not have the layers of a BFM-Zero model") from None
     weights = _weights(tensors, settings, G1.plan(G1Settings(**env)))

@@ -1,0 +1,1 @@
+from ._importing import import_checkpoint as import_checkpoint
