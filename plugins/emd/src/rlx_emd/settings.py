@@ -20,6 +20,8 @@ class TrackingSettings(rlx.Settings):
     """A control: prompt each episode with another clip than the one it is scored on."""
     num_envs: PositiveInt = 256
     """The most clips that are played at once."""
+    video: bool = False
+    """Films the clips of the lowest and the highest EMD beside their references, as `best.gif` and `worst.gif`."""
 
 
 class EMDSettings(rlx.Settings):

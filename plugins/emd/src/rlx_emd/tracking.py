@@ -4,11 +4,13 @@ import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import rlx
+from rlx_emd._film import film
 from rlx_emd.metrics import tracking_errors
 from rlx_emd.settings import TrackingSettings
 
@@ -26,6 +28,8 @@ class Tracking(rlx.Evaluator):
             raise rlx.InputError("tracking scores the env's demonstrations, and the env has none")
         if not issubclass(agent_type, rlx.TakesPrompts):
             raise rlx.InputError("tracking needs an agent that takes prompts, such as fb, fb_cpr or fb_cpr_aux")
+        if settings.video and not issubclass(env_type, rlx.HasPictures):
+            raise rlx.InputError("video: this env cannot draw itself")
         return rlx.EvaluatorSpec(gives_scores=_gives_scores(settings))
 
     def __init__(self, settings: TrackingSettings, make_env: rlx.MakeEnv, context: rlx.Context) -> None:
@@ -36,6 +40,10 @@ class Tracking(rlx.Evaluator):
         with closing(make_env(self._seed, num_envs=1)) as env:
             assert isinstance(env, rlx.HasDemonstrations)
             self._clips = env.demonstrations(settings.motions)
+            if settings.video and isinstance(env, rlx.HasPictures):
+                # Finds a missing OpenGL before any training.
+                env.reset()
+                env.picture(0, 16, 16)
         if settings.wrong_prompts and len(self._clips) < 2:
             raise rlx.InputError("wrong_prompts needs at least two clips")
 
@@ -49,19 +57,33 @@ class Tracking(rlx.Evaluator):
         mine = list(zip(clips, prompted, strict=True))[self._group.rank :: self._group.size]
         seed = int(rng.integers(2**31)) + self._group.rank * len(clips)
         results: dict[str, dict[str, float]] = {}
+        extremes: dict[str, rlx.Array] = {}
         for start in range(0, len(mine), self._settings.num_envs):
-            results |= self._score(agent, mine[start : start + self._settings.num_envs], seed + start)
+            rows, played = self._score(agent, mine[start : start + self._settings.num_envs], seed + start)
+            results |= rows
+            if self._settings.video:
+                extremes |= {name: played[name].copy() for name in _best_and_worst(rows)}
         for theirs in self._group.gather(results):
             results = results | theirs
-        return self._summarize({clip.name: results[clip.name] for clip in self._clips})
+        evaluation = self._summarize({clip.name: results[clip.name] for clip in self._clips})
+        return replace(evaluation, files=self._films(results, extremes)) if self._settings.video else evaluation
+
+    def _films(self, results: dict[str, dict[str, float]], mine: dict[str, rlx.Array]) -> dict[str, bytes]:
+        played = {name: states for share in self._group.gather(mine) for name, states in share.items()}
+        if self._group.rank:
+            return {}
+        clips = {clip.name: clip for clip in self._clips}
+        with closing(self._make_env(self._seed, num_envs=1)) as env:
+            shown = zip(("best.gif", "worst.gif"), _best_and_worst(results), strict=False)
+            return {file: film(env, clips[name], played[name]) for file, name in shown}
 
     def _prompts(self, agent: rlx.TakesPrompts, clip: rlx.Demonstration) -> rlx.Array:
         return agent.tracking_prompts(clip.obs, self._settings.window, self._settings.decay)
 
     def _score(
         self, agent: rlx.TakesPrompts, pairs: Sequence[tuple[rlx.Demonstration, rlx.Demonstration]], seed: int
-    ) -> dict[str, dict[str, float]]:
-        """Plays one episode for each pair of a clip to score and a clip to prompt with."""
+    ) -> tuple[dict[str, dict[str, float]], dict[str, rlx.Array]]:
+        """Plays one episode for each pair of a clip to score and a clip to prompt with. Gives scores and states."""
         clips = [clip for clip, _ in pairs]
         env: Any = self._make_env(seed, num_envs=len(clips))
         with closing(env):
@@ -75,7 +97,8 @@ class Tracking(rlx.Evaluator):
                 if isinstance(env, rlx.CanFall):
                     row["upright"] = float(env.upright(own, clip.physics).mean())
                 row["diverged"] = float(frame < len(own))
-        return {clip.name: row for clip, row in zip(clips, rows, strict=True)}
+        names = [clip.name for clip in clips]
+        return dict(zip(names, rows, strict=True)), dict(zip(names, played, strict=True))
 
     def _summarize(self, results: dict[str, dict[str, float]]) -> rlx.Evaluation:
         metrics = {}
@@ -90,6 +113,11 @@ class Tracking(rlx.Evaluator):
             scores={name: row["emd"] for name, row in results.items()} if _gives_scores(self._settings) else {},
             table=[{"item": name, **row} for name, row in results.items()],
         )
+
+
+def _best_and_worst(results: dict[str, dict[str, float]]) -> list[str]:
+    order = sorted(results, key=lambda name: (results[name]["emd"], name))
+    return [order[0], order[-1]][: len(order)]
 
 
 def _gives_scores(settings: TrackingSettings) -> bool:

@@ -51,7 +51,11 @@ class Stage:
         return Performance(states, scores)
 
     def _roll_out(self, env: Any, prompts: Sequence[Prompt]) -> tuple[rlx.Array, rlx.Array]:
-        states = np.empty((1 + sum(prompt.steps for prompt in prompts), self.episodes, env.spec.physics_size), "f")
+        steps = sum(prompt.steps for prompt in prompts)
+        try:
+            states = np.empty((steps + 1, self.episodes, env.spec.physics_size), np.float32)
+        except (MemoryError, ValueError):
+            raise rlx.InputError(f"{self.episodes:,} episodes of {steps:,} steps do not fit in memory") from None
         sound = np.ones(states.shape[:2], bool)
         opening = prompts[0]
         states[0] = opening.reference[0] if opening.kind == "track" and opening.reference is not None else starts(env)
