@@ -53,8 +53,7 @@ def test_losses_refuse_shapes_that_would_broadcast():
 
 def test_discriminator_losses():
     assert classification_loss(T([math.log(3)]), T([0.0])).item() == pytest.approx(math.log(4 / 3) + math.log(2))
-    pairs = torch.zeros(5, 2, requires_grad=True)
-    assert gradient_penalty(pairs @ T([3.0, 4.0]), pairs).item() == 16
+    assert gradient_penalty(T([[3.0, 4.0], [0.0, 1.0]])).item() == 8
     assert imitation_reward(T([-40.0, 1.5, 40.0])).tolist() == pytest.approx([-16.118, 1.5, 16.118], abs=1e-3)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from rlx_fb import compiling
 from tests.plugins.fb.reference import Reference
 from tests.plugins.fb.small import AGENTS, build
 
@@ -79,3 +80,42 @@ def test_bfloat16_gives_nearly_the_losses_of_float32():
     expected, metrics = exact.agent.update(exact.buffers), rounded.agent.update(rounded.buffers)
     assert metrics != expected
     assert metrics == pytest.approx(expected, rel=0.05, abs=0.05)
+
+
+@pytest.mark.parametrize("is_fast", [False, True])
+def test_auto_precision_follows_the_processor(monkeypatch, is_fast):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": is_fast})
+    auto, fixed = build("fb", precision="auto"), build("fb", precision="bfloat16" if is_fast else "float32")
+    assert auto.agent.update(auto.buffers) == fixed.agent.update(fixed.buffers)
+
+
+@pytest.fixture
+def fresh_compiler():
+    yield
+    compiling._can_compile.cache_clear()
+    torch.compiler.reset()
+
+
+def test_each_loss_compiles_once_into_one_graph_with_the_same_result(fresh_compiler):
+    graphs = []
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    eager, compiled = build("fb_cpr_aux"), build("fb_cpr_aux", compile=True)
+    for _ in range(2):
+        with torch.compiler.set_stance(force_backend=record):
+            metrics = compiled.agent.update(compiled.buffers)
+        assert metrics == pytest.approx(eager.agent.update(eager.buffers))
+    # The probe; the next action; the imitation reward; the losses of D, F and B, two critics and the actor.
+    assert len(graphs) == 8
+
+
+def test_without_a_compiler_updates_warn_and_run_uncompiled(fresh_compiler):
+    def missing(graph, inputs):
+        raise FileNotFoundError("g++")
+
+    eager, compiled = build("fb"), build("fb", compile=True)
+    with torch.compiler.set_stance(force_backend=missing), pytest.warns(UserWarning, match="run uncompiled"):
+        assert compiled.agent.update(compiled.buffers) == eager.agent.update(eager.buffers)

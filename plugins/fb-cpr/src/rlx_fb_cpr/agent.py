@@ -9,9 +9,10 @@ from torch import Tensor
 
 import rlx
 from rlx_fb import losses
-from rlx_fb.agent import FB, Replayed
+from rlx_fb.agent import FB, Loss, Replayed, detached
 from rlx_fb.base import Metrics
-from rlx_fb.networks import ForwardMap, Groups, Inputs
+from rlx_fb.compiling import compiled
+from rlx_fb.networks import ForwardMap, Groups, Inputs, perturb
 from rlx_fb.trained import Blueprint, descend
 from rlx_fb_cpr.discriminator import Discriminator, classification_loss, gradient_penalty, imitation_reward, pair
 from rlx_fb_cpr.explorer import TrackingExplorer
@@ -49,23 +50,24 @@ class FBCPR(FB):
         return {name: x[:, :-1].flatten(0, 1) for name, x in frames.items()}, z
 
     def step_discriminator(self, batch: Replayed, expert_obs: Groups, expert_z: Tensor) -> Metrics:
-        """The negatives carry the task that they were collected with, not a relabelled one."""
-        discriminator, gp_coef = self.networks["discriminator"], self.settings.discriminator.gp_coef
-        real = pair(discriminator.online, expert_obs, expert_z)
-        replayed = pair(discriminator.online, batch.obs, batch.stored["z"])
-        with self.products():
-            logits = discriminator.online(torch.cat([real, replayed]))
-        loss = classification_loss(*logits.chunk(2))
-        metrics = {"discriminator_loss": loss}
-        if gp_coef:
-            share = torch.rand(len(real), 1, generator=self.generator, device=self.device)
-            between = replayed.lerp(real, share).requires_grad_()
-            with self.products():
-                logits = discriminator.online(between)
-            metrics["gradient_penalty"] = gradient_penalty(logits, between)
-            loss = loss + gp_coef * metrics["gradient_penalty"]
-        descend(loss, discriminator)
+        share = torch.rand(len(expert_z), 1, generator=self.generator, device=self.device)
+        loss, metrics = self.discriminator_loss(batch, expert_obs, expert_z, share)
+        descend(loss, self.networks["discriminator"])
         return metrics
+
+    @compiled
+    def discriminator_loss(self, batch: Replayed, expert_obs: Groups, expert_z: Tensor, share: Tensor) -> Loss:
+        """The negatives carry the task that they were collected with, not a relabelled one."""
+        discriminator, gp_coef = self.networks["discriminator"].online, self.settings.discriminator.gp_coef
+        real = pair(discriminator, expert_obs, expert_z)
+        replayed = pair(discriminator, batch.obs, batch.stored["z"])
+        with self.products():
+            loss = classification_loss(*discriminator(torch.cat([real, replayed])).chunk(2))
+            metrics = {"discriminator_loss": loss}
+            if gp_coef:
+                metrics["gradient_penalty"] = gradient_penalty(discriminator.slope(replayed.lerp(real, share)))
+                loss = loss + gp_coef * metrics["gradient_penalty"]
+        return loss, detached(metrics)
 
     def relabel(self, batch: Replayed, expert_z: Tensor) -> Tensor:
         """The task that each row is trained on: a newly mixed one, or the one that it was collected with."""
@@ -73,6 +75,7 @@ class FBCPR(FB):
         draws = torch.rand(len(mixed), 1, generator=self.generator, device=self.device)
         return torch.where(draws < (self.settings.p_relabel or 0), mixed, batch.stored["z"])
 
+    @compiled
     def discriminator_reward(self, batch: Replayed, z: Tensor) -> Tensor:
         discriminator = self.networks["discriminator"].frozen
         with self.products():
@@ -80,14 +83,20 @@ class FBCPR(FB):
 
     def step_critic(self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, reward: Tensor) -> Metrics:
         """One temporal-difference step of the critic whose network and settings are called `name`."""
+        loss, metrics = self.critic_loss(name, batch, z, next_mean, self.draw_noise(batch), reward)
+        descend(loss, self.networks[name])
+        return {f"{name}_{key}": value for key, value in metrics.items()}
+
+    @compiled
+    def critic_loss(
+        self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, noise: Tensor, reward: Tensor
+    ) -> Loss:
         critic, settings = self.networks[name], getattr(self.settings, name)
         with self.products():
             values = critic.online(batch.obs, batch.action, z).squeeze(-1)
-            target_values = critic.target(batch.next_obs, self.sample_action(next_mean), z).squeeze(-1)
+            target_values = critic.target(batch.next_obs, perturb(next_mean, noise), z).squeeze(-1)
         loss = losses.td_loss(values, reward, batch.discount, target_values, settings.pessimism)
-        descend(loss, critic)
-        uncertainty = losses.uncertainty(target_values).mean()
-        return {f"{name}_loss": loss, f"{name}_reward": reward.mean(), f"{name}_uncertainty": uncertainty}
+        return loss, detached({}, loss=loss, reward=reward.mean(), uncertainty=losses.uncertainty(target_values).mean())
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
         if not self.settings.expert_rollouts:

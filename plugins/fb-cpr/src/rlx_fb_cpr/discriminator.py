@@ -23,6 +23,25 @@ class Discriminator(Network):
     def forward(self, pairs: Tensor) -> Tensor:
         return self.net(pairs).squeeze(-1).float()
 
+    def slope(self, pairs: Tensor) -> Tensor:
+        """d logit_i / d pair_i by the chain rule. Left to autograd, its own gradient could not be compiled."""
+        first, norm, squash, *rest, last = self.net
+        centred = first(pairs)
+        centred = centred - centred.mean(-1, keepdim=True)
+        scale = (centred.square().mean(-1, keepdim=True) + norm.eps).rsqrt()
+        unit = centred * scale
+        hidden = squashed = squash(unit * norm.weight + norm.bias)
+        active = []
+        for linear in rest[::2]:
+            hidden = linear(hidden).relu()
+            active.append((linear, hidden > 0))
+        slope = last.weight
+        for linear, is_active in reversed(active):
+            slope = (slope * is_active) @ linear.weight
+        slope = slope * (1 - squashed.square()) * norm.weight
+        slope = scale * (slope - slope.mean(-1, keepdim=True) - unit * (slope * unit).mean(-1, keepdim=True))
+        return (slope @ first.weight).float()
+
 
 def pair(discriminator: Network, obs: Groups, z: Tensor) -> Tensor:
     """The discriminator's input."""
@@ -35,10 +54,8 @@ def classification_loss(expert_logits: Tensor, replay_logits: Tensor) -> Tensor:
     return functional.softplus(-expert_logits).mean() + functional.softplus(replay_logits).mean()
 
 
-def gradient_penalty(logits: Tensor, pairs: Tensor) -> Tensor:
+def gradient_penalty(slope: Tensor) -> Tensor:
     """mean_i (|d logit_i / d pair_i| - 1)^2, over task and observation together (Gulrajani et al., 2017)."""
-    assert logits.shape == pairs.shape[:1]
-    (slope,) = torch.autograd.grad(logits.sum(), pairs, create_graph=True)
     return (slope.norm(dim=-1) - 1).square().mean()
 
 

@@ -10,11 +10,16 @@ from torch import Tensor
 import rlx
 from rlx_fb import losses
 from rlx_fb.base import FBBase, Metrics
+from rlx_fb.compiling import compiled
 from rlx_fb.networks import Groups, Network, perturb
 from rlx_fb.settings import FBSettings
 from rlx_fb.trained import descend
 
 __all__ = ["FB"]
+
+Loss = tuple[Tensor, Metrics]
+Critics = Sequence[tuple[str, float, Network]]
+"""For each critic, the name of its metric, its weight and its network."""
 
 
 @dataclass(frozen=True)
@@ -72,23 +77,31 @@ class FB(FBBase):
         self.recent_z.push(z)
         return z
 
+    @compiled
     def next_mean(self, batch: Replayed, z: Tensor) -> Tensor:
         """The mean action at s'. All targets share it, and each adds noise of its own."""
         with self.products():
             return self.networks["actor"].frozen(batch.next_obs, z).tanh()
 
-    def sample_action(self, mean: Tensor) -> Tensor:
+    def draw_noise(self, batch: Replayed) -> Tensor:
+        """Clipped noise for one action a row."""
         actor = self.settings.actor
-        noise = actor.std * torch.randn(mean.shape, generator=self.generator, device=self.device)
-        return perturb(mean, noise.clamp(-actor.noise_clip, actor.noise_clip))
+        noise = torch.empty_like(batch.action).normal_(std=actor.std, generator=self.generator)
+        return noise.clamp_(-actor.noise_clip, actor.noise_clip)
 
     def step_representation(self, batch: Replayed, z: Tensor, next_mean: Tensor) -> Metrics:
         """Steps F and B together."""
+        loss, metrics = self.representation_loss(batch, z, next_mean, self.draw_noise(batch))
+        descend(loss, self.networks["forward"], self.networks["backward"])
+        return metrics
+
+    @compiled
+    def representation_loss(self, batch: Replayed, z: Tensor, next_mean: Tensor, noise: Tensor) -> Loss:
         settings, forward, backward = self.settings, self.networks["forward"], self.networks["backward"]
         pessimism = settings.forward.pessimism
         with self.products():
             f = forward.online(batch.obs, batch.action, z)
-            target_f = forward.target(batch.next_obs, self.sample_action(next_mean), z)
+            target_f = forward.target(batch.next_obs, perturb(next_mean, noise), z)
             target_b = backward.target(batch.next_obs)
         off_diagonal, diagonal = losses.measure_loss(f, batch.b, target_f, target_b, batch.discount, pessimism)
         ortho = losses.orthonormality_loss(batch.b)
@@ -99,32 +112,38 @@ class FB(FBBase):
             values, target_values = (f * z).sum(-1), (target_f * z).sum(-1)
             metrics["q_loss"] = losses.td_loss(values, reward, batch.discount, target_values, pessimism)
             loss = loss + settings.q_coef * metrics["q_loss"]
-        descend(loss, forward, backward)
-        b_norm, z_norm = batch.b.detach().norm(dim=-1).mean(), z.norm(dim=-1).mean()
-        return metrics | {"fb_loss": loss, "b_norm": b_norm, "z_norm": z_norm}
+        return loss, detached(metrics, fb_loss=loss, b_norm=batch.b.norm(dim=-1).mean(), z_norm=z.norm(dim=-1).mean())
 
-    def step_actor(
-        self, batch: Replayed, z: Tensor, critics: Sequence[tuple[str, float, Network]] = (), scale_critics: bool = True
-    ) -> Metrics:
-        """Climbs F . z and the value of each of `critics` (metric, weight, network), with one sampled action."""
-        settings, actor = self.settings.actor, self.networks["actor"]
+    def step_actor(self, batch: Replayed, z: Tensor, critics: Critics = (), scale_critics: bool = True) -> Metrics:
+        """Climbs F . z and the value of each of `critics`, with one sampled action."""
+        loss, metrics = self.actor_loss(batch, z, self.draw_noise(batch), critics, scale_critics)
+        descend(loss, self.networks["actor"])
+        return metrics
+
+    @compiled
+    def actor_loss(self, batch: Replayed, z: Tensor, noise: Tensor, critics: Critics, scale_critics: bool) -> Loss:
+        settings = self.settings.actor
         with self.products():
-            before_tanh = actor.online(batch.obs, z)
-            action = self.sample_action(before_tanh.tanh())
+            before_tanh = self.networks["actor"].online(batch.obs, z)
+            action = perturb(before_tanh.tanh(), noise)
             f = self.networks["forward"].frozen(batch.obs, action, z)
             values = [critic(batch.obs, action, z).squeeze(-1) for _, _, critic in critics]
         q_fb = losses.pessimistic((f * z).sum(-1), settings.pessimism)
         scale = q_fb.detach().abs().mean()
-        metrics = {"q_fb": q_fb.mean(), "action_size": action.detach().abs().mean()}
+        metrics = {"q_fb": q_fb.mean(), "action_size": action.abs().mean()}
         loss = -metrics["q_fb"]
         for (name, weight, _), members in zip(critics, values, strict=True):
             metrics[name] = losses.pessimistic(members, settings.pessimism).mean()
             loss = loss - weight * (scale if scale_critics else 1) * metrics[name]
         if settings.action_penalty:
             loss = loss + settings.action_penalty * scale * before_tanh.square().mean()
-        descend(loss, actor)
-        return metrics | {"actor_loss": loss}
+        return loss, detached(metrics, actor_loss=loss)
 
     def move_targets(self) -> None:
         for network in self.networks.values():
             network.move_target()
+
+
+def detached(metrics: Metrics, **more: Tensor) -> Metrics:
+    """Metrics without gradients, for which a compiled loss would otherwise prepare."""
+    return {name: value.detach() for name, value in (metrics | more).items()}

@@ -81,10 +81,12 @@ class FBBase(rlx.Agent):
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
         self._last_burst = 0
+        precision = settings.precision
+        self._uses_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(self.device))
 
     def products(self) -> torch.autocast:
         """The context in which updates run their networks."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bfloat16")
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._uses_bfloat16)
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
         return Explorer(self.settings, self.model, self.recent_z, self.env, self.explorer_seed)
@@ -150,3 +152,11 @@ class FBBase(rlx.Agent):
 def _groups_read(blueprints: Mapping[str, Blueprint], env: rlx.EnvSpec) -> tuple[str, ...]:
     read = {name for blueprint in blueprints.values() for name in blueprint.network.inputs.names}
     return tuple(name for name in env.groups if name in read)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Without instructions for it, bfloat16 is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))

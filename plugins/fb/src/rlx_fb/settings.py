@@ -102,8 +102,10 @@ class FBSettings(rlx.Settings):
     """Adam's weight decay, for every network but the discriminator."""
     max_grad_norm: PositiveFloat | None = None
     """Clips the gradients of F, B and the actor, each on its own."""
-    precision: Literal["float32", "bfloat16"] = "float32"
-    """Precision of the networks' products inside updates. Weights and losses stay in float32."""
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    """Of the networks' products in updates; weights and losses stay in float32. `auto` is bfloat16 where it is fast."""
+    compile: bool = False
+    """Fuse the losses' small operations with torch.compile. It needs a C++ compiler, and minutes the first time."""
 
     mixed_rollouts: bool = False
     """Explore with recent training tasks instead of uniform ones."""

@@ -1,0 +1,102 @@
+"""Times the update of FB-CPR-Aux against the plain eager one of the tests, and against the machine's product rate.
+
+    python -m tests.benchmarks.fb_update [laptop | wide] [key=value ...]
+
+The contenders take turns, and times are medians of CPU time on one thread.
+"""
+
+import argparse
+import statistics
+from contextlib import closing
+from time import process_time
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import rlx
+from rlx_buffers.demonstrations import Demonstrations
+from rlx_buffers.trajectories import Trajectories
+from rlx_fb_cpr_aux.agent import FBCPRAux
+from tests.plugins.fb.reference import Reference
+
+NETWORKS = ("forward", "actor", "critic", "aux_critic", "discriminator")
+SIZES = {"laptop": [], "wide": ["agent.batch_size=1024", *(f"agent.{name}.width=1024" for name in NETWORKS)]}
+
+
+def filled_buffers(env, agent, steps=100):
+    wanted, context = FBCPRAux.plan(agent.settings, env.spec).buffers, rlx.Context()
+    buffers = {
+        "replay": Trajectories(Trajectories.Settings(capacity=50_000), env, wanted["replay"], context),
+        "expert": Demonstrations(Demonstrations.Settings(), env, wanted["expert"], context),
+    }
+    explorer, obs = agent.explorer(buffers), env.reset()
+    for _ in range(steps):
+        decision = explorer.act(obs)
+        step = env.step(decision.action)
+        buffers["replay"].add(obs, decision, step)
+        explorer.observe(step)
+        obs = step.obs
+    return buffers
+
+
+def seconds(function, repeats):
+    started = process_time()
+    for _ in range(repeats):
+        function()
+    return (process_time() - started) / repeats
+
+
+def product_rate(dtype):
+    left, right = torch.randn(2, 1024, 1024).to(dtype)
+    return 2 * 1024**3 / statistics.median(seconds(lambda: left @ right, 5) for _ in range(5))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("size", nargs="?", default="laptop", choices=SIZES)
+    parser.add_argument("overrides", nargs="*")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    overrides = [*SIZES[args.size], *args.overrides]
+    section = {key: value for key, value in rlx.check("bfm_zero", overrides).recipe["agent"].items() if key != "type"}
+
+    with closing(rlx.make_env("bfm_zero", overrides)) as env:
+
+        def agent(precision, compiled=False):
+            settings = FBCPRAux.Settings(**section | {"precision": precision, "compile": compiled})
+            return FBCPRAux(settings, env.spec, rlx.Context(device="cpu"))
+
+        buffers = filled_buffers(env, agent("float32"))
+
+    def plain(precision):
+        reference = Reference(agent("float32"), list(env.spec.aux_terms.values()))
+        return torch.autocast("cpu", enabled=precision == "bfloat16", cache_enabled=False)(reference.update)
+
+    with FlopCounterMode(display=False) as counter:
+        agent("float32").update(buffers)
+    precisions = ("float32", "bfloat16")
+    contenders = {("plain", precision): plain(precision) for precision in precisions}
+    contenders |= {("rlx", precision): agent(precision).update for precision in precisions}
+    contenders |= {("rlx, compiled", precision): agent(precision, True).update for precision in precisions}
+    first = {key: seconds(lambda update=update: update(buffers), 1) for key, update in contenders.items()}
+    repeats = max(1, round(0.3 / first["rlx", "float32"]))
+    times = {key: [] for key in contenders}
+    for _ in range(5):
+        for key, update in contenders.items():
+            times[key].append(seconds(lambda update=update: update(buffers), repeats))
+
+    rates = {precision: product_rate(getattr(torch, precision)) for precision in precisions}
+    operations, baseline = counter.get_total_flops(), statistics.median(times["plain", "float32"])
+    print(
+        f"{operations / 1e9:.2f} GFLOP an update;",
+        *(f"{name} {rate / 1e9:.0f} GFLOP/s" for name, rate in rates.items()),
+    )
+    print("| Update | Precision | ms | Times plain float32 | Share of the product rate |\n|---|---|---|---|---|")
+    for (name, precision), samples in times.items():
+        taken = statistics.median(samples)
+        share = "" if name == "plain" else f"{operations / taken / rates[precision]:.0%}"
+        print(f"| {name} | {precision} | {1e3 * taken:.1f} | {baseline / taken:.2f} | {share} |")
+
+
+if __name__ == "__main__":
+    main()
