@@ -7,9 +7,8 @@ from PIL import Image, ImageDraw
 
 import rlx
 
-# Many viewers slow a faster GIF down.
-_SECONDS_PER_FRAME = 0.04
-_MOST_FRAMES = 250
+_SECONDS_PER_FRAME = 0.1
+_MOST_FRAMES = 100
 _WIDTH, _HEIGHT = 400, 300
 
 
@@ -20,11 +19,11 @@ def film(env: Any, clip: rlx.Demonstration, states: rlx.Array) -> bytes:
     frames = []
     for index in range(0, len(states), stride):
         frame = Image.new("RGB", (2 * _WIDTH, _HEIGHT))
-        for left, shown, caption in ((0, states, f"track {clip.name}"), (_WIDTH, clip.physics, "reference")):
+        for left, shown, caption in ((0, states, f"track:  {clip.name}"), (_WIDTH, clip.physics, "reference")):
             env.start_from(shown[index : index + 1])
             frame.paste(Image.fromarray(env.picture(0, _WIDTH, _HEIGHT)), (left, 0))
             ImageDraw.Draw(frame).text((left + 8, 6), caption, "white", font_size=15, stroke_width=2, stroke_fill=0)
-        frames.append(frame.quantize(method=Image.Quantize.MAXCOVERAGE))
+        frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
     file = io.BytesIO()
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=round(1000 * stride * period), loop=0)
     return file.getvalue()

@@ -184,8 +184,10 @@ class G1(rlx.Env):
         ]
 
     def task_starts(self) -> rlx.Array:
-        """`standing_physics` for every robot."""
-        return np.tile(self.standing_physics(), (self.spec.num_envs, 1))
+        """Standing in the nominal pose, whatever the default pose, so that all runs start alike."""
+        starts = np.tile(self.standing_physics(), (self.spec.num_envs, 1))
+        starts[:, robot.ANGLES] = robot.NOMINAL_POSE
+        return starts
 
     def reward_tasks(self) -> Sequence[str]:
         """The 38 published tasks."""

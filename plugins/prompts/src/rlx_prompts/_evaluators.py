@@ -15,7 +15,7 @@ from rlx_prompts._references import References, goal_prompt
 from rlx_prompts._rewards import Reward, compute_rewards
 from rlx_prompts._sample import sample_of
 from rlx_prompts._stage import Scores, Stage, require_prompts, starts, summarize, usual_steps
-from rlx_prompts._video import film, require_pictures
+from rlx_prompts._video import BRIEF, film, require_pictures
 from rlx_prompts.settings import GoalsSettings, RewardTasksSettings
 
 
@@ -69,7 +69,7 @@ class _PromptEvaluator(rlx.Evaluator):
         if self._settings.video and rank == 0:
             order = np.argsort([row[main] for row in table])[:: -1 if self.higher_is_better else 1]
             for name, index in [("best.gif", order[0]), ("worst.gif", order[-1])][: len(order)]:
-                files[name] = film(self._make_env, [prompts[index]], states[index], ".gif")
+                files[name] = film(self._make_env, [prompts[index]], states[index], ".gif", BRIEF)
         return rlx.Evaluation(metrics=metrics, table=table, files=files)
 
     def close(self) -> None:

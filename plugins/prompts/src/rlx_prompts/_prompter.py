@@ -18,7 +18,7 @@ from rlx_prompts._references import References, goal_prompt, listing, tracking_p
 from rlx_prompts._rewards import Reward, RewardFunction, compute_rewards
 from rlx_prompts._sample import Sample, sample_of
 from rlx_prompts._stage import Stage, require_prompts, starts, summarize, usual_steps
-from rlx_prompts._video import FORMATS, film, require_pictures
+from rlx_prompts._video import FORMATS, SMOOTH, film, require_pictures
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +156,8 @@ class Prompter:
             require_pictures(self._stage.make_env)
         performance = self._stage.play(prompts)
         if path:
-            _files.write(path, film(self._stage.make_env, prompts, performance.states[:, 0], path.suffix.lower()))
+            first = performance.states[:, 0]
+            _files.write(path, film(self._stage.make_env, prompts, first, path.suffix.lower(), SMOOTH))
         return Result(prompts, [summarize(scores) for scores in performance.scores], performance.states)
 
     def save(self, file: str | os.PathLike[str], *prompts: Prompt) -> None:

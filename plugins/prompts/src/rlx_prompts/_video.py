@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
+from rich.console import Console
+from rich.progress import track
 
 import rlx
 from rlx_prompts._prompt import Prompt
 
 FORMATS = (".mp4", ".gif")
-# Many viewers slow a faster GIF down.
-_SECONDS_PER_FRAME = 0.04
+SMOOTH, BRIEF = 0.04, 0.1
+"""Seconds per frame. Many viewers slow down a GIF that is faster than the first."""
 _SIZE = (480, 360)
 
 
@@ -27,13 +29,17 @@ def require_pictures(make_env: rlx.MakeEnv) -> None:
         env.picture(0, 16, 16)
 
 
-def film(make_env: rlx.MakeEnv, prompts: Sequence[Prompt], states: rlx.Array, suffix: str) -> bytes:
+def film(make_env: rlx.MakeEnv, prompts: Sequence[Prompt], states: rlx.Array, suffix: str, pace: float) -> bytes:
     """The file's content, in real time. A goal or a motion is shown to the right of the robot."""
     with closing(make_env(0, num_envs=1)) as env:
-        period = env.spec.control_period or _SECONDS_PER_FRAME
-        stride = max(1, round(_SECONDS_PER_FRAME / period))
+        period = env.spec.control_period or pace
+        stride = max(1, round(pace / period))
         encode = _gif if suffix == ".gif" else _mp4
-        return encode(_frames(env, prompts, states, stride), stride * period)
+        frames = _frames(env, prompts, states, stride)
+        # A software renderer takes minutes. Training has a display of its own, which a second would disturb.
+        if pace == SMOOTH and (console := Console(stderr=True)).is_terminal:
+            frames = iter(track(frames, "Filming", (len(states) - 1) / stride, console=console, transient=True))
+        return encode(frames, stride * period)
 
 
 def _frames(env: Any, prompts: Sequence[Prompt], states: rlx.Array, stride: int) -> Iterator[Image.Image]:
@@ -44,7 +50,7 @@ def _frames(env: Any, prompts: Sequence[Prompt], states: rlx.Array, stride: int)
         beside, drawn = None, None
         for step in range(-first % stride, prompt.steps, stride):
             frame = Image.new("RGB", (panels * width, height))
-            frame.paste(_picture(env, states[first + step], f"{prompt.kind} {prompt.name}"))
+            frame.paste(_picture(env, states[first + step], f"{prompt.kind}:  {prompt.name}"))
             if prompt.reference is not None:
                 if (row := min(step, len(prompt.reference) - 1)) != drawn:
                     beside, drawn = _picture(env, prompt.reference[row], "reference"), row
@@ -63,7 +69,7 @@ def _picture(env: Any, state: rlx.Array, caption: str) -> Image.Image:
 
 def _gif(frames: Iterator[Image.Image], seconds: float) -> bytes:
     file = io.BytesIO()
-    reduced = (frame.quantize(method=Image.Quantize.MAXCOVERAGE) for frame in frames)
+    reduced = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
     next(reduced).save(file, "GIF", save_all=True, append_images=reduced, duration=round(1000 * seconds), loop=0)
     return file.getvalue()
 
