@@ -99,6 +99,22 @@ def test_eval_accepts_the_run(imported, small, capsys):
     assert 0 < metrics["eval/tracking/emd"] <= metrics["eval/tracking/distance"]
 
 
+def test_prompt_accepts_the_run(imported, small, capsys):
+    prompts = ["--goal", "clip_20", "--track", "clip", "--steps", 5, "--episodes", 2]
+    result = command(capsys, "prompt", imported.folder, *small, *prompts, "--json")
+    assert result.status == 0, result.err
+    assert [row["kind"] for row in json.loads(result.out)["prompts"]] == ["goal", "track"]
+
+
+def test_rewards_are_inferred_from_fresh_states(imported, small):
+    scorer = {"type": "reward_tasks", "tasks": "[move-ego-0-0]", "fresh_states": 128, "episodes": 2, "steps": 5}
+    changes = [f"evaluators.stand.{key}={value}" for key, value in scorer.items()]
+    metrics = rlx.load(imported.folder, [*small, *changes]).evaluate()
+    assert len(imported.agent.visited_states()) == 0
+    assert metrics["eval/stand/unprompted"] == 0
+    assert 0 < metrics["eval/stand/return"] <= 5
+
+
 def test_export_gives_the_published_input_and_the_same_actions(imported, small, tmp_path, capsys):
     import onnxruntime
 
@@ -116,8 +132,8 @@ def test_export_gives_the_published_input_and_the_same_actions(imported, small, 
 
 def test_resume_refuses_the_run(imported, capsys):
     result = command(capsys, "resume", imported.folder)
-    print(result.err)
     assert result.status == 2
+    assert "holds weights alone" in result.err
 
 
 @pytest.mark.parametrize(

@@ -60,11 +60,11 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
         on_first_rank(group, lambda: stack.enter_context(folder.lock()))
         recipe = validate(Draft(folder.recipe_file, overrides, stored=True), registry, trust_code=trust_code)
         fresh = _changed_judges(read_file(folder.recipe_file, [])[0], recipe)
-        plan = make_plan(recipe)
-        _refuse_if_too_large(plan)
         checkpoint = on_first_rank(group, folder.checkpoints.latest)
         if checkpoint:
             _check_resumable(checkpoint, group)
+        plan = make_plan(recipe)
+        _refuse_if_too_large(plan)
         weights = None if checkpoint else initial_weights(recipe)
         parts = _build(plan, registry, stack.enter_context(Builder(recipe, group)), weights)
         position = Position()
