@@ -1,8 +1,9 @@
 """Drives the G1 in plain MuJoCo from a file of `rlx export`. It needs mujoco, numpy and onnxruntime, and no rlx.
 
-    python examples/g1_onnx.py policy.onnx
+    python examples/g1_onnx.py policy.onnx                              # the goal is the default pose
+    python examples/g1_onnx.py policy.onnx --prompts walk.safetensors   # from rlx prompt --save; needs safetensors
 
-The prompt is the goal of standing in the default pose. docs/export.md defines the file's metadata.
+docs/export.md defines the file's metadata.
 """
 
 import argparse
@@ -91,10 +92,23 @@ class Controller:
         }
 
 
+def saved_prompts(file, weights):
+    """One prompt for each step."""
+    from safetensors import safe_open
+
+    with safe_open(file, "numpy") as saved:
+        header = json.loads(saved.metadata()["rlx_prompts"])
+        if header["weights"] != weights:
+            raise SystemExit(f"{file} was made with other weights")
+        parts = [(saved.get_tensor(f"{index}.vectors"), each["steps"]) for index, each in enumerate(header["prompts"])]
+    return np.vstack([np.broadcast_to(vectors, (steps, vectors.shape[1])) for vectors, steps in parts])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", help="from rlx export")
-    parser.add_argument("--steps", type=int, default=250, help="control steps, at 50 Hz")
+    parser.add_argument("--prompts", metavar="FILE", help="plays these, in place of the goal")
+    parser.add_argument("--steps", type=int, default=250, help="how long the goal is held, at 50 Hz")
     parser.add_argument("--actions", metavar="FILE", help="saves the actions, as .npy")
     arguments = parser.parse_args()
 
@@ -104,8 +118,10 @@ def main():
     model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
     data = mujoco.MjData(model)
     data.qpos[:] = 0, 0, 0.8, 1, 0, 0, 0, *controller.meta["default_pose"]
-    prompt, actions = controller.goal_prompt(model, data), []
-    for _ in range(arguments.steps):
+    prompts, actions = [controller.goal_prompt(model, data)] * arguments.steps, []
+    if arguments.prompts:
+        prompts = saved_prompts(arguments.prompts, controller.meta["weights"])
+    for prompt in prompts:
         actions.append(controller.act(model, data, prompt))
         mujoco.mj_step(model, data, controller.meta["substeps"])
     print(f"After {data.time:.1f} s the pelvis is at a height of {data.qpos[2]:.2f} m.")

@@ -15,10 +15,10 @@ import pytest
 import torch
 
 import rlx
-from examples.g1_onnx import Controller, onnxruntime
+from examples.g1_onnx import Controller, onnxruntime, saved_prompts
 from rlx_fb.agent import FB
 from rlx_humanoid.settings import Group
-from rlx_prompts import _onnx_graph, export_onnx
+from rlx_prompts import Prompter, _onnx_graph, export_onnx
 from tests.core.helpers import ROOT, command
 from tests.integration import tiny
 
@@ -137,6 +137,18 @@ def test_from_the_same_states_the_example_acts_and_moves_as_rlx_does(g1):
     assert max(action_errors) < 1e-4
     # The median, as rounding decides now and then whether a contact is made.
     assert np.median(state_errors) < 1e-5
+
+
+def test_the_example_plays_saved_prompts_of_the_same_weights_only(g1, tmp_path):
+    run, file = g1
+    with Prompter(run) as prompter:
+        motion = prompter.names()["track"][0]
+        goal, track = prompter.goal(f"{motion}_9", 3), prompter.track(motion, 4)
+        prompter.save(tmp_path / "chain.safetensors", goal, track)
+    played = saved_prompts(tmp_path / "chain.safetensors", open_file(file)[1]["weights"])
+    np.testing.assert_array_equal(played, np.vstack([*[goal.vectors] * 3, track.vectors]))
+    with pytest.raises(SystemExit, match="other weights"):
+        saved_prompts(tmp_path / "chain.safetensors", "0" * 64)
 
 
 @pytest.mark.parametrize("legacy", [False, True])

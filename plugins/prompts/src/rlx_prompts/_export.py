@@ -4,12 +4,12 @@ import json
 import os
 from contextlib import closing
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import rlx
+from rlx_prompts import _files
 from rlx_prompts._hashing import weights_hash
 
 FORMAT_VERSION = 1
@@ -21,7 +21,10 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
     """Does what `rlx export` does, and returns the largest difference that it saw between the file and the agent."""
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise rlx.InputError("export needs an extra; in a checkout of rlx, run: pip install './plugins/prompts[onnx]'")
-    path = _destination(file)
+    path = _files.destination(file)
+    # The suffix keeps a slip of the hand from replacing a recipe or a checkpoint.
+    if path.suffix.lower() != ".onnx":
+        raise rlx.InputError(f"{path}: the name of the file must end in .onnx")
     agent = run.agent
     if not isinstance(agent, rlx.Exportable):
         kind = run.recipe["agent"]["type"]
@@ -40,21 +43,8 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
     difference = float(np.abs(np.hstack([actions, codes]) - expected).max())
     if not difference <= TOLERANCE * max(1, np.abs(expected).max() if networks.prompt_length is None else 1):
         raise rlx.RunError(f"the ONNX graph differs from the agent by {difference:.1e}, so {path} was not written")
-    _replace(path, content)
+    _files.write(path, content)
     return difference
-
-
-def _destination(file: str | os.PathLike[str]) -> Path:
-    path = Path(os.path.expanduser(file))
-    if os.path.isdir(path) or os.fspath(file).endswith(os.sep):
-        raise rlx.InputError(f"{path} is a folder; give a file, such as {path / 'policy.onnx'}")
-    # The suffix keeps a slip of the hand from replacing a recipe or a checkpoint.
-    if path.suffix.lower() != ".onnx":
-        raise rlx.InputError(f"{path}: the name of the file must end in .onnx")
-    nearest = next(folder for folder in path.absolute().parents if os.path.exists(folder))
-    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):
-        raise rlx.InputError(f"cannot write {path}: {nearest} is not a folder that you can write to")
-    return path
 
 
 def _metadata(networks: rlx.ExportedNetworks, env: rlx.Env) -> dict[str, Any]:
@@ -93,19 +83,3 @@ def _trial(
         outputs.append(np.hstack([actions, goals]))
         obs = env.step(actions).obs
     return (np.vstack(actor_rows, dtype=np.float32), np.vstack(encoder_rows, dtype=np.float32)), np.vstack(outputs)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{os.getpid()}.onnx.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise rlx.RunError(f"cannot write {path}: {error.strerror}") from None
