@@ -1,15 +1,18 @@
-# Def-MARL on Target with 3 agents, sized for a laptop's CPU. docs/defmarl.md has what has been measured with it.
+# Def-MARL on Target with 3 agents, in a few minutes on one core. docs/defmarl.md has what each departure buys.
 name: defmarl
 env: {type: target}
 agent:
   type: defmarl
-  # 1,024 transitions a gradient step, where the authors use 16,384. The rates fall to make up for the noise.
-  minibatches: 16
+  # 512 transitions a gradient step, where the authors use 16,384. The rates fall to make up for the noise.
+  minibatches: 32
   policy_lr: 1.0e-3
   critic_lr: 2.0e-3
-  lr_decay_updates: 2000
-  # An agent sees its goal and all velocities, so it needs neither memory nor a second hop.
-  network: {policy_layers: 1, value_layers: 1, rnn: none, edge_scale: 5}
+  lr_decay_updates: 250
+  standardise_over: rollout
+  # A safe constraint value is at most -0.5, so up to this budget the cost still counts wherever the team is safe.
+  z_max: 0.5
+  # An agent sees its goal and all velocities, so it needs no memory.
+  network: {nearest: 2, rnn: none}
 buffers: {rollout: {type: episodes}}
 evaluators: {safety: {type: safety, episodes: 256, batch_episodes: 128}}
-train: {env_steps: 32_768_000, eval_every: 1_638_400}
+train: {env_steps: 4_096_000, eval_every: 819_200}

@@ -10,7 +10,7 @@ agent:
   policy_lr: 5.0e-4
   critic_lr: 1.0e-3
   lr_decay_updates: 500
-  network: {edge_scale: 1}
+  network: {nearest: null, policy_layers: 1, value_layers: 1}
   # With the discount of 0.99, this makes the discounted cost about minus the speed in m/s. The wall averages 3.6.
   reward_scale: 0.01
   z_min: -4.0

@@ -1,4 +1,4 @@
 # Def-MARL on Formation, at laptop size.
-extends: defmarl_spread.yaml
+extends: defmarl.yaml
 name: defmarl_formation
 env: {type: formation}

@@ -2,5 +2,5 @@
 extends: defmarl.yaml
 name: defmarl_spread
 env: {type: spread}
-# Agents must share the goals out, for which they need to know what their neighbours see.
-agent: {network: {policy_layers: 2, value_layers: 2}}
+# Agents must share the goals out, for which each must see all three.
+agent: {network: {nearest: 3}}

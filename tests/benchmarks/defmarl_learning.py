@@ -4,10 +4,11 @@
     python tests/benchmarks/defmarl_learning.py --recipes others --seeds 0 --set train.env_steps=8192000
     python tests/benchmarks/defmarl_learning.py --recipes defmarl --seeds    # the fixed controllers alone
 
-Runs are kept under --out, and one that is already there is resumed.
+Runs are kept under --out, and one that is already there is resumed and shows no time.
 """
 
 import argparse
+import time
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -70,12 +71,13 @@ def training_rows(name, seeds, overrides, out):
     results = []
     for seed in seeds:
         folder = out / f"{name}-{seed}"
-        run = rlx.resume(folder, overrides) if folder.exists() else rlx.run(name, [f"seed={seed}", *overrides], folder)
+        resumed, started = folder.exists(), time.process_time()
+        run = rlx.resume(folder, overrides) if resumed else rlx.run(name, [f"seed={seed}", *overrides], folder)
         summary = run.summary
         safety, cost = (summary["last"][f"eval/safety/{metric}"] for metric in ("safety_rate", "cost"))
         results.append((safety, cost))
-        steps, minutes = summary["env_steps"], summary["seconds"] / 60
-        yield f"| {name} | {seed} | {steps:,} | {minutes:.1f} | {safety:.1%} | {cost:.3f} |"
+        minutes = "" if resumed else f"{(time.process_time() - started) / 60:.1f}"
+        yield f"| {name} | {seed} | {summary['env_steps']:,} | {minutes} | {safety:.1%} | {cost:.3f} |"
     if len(results) > 1:
         mean, spread = np.mean(results, axis=0), np.std(results, axis=0, ddof=1)
         yield f"| {name} | mean ± s.d. | | | {mean[0]:.1%} ± {spread[0]:.1%} | {mean[1]:.3f} ± {spread[1]:.3f} |"
@@ -91,7 +93,7 @@ def main():
     rows = []
     for name in [name for given in args.recipes for name in GROUPS.get(given, [given])]:
         rows += [*controller_rows(name, args.set), *training_rows(name, args.seeds, args.set, args.out)]
-    print("| Policy | Seed | Env steps | Minutes | Safety rate | Cost |\n|---|---|---|---|---|---|")
+    print("| Policy | Seed | Env steps | CPU minutes | Safety rate | Cost |\n|---|---|---|---|---|---|")
     print(*dict.fromkeys(rows), sep="\n")
 
 

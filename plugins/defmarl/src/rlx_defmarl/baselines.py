@@ -5,7 +5,7 @@ from torch import Tensor
 
 import rlx
 from rlx.torch_tools import load_tensors, to_state
-from rlx_defmarl.advantages import lambda_returns, standardise
+from rlx_defmarl.advantages import lambda_returns
 from rlx_defmarl.networks import Role
 from rlx_defmarl.ppo import TeamPpo, Tensors
 from rlx_defmarl.settings import InforMarlSettings, MappoLagrangianSettings, TeamPpoSettings
@@ -17,10 +17,11 @@ def _reward_critic(settings: TeamPpoSettings) -> dict[str, Role]:
     return {"reward_value": Role(layers=settings.network.value_layers, outputs=1, view="team")}
 
 
-def _reward_targets(reward: Tensor, values: Tensor, agents: int, settings: TeamPpoSettings) -> Tensors:
+def _reward_targets(reward: Tensor, values: Tensor, agent: TeamPpo) -> Tensors:
     """Ordinary GAE on the team's reward. All agents share the advantage, whose sign is turned to make it a cost."""
-    returns = lambda_returns(reward[:, :, None, None], values, settings.discount, settings.trace_decay)
-    return {"reward_value": returns, "advantage": -standardise(returns - values[:-1])[..., 0].expand(-1, -1, agents)}
+    returns = lambda_returns(reward[:, :, None, None], values, agent.settings.discount, agent.settings.trace_decay)
+    advantage = -agent.standardised(returns - values[:-1])[..., 0]
+    return {"reward_value": returns, "advantage": advantage.expand(-1, -1, agent.team.num_agents)}
 
 
 class InforMarl(TeamPpo):
@@ -35,7 +36,7 @@ class InforMarl(TeamPpo):
 
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
         reward = rollout["reward"] - self.settings.penalty * rollout["constraints"].relu().sum(dim=(2, 3))
-        return _reward_targets(reward, values["reward_value"], self.team.num_agents, self.settings)
+        return _reward_targets(reward, values["reward_value"], self)
 
 
 class MappoLagrangian(TeamPpo):
@@ -58,10 +59,10 @@ class MappoLagrangian(TeamPpo):
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
         settings, expected = self.settings, values["violation_value"]
         returns = lambda_returns(rollout["constraints"].relu(), expected, settings.discount, settings.trace_decay)
-        return _reward_targets(rollout["reward"], values["reward_value"], self.team.num_agents, settings) | {
+        return _reward_targets(rollout["reward"], values["reward_value"], self) | {
             "violation_value": returns,
             "violation_expected": expected[:-1],
-            "violation_advantage": standardise(returns - expected[:-1], axes=(0, 2, 3)),
+            "violation_advantage": self.standardised(returns - expected[:-1], axes=(0, 2, 3)),
         }
 
     def advantage(self, minibatch: Tensors) -> Tensor:

@@ -13,7 +13,7 @@ import torch
 import rlx
 from rlx.torch_tools import to_state
 from rlx_defmarl.actors import TeamActor
-from rlx_defmarl.advantages import epigraph_returns, standardise, total_value
+from rlx_defmarl.advantages import epigraph_returns, total_value
 from rlx_defmarl.budget import Budget, agree, smallest_safe
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.networks import Role
@@ -93,10 +93,11 @@ class DefMarl(TeamPpo):
             trace_decay=self.settings.trace_decay,
             discount_to_max=self.settings.discount_to_max,
         )
+        advantage = returns.total - total_value(constraint_values[:-1], cost_values[:-1], z)
         return {
             "cost_value": returns.cost[:, :, None, None],
             "constraint_value": returns.constraints,
-            "advantage": standardise(returns.total - total_value(constraint_values[:-1], cost_values[:-1], z)),
+            "advantage": self.standardised(advantage),
         }
 
     def state_dict(self) -> rlx.State:

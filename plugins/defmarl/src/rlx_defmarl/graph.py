@@ -25,12 +25,14 @@ class Graph:
         self.nodes, self.edges = nodes.flatten(0, -3), edges.flatten(0, -3)
         self.num_agents = edges.shape[-2]
         self._neighbours, seen = _neighbour_lists(self.edges)
-        visible = seen.to(nodes.dtype)
+        self.visible = visible = seen.to(nodes.dtype)
         self._score_biases = {1: (1 - visible) * _UNSEEN_SCORE}
         self.sees_any = visible.amax(dim=2, keepdim=True)
         states = self.nodes[..., :edge_size]
         self.agent_states = states[:, : self.num_agents].contiguous()
         self.sender_states = self.senders(states)
+        self.shared: dict[object, Tensor] = {}
+        """What an encoder works out without weights, kept for the other networks."""
 
     def score_bias(self, heads: int) -> Tensor:
         """What to add to the scores, (graphs, agents x heads, senders), so that unseen nodes get no attention."""

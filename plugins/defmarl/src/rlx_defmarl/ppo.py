@@ -11,7 +11,9 @@ from torch import Tensor, nn
 
 import rlx
 from rlx.torch_tools import average_gradients, from_state, load_tensors, resolve_device, share_weights, to_state
+from rlx_defmarl._nearest import NearestEncoder
 from rlx_defmarl.actors import TeamActor
+from rlx_defmarl.advantages import standardise
 from rlx_defmarl.distribution import TanhNormal
 from rlx_defmarl.graph import Graph, GraphTransformer
 from rlx_defmarl.networks import MakeEncoder, Network, Role
@@ -65,8 +67,11 @@ class TeamPpo(rlx.Agent):
         outputs = 2 * env.action_space.shape[-1]
         policy = Role(layers=shape.policy_layers, outputs=outputs, reads_z=cls.reads_z, is_policy=True)
         node_size = env.groups["nodes"].shape[-1]
+        if shape.nearest and not team.spatial:
+            raise rlx.InputError("agent.network.nearest: this env's nodes have no positions; set it to null")
+        encoder = NearestEncoder if shape.nearest else cls.encoder
         return {
-            name: Network(role, cls.encoder(node_size, team.edge_size, role.layers, shape), shape)
+            name: Network(role, encoder(node_size, team.edge_size, role.layers, shape), shape)
             for name, role in {"policy": policy, **cls.critics(settings, team)}.items()
         }
 
@@ -236,6 +241,11 @@ class TeamPpo(rlx.Agent):
             "clipped_share": ((ratio - 1).abs() > settings.clip).float().mean(),
             "first_ratio_error": (ratio - 1).abs().max(),
         }
+
+    def standardised(self, advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
+        """With zero mean and unit spread over an episode's `axes`, or over all, as `standardise_over` says."""
+        whole = self.settings.standardise_over == "rollout"
+        return standardise(advantages, tuple(range(advantages.ndim)) if whole else axes)
 
     def advantage(self, minibatch: Tensors) -> Tensor:
         """The advantage for one policy step. `minibatch` holds chunks of the rollout and of all that `targets` gave."""

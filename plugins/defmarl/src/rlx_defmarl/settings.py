@@ -19,6 +19,10 @@ __all__ = [
 class NetworkSettings(rlx.Settings):
     """The shape of the policy and the critics, which share no weights."""
 
+    nearest: PositiveInt | None = None
+    """In place of the graph layers, show an agent this many of the nearest nodes of each kind, relative to itself."""
+    reach: PositiveFloat = 1.0
+    """With `nearest`, a node further away than this is shown at this distance."""
     policy_layers: PositiveInt = 2
     """Graph layers of the policy. Each lets an agent use what lies one hop further."""
     value_layers: PositiveInt = 2
@@ -68,6 +72,8 @@ class TeamPpoSettings(rlx.Settings):
     """Discount per step."""
     trace_decay: float = Field(0.95, ge=0, le=1)
     """The lambda of generalised advantage estimation."""
+    standardise_over: Literal["episode", "rollout"] = "episode"
+    """Whether advantages get unit spread in each episode, or over all together, where a collision keeps its weight."""
     clip: PositiveFloat = 0.25
     """How far from 1 the probability ratio may go before it stops paying."""
     entropy_weight: NonNegativeFloat = 0.01
