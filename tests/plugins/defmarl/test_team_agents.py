@@ -29,6 +29,7 @@ def with_a_lively_policy(training):
         (DefMarl, {"rollout_steps": 4, "minibatches": 3}),
         (DefMarl, {"network": SMALL | {"rnn": "lstm", "rnn_layers": 2}}),
         (DefMarl, {"network": SMALL | {"rnn": "none"}}),
+        (DefMarl, {"network": SMALL | {"nearest": 2}, "minibatches": 3}),
     ],
 )
 def test_the_probability_ratio_is_one_before_the_first_step(agent_type, settings):
@@ -142,6 +143,14 @@ def test_informarl_charges_for_every_violation():
     targets = agent.targets(rollout, {"reward_value": torch.zeros(3, 1, 1, 1)})
     assert targets["reward_value"].flatten().tolist() == pytest.approx([-0.7, -0.2])
     assert_allclose(targets["advantage"][:, 0], [[1, 1, 1], [-1, -1, -1]], atol=1e-6)
+
+
+def test_standardised_over_the_rollout_an_eventful_episode_keeps_its_weight():
+    rollout = {"reward": torch.tensor([[-1.0, -7], [1, 7]]), "constraints": torch.full((2, 2, 3, 2), -1.0)}
+    for scope, expected in ("episode", [1, 1]), ("rollout", [0.2, 1.4]):
+        agent = Training(InforMarl, trace_decay=0, standardise_over=scope).agent
+        advantage = agent.targets(rollout, {"reward_value": torch.zeros(3, 2, 1, 1)})["advantage"]
+        assert advantage[0, :, 0].tolist() == pytest.approx(expected)
 
 
 def test_multipliers_weigh_violations_and_follow_them():

@@ -26,6 +26,7 @@ class Graph:
         self.num_agents = edges.shape[-2]
         self._neighbours, seen = _neighbour_lists(self.edges)
         self.visible = visible = seen.to(nodes.dtype)
+        """1 for each of an agent's `senders` that it sees, else 0: (graphs, agents, senders)."""
         self._score_biases = {1: (1 - visible) * _UNSEEN_SCORE}
         self.sees_any = visible.amax(dim=2, keepdim=True)
         states = self.nodes[..., :edge_size]

@@ -69,6 +69,8 @@ class TeamPpo(rlx.Agent):
         node_size = env.groups["nodes"].shape[-1]
         if shape.nearest and not team.spatial:
             raise rlx.InputError("agent.network.nearest: this env's nodes have no positions; set it to null")
+        if shape.nearest and cls.encoder is not GraphTransformer:
+            raise rlx.InputError("agent.network.nearest: it would replace this agent's own encoder; set it to null")
         encoder = NearestEncoder if shape.nearest else cls.encoder
         return {
             name: Network(role, encoder(node_size, team.edge_size, role.layers, shape), shape)
