@@ -17,6 +17,7 @@ from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.episodes import Episodes
 from rlx_particles.tasks import Target
 from tests.plugins.fb.point import Point
+from tests.plugins.prompts.homing import Plane
 
 KINDS = ("env", "agent", "buffer", "evaluator", "prioritizer")
 FAULTS = []
@@ -171,6 +172,13 @@ spoil("capabilities", "observation_space lacks", Point, "plan", fields(demonstra
 spoil("capabilities", "lifts the time limit", Point, "start_from", also(lambda self, _: setattr(self, "limited", True)))
 spoil("capabilities", "one row per state", Point, "pose", lambda self, pose, _: pose[0])
 fault("capabilities", r"upright\(\) holds float32", Point, upright=lambda self, physics, _: physics[:, 0])
+fault("capabilities", "could not stand in a product", Plane, reward_tasks=lambda self: ["go east"])
+spoil("capabilities", r"rewards\(\) has shape", Plane, "rewards", lambda self, rewards, *_: rewards.T)
+spoil("capabilities", "should lie in", Plane, "rewards", lambda self, rewards, *_: rewards - 2)
+fault("capabilities", "refuse an unknown task", Plane, rewards=lambda self, tasks, x: np.zeros((len(tasks), len(x))))
+fault("capabilities", "the goal home", Plane, goals=lambda self: {"home": np.zeros(3)}, at_rest=lambda self, x: x)
+fault("capabilities", r"at_rest\(\)", Plane, goals=lambda self: {}, at_rest=lambda self, x: x[0])
+spoil("capabilities", r"task_starts\(\)", Plane, "task_starts", lambda self, starts: starts[0])
 spoil(
     "capabilities",
     "depends on more than the state",

@@ -10,6 +10,7 @@ from rlx import testing
 from rlx._registry import Registry
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings
+from tests.plugins.prompts.homing import Plane
 
 CONTRACTS = {
     "env": testing.EnvContract,
@@ -102,10 +103,9 @@ case(
 
 case("evaluator", "returns", {"episodes": 3})
 case("evaluator", "tracking", env=POINT, agent={"type": "fb", **agent_settings("fb")})
-for name, items in {"reward_tasks": {"tasks": ["crouch-0"], "fresh_states": 64}, "goals": {}}.items():
-    agent = {"type": "fb", **agent_settings("fb", backward={"inputs": ["pose"]})}
-    g1 = {"type": "g1", "groups": ["pose"], "threads": 1}
-    case("evaluator", name, {"episodes": 2, "steps": 2, **items}, env=g1, agent=agent)
+for name, items in {"reward_tasks": {"fresh_states": 64, "best_of": 2}, "goals": {}}.items():
+    agent = {"type": "fb", **agent_settings("fb")}
+    case("evaluator", name, {"episodes": 2, "steps": 2, **items}, env={"type": Plane, "spread": 1}, agent=agent)
 case("evaluator", "safety", {"episodes": 2, "video": True}, env=TEAM, agent={"type": "defmarl", **TEAM_AGENT})
 
 for mode in ("lin", "exp", "bin"):

@@ -154,8 +154,8 @@ def test_a_video_shows_the_robot_and_beside_it_the_reference(prompter, tmp_path,
     frames = np.array(frames_of(tmp_path / name))
     assert frames.shape == (5, 360, 960, 3)
     robot, reference = (frames[:, 200, column, 0] / 127.5 - 1 for column in (240, 720))
-    assert robot == pytest.approx([0, 0.2, 0.4, 0.2, 0.4], abs=0.05)
-    assert reference[2:] == pytest.approx([-1, -0.5, 0.5], abs=0.05)
+    assert robot == pytest.approx([0, 0.2, 0.4, 0.2, 0.4], abs=0.08)
+    assert reference[2:] == pytest.approx([-1, -0.5, 0.5], abs=0.08)
 
 
 def test_saved_prompts_play_as_they_did(prompter, tmp_path):

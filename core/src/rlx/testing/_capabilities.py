@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from rlx._kinds.capabilities import CanFall, HasDemonstrations, HasPhysics, TakesPrompts
+from rlx._errors import InputError
+from rlx._kinds.capabilities import (
+    CanFall,
+    HasDemonstrations,
+    HasGoals,
+    HasPhysics,
+    HasRewardTasks,
+    HasTaskStarts,
+    TakesPrompts,
+)
 from rlx._kinds.component import Array, Obs
 from rlx._kinds.env import EnvSpec, Step
 from rlx.testing._expect import expect, expect_array, expect_columns, expect_same, snapshot
@@ -34,6 +43,28 @@ def check_physics(env: Any, physics: Array, actions: Array) -> None:
             break
         expect(not step.truncated.any(), "an episode was truncated after start_from, which lifts the time limit")
     expect_same(observed, snapshot(env.observe_physics(more)), "observe_physics depends on more than the state")
+    if isinstance(env, HasRewardTasks):
+        _check_reward_tasks(env, more)
+    if isinstance(env, HasGoals):
+        expect_array(env.at_rest(more), more.shape, None, "at_rest()")
+        for name, goal in env.goals().items():
+            expect_array(goal, (spec.physics_size,), None, f"the goal {name}")
+    if isinstance(env, HasTaskStarts):
+        expect_array(env.task_starts(), physics.shape, None, "task_starts()")
+
+
+def _check_reward_tasks(env: HasRewardTasks, physics: Array) -> None:
+    tasks = env.reward_tasks()
+    unusable = [name for name in tasks if set(name) & set(" +*():,@")]
+    expect(not unusable, f"the task names {unusable} could not stand in a product or sum")
+    rewards = env.rewards(tasks, physics)
+    expect_array(rewards, (len(tasks), len(physics)), None, "rewards()")
+    expect(((rewards >= 0) & (rewards <= 1)).all(), "rewards() should lie in [0, 1]")
+    try:
+        env.rewards(["no-such-task"], physics)
+    except InputError:
+        return
+    expect(False, "rewards() should refuse an unknown task with rlx.InputError")
 
 
 def check_demonstrations(env: Any) -> None:

@@ -27,7 +27,7 @@ class Result:
 
     prompts: tuple[Prompt, ...]
     scores: list[dict[str, float]]
-    """For each prompt, means over the episodes. The main one comes first, then the ends of its 95% interval."""
+    """For each prompt, means over the episodes. The first is the main one, and has the ends of a 95% interval."""
     states: rlx.Array = field(repr=False)
     """Physics states, of shape (steps + 1, episodes, size)."""
 

@@ -99,7 +99,7 @@ def summarize(scores: Mapping[str, rlx.Array]) -> dict[str, float]:
     if main == "diverged" or len(values) < 2:
         return means
     margin = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values)))
-    return {main: means[main], f"{main}_low": means[main] - margin, f"{main}_high": means[main] + margin} | means
+    return means | {f"{main}_low": means[main] - margin, f"{main}_high": means[main] + margin}
 
 
 def _score(env: Any, prompt: Prompt, states: rlx.Array, sound: rlx.Array) -> Scores:
