@@ -76,6 +76,10 @@ class Controller:
         velocities[-1] += np.cross(spins[-1], head)
         yaw = np.arctan2(axes[0, 1, 0], axes[0, 0, 0])
         heading = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
+        feet = [model.body(name).id for name in self.meta["feet"]["links"]]
+        foot_axes, pelvis = data.xmat[feet].reshape(2, 3, 3), data.body("pelvis")
+        soles = data.xpos[feet] + foot_axes @ self.meta["feet"]["offset"] - pelvis.subtree_com
+        mujoco.mj_subtreeVel(model, data)
         return {
             "joint_angles": data.qpos[7:] - self.meta["default_pose"],
             "joint_velocities": data.qvel[6:].copy(),
@@ -89,6 +93,11 @@ class Controller:
             "body_axes": np.stack([axes[:, :, 0], axes[:, :, 2]], axis=1) @ heading,
             "body_velocities": velocities @ heading,
             "body_angular_velocities": spins @ heading,
+            "sole_positions": soles @ heading,
+            "sole_normals": foot_axes[:, :, 2] @ heading,
+            "centre_velocity": pelvis.subtree_linvel @ heading,
+            "capture_offset": (self.meta["capture_seconds"] * pelvis.subtree_linvel - soles.mean(axis=0)) @ heading,
+            "foot_heights": data.xpos[feet, 2],
         }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rlx._errors import InputError
 from rlx._kinds.agent import AgentSpec
+from rlx._kinds.buffer import TransitionSource
 from rlx._kinds.capabilities import AcceptsPriorities
 from rlx._kinds.env import EnvSpec
 from rlx._messages import refuse
@@ -54,6 +55,9 @@ def make_plan(recipe: Recipe) -> Plan:
     offline = not any(choice.component.takes_steps for choice in buffers.values())
     if len(buffers) == len(agent.buffers):
         mistakes += _priority_mistakes(recipe, buffers, scored) + _budget_mistakes(recipe, offline)
+    wants_transitions = any(storage.source is TransitionSource for storage in agent.buffers.values())
+    if recipe.train.action_repeat > 1 and (offline or not wants_transitions):
+        mistakes.append("train.action_repeat: only a run that collects transitions for a replay can repeat actions")
     refuse(mistakes)
 
     notices = [*recipe.notices, *env.notices]

@@ -100,7 +100,8 @@ class Reference:
         for name, reward in rewards.items():
             with torch.no_grad():
                 future = self.targets[name](next_obs, self.act(next_obs, z), z)[..., 0]
-                y = reward + g * pess(future, getattr(s, name).pessimism)
+                own = getattr(s, name).discount
+                y = reward + (g if own is None else own * (g > 0)) * pess(future, getattr(s, name).pessimism)
             out[f"{name}_loss"] = sum(0.5 * ((q[:, 0] - y) ** 2).mean() for q in nets[name](obs, action, z))
             self.step(out[f"{name}_loss"], name)
 

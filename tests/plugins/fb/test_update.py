@@ -18,7 +18,7 @@ VARIANTS = {
         "actor": RESIDUAL | {"pessimism": 0.2, "std": 0.6, "noise_clip": 0.9, "action_penalty": 0.5, "lr": 2e-3},
         "backward": {"layers": 3, "lr": 5e-4},
         "critic": {"members": 3, "pessimism": 0.1, "tau": 0.3, "lr": 3e-4},
-        "aux_critic": RESIDUAL | {"pessimism": 0.7, "tau": 0.4, "width": 16},
+        "aux_critic": RESIDUAL | {"pessimism": 0.7, "tau": 0.4, "width": 16, "discount": 0.3},
         "discriminator": {"weight_decay": 0.2, "gp_coef": 3, "layers": 3},
         "z_dim": 3,
         "ortho_coef": 7,

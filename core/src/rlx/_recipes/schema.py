@@ -14,11 +14,13 @@ class TrainSettings(Settings):
     """When to stop, evaluate, log and save. A step is an env step, or an update in an offline run."""
 
     env_steps: NonNegativeInt | None = None
-    """Stop after this many transitions, counted over all environments and ranks."""
+    """Stop after this many env steps, counted over all environments and ranks."""
     updates: NonNegativeInt | None = None
     """Stop after this many updates."""
     minutes: PositiveFloat | None = None
     """Stop after this much time, added up across resumes."""
+    action_repeat: Annotated[int, Field(ge=1, le=100)] = 1
+    """Env steps for which training holds each action, stored as one transition. Evaluators act at every step."""
     eval_every: PositiveInt | None = None
     """Steps between evaluations. There is always one at the start and one at the end."""
     checkpoint_every: PositiveInt | None = None

@@ -19,6 +19,7 @@ from rlx._training.parts import Parts
 from rlx._training.position import Schedule
 from rlx._training.progress import Progress
 from rlx._training.recording import Recorder
+from rlx._training.repeating import repeated_step
 from rlx._training.signals import StopRequest
 from rlx._training.speed import Stopwatch
 
@@ -83,13 +84,15 @@ class Loop:
         started = perf_counter()
         obs = parts.observations.current
         decision = parts.explorer.act(obs)
-        step = parts.env.step(decision.action)
+        repeat = self.recipe.train.action_repeat
+        step = repeated_step(parts.env, decision.action, repeat)
         for replay in parts.replays.values():
             replay.add(obs, decision, step)
         parts.explorer.observe(step)
         parts.observations.current = step.obs
-        position.env_steps += parts.plan.env.num_envs * self.group.size
-        position.updates_owed = int(parts.agent.updates_due(position.env_steps // self.group.size, parts.buffers))
+        position.env_steps += parts.plan.env.num_envs * self.group.size * repeat
+        transitions = position.env_steps // (self.group.size * repeat)
+        position.updates_owed = int(parts.agent.updates_due(transitions, parts.buffers))
         self.stopwatch.spent["collect"] += perf_counter() - started
 
     def _update(self) -> None:

@@ -29,7 +29,7 @@ from rlx._training.position import Position, Schedule
 from rlx._training.recording import Recorder
 from rlx._training.signals import StopRequest
 
-_FIXED_KEYS = ("seed", "env.type", "env.num_envs", "agent.type")
+_FIXED_KEYS = ("seed", "env.type", "env.num_envs", "agent.type", "train.action_repeat")
 
 
 def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:

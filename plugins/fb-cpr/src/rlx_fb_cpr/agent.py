@@ -95,7 +95,8 @@ class FBCPR(FB):
         with self.products():
             values = critic.online(batch.obs, batch.action, z).squeeze(-1)
             target_values = critic.target(batch.next_obs, perturb(next_mean, noise), z).squeeze(-1)
-        loss = losses.td_loss(values, reward, batch.discount, target_values, settings.pessimism)
+        discount = self.settings.discount if settings.discount is None else settings.discount
+        loss = losses.td_loss(values, reward, discount * batch.continues, target_values, settings.pessimism)
         return loss, detached({}, loss=loss, reward=reward.mean(), uncertainty=losses.uncertainty(target_values).mean())
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:

@@ -1,8 +1,8 @@
 """The settings that FB-CPR adds to FB."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from rlx_fb.settings import FBSettings, ForwardSettings, NetworkSettings, Share
 
@@ -14,6 +14,8 @@ class CriticSettings(ForwardSettings):
     """How far the target moves at each update."""
     pessimism: NonNegativeFloat = 0.5
     """Weight of the ensemble's disagreement in the target. With two members, 0.5 takes the smaller."""
+    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """A discount of its own. Null means the agent's, as in the papers."""
 
 
 class DiscriminatorSettings(NetworkSettings):

@@ -29,8 +29,8 @@ class Replayed:
     obs: Groups
     action: Tensor
     next_obs: Groups
-    discount: Tensor
-    """Zero after a termination, but not after a time-out."""
+    continues: Tensor
+    """0 after a termination, and otherwise 1, even after a time-out."""
     b: Tensor
     """B(s'), with its gradient. Goal tasks and the FB loss share this pass."""
     stored: Groups
@@ -60,10 +60,10 @@ class FB(FBBase):
         stored = {**raw.info, **raw.extras}
         if "physics" in stored:
             self.recent_states.push(torch.as_tensor(stored.pop("physics")))
-        discount = self.settings.discount * (1 - self.model.tensor(raw.terminated))
+        continues = 1 - self.model.tensor(raw.terminated)
         with self.products():
             b = self.networks["backward"].online(next_obs)
-        return Replayed(obs, self.model.tensor(raw.action), next_obs, discount, b, self.model.tensors(stored))
+        return Replayed(obs, self.model.tensor(raw.action), next_obs, continues, b, self.model.tensors(stored))
 
     def mix_tasks(self, batch: Replayed, others: Sequence[tuple[float, Tensor]] = ()) -> Tensor:
         """A task for each row: a goal from the batch, one of `others` (share, candidates), or else uniform."""
@@ -98,19 +98,19 @@ class FB(FBBase):
     @compiled
     def representation_loss(self, batch: Replayed, z: Tensor, next_mean: Tensor, noise: Tensor) -> Loss:
         settings, forward, backward = self.settings, self.networks["forward"], self.networks["backward"]
-        pessimism = settings.forward.pessimism
+        pessimism, discount = settings.forward.pessimism, settings.discount * batch.continues
         with self.products():
             f = forward.online(batch.obs, batch.action, z)
             target_f = forward.target(batch.next_obs, perturb(next_mean, noise), z)
             target_b = backward.target(batch.next_obs)
-        off_diagonal, diagonal = losses.measure_loss(f, batch.b, target_f, target_b, batch.discount, pessimism)
+        off_diagonal, diagonal = losses.measure_loss(f, batch.b, target_f, target_b, discount, pessimism)
         ortho = losses.orthonormality_loss(batch.b)
         loss = off_diagonal + diagonal + settings.ortho_coef * ortho
         metrics = {"fb_off_diagonal": off_diagonal, "fb_diagonal": diagonal, "ortho_loss": ortho}
         if settings.q_coef > 0:
             reward = losses.implied_reward(batch.b.detach(), z)
             values, target_values = (f * z).sum(-1), (target_f * z).sum(-1)
-            metrics["q_loss"] = losses.td_loss(values, reward, batch.discount, target_values, pessimism)
+            metrics["q_loss"] = losses.td_loss(values, reward, discount, target_values, pessimism)
             loss = loss + settings.q_coef * metrics["q_loss"]
         return loss, detached(metrics, fb_loss=loss, b_norm=batch.b.norm(dim=-1).mean(), z_norm=z.norm(dim=-1).mean())
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_humanoid import goals, observations, penalties, randomization, reward_tasks, robot
+from rlx_humanoid import balance, goals, observations, penalties, randomization, reward_tasks, robot
 from rlx_humanoid.clips import Clips, load_clips
 from rlx_humanoid.interface import control_interface
 from rlx_humanoid.model import build_model
@@ -55,7 +55,7 @@ class G1(rlx.Env):
             episode_steps=settings.episode_steps,
             task_steps=reward_tasks.TASK_STEPS,
             control_period=robot.CONTROL_PERIOD,
-            aux_terms=dict(penalties.WEIGHTS),
+            aux_terms=penalties.WEIGHTS | ({balance.TERM: balance.WEIGHT} if "balance" in settings.groups else {}),
             physics_size=robot.PHYSICS_SIZE,
             demonstration_groups=clip_groups,
             demonstration_frames={name: rows.stop - rows.start for name, rows in clips.rows.items()},
@@ -82,6 +82,7 @@ class G1(rlx.Env):
         self._target_scale = gains.target_scale
         self._penalties = penalties.Penalties(self.simulator, gains)
         self._bodies = observations.BodyReader(self.simulator) if "privileged_state" in settings.groups else None
+        self._balance = balance.Balance(self.simulator) if "balance" in settings.groups else None
         self._keeps_history = "history_actor" in settings.groups
         self._computed_groups = {*settings.groups, "state"} if self._keeps_history else set(settings.groups)
 
@@ -119,11 +120,13 @@ class G1(rlx.Env):
             self._push()
         diverged = self._simulate()
         aux = self._penalties(scaled - self._last_action)
-        aux[diverged] = 0
         self._last_action[:] = scaled
 
         physics = self._physics()
         obs = next_obs = self._observe(slice(None), physics)
+        if self._balance:
+            aux = np.column_stack([aux, balance.imbalance(obs["balance"], physics)])
+        aux[diverged] = 0
         truncated = self._count_step(physics) & ~diverged
         ended = np.flatnonzero(truncated | diverged)
         if len(ended):
@@ -327,6 +330,8 @@ class G1(rlx.Env):
         bodies = self._bodies.read(worlds) if self._bodies else None
         obs = observations.observe(physics, bodies, self.default_pose, self._computed_groups)
         obs["last_action"] = self._last_action[worlds].copy()
+        if self._balance:
+            obs["balance"] = self._balance.observe(worlds)
         if (state := obs.get("state")) is not None:
             state[:, : robot.NUM_JOINTS] -= self._joint_offset[worlds]
             if self._settings.noise:

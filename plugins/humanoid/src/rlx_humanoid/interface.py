@@ -3,7 +3,7 @@
 from typing import Any
 
 import rlx
-from rlx_humanoid import observations, robot
+from rlx_humanoid import balance, observations, robot
 from rlx_humanoid.mesh_free import mesh_free_spec
 from rlx_humanoid.model import fit_to_task
 from rlx_humanoid.settings import G1Settings
@@ -26,6 +26,8 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "substeps": robot.SUBSTEPS,
         "link_names": list(robot.LINK_NAMES),
         "head": {"link": robot.LINK_NAMES[robot.TORSO], "offset": [0, 0, robot.HEAD_HEIGHT]},
+        "feet": {"links": [robot.LINK_NAMES[foot] for foot in robot.FEET], "offset": [balance.SOLE_AHEAD, 0, 0]},
+        "capture_seconds": balance.TIME_CONSTANT,
         "observations": {name: layouts[name] for name in settings.groups},
         "legacy_angular_velocity": settings.legacy_angular_velocity,
     }
@@ -60,4 +62,12 @@ def _layouts() -> dict[str, list[dict[str, Any]]]:
         ],
         "pose": [angles, gravity, height],
         "root_velocity": [_part("heading_velocity", 3), _part("heading_angular_velocity", 3)],
+        "balance": [
+            _part("sole_positions", 6),
+            _part("sole_normals", 6),
+            _part("centre_velocity", 3),
+            _part("capture_offset", 3),
+            _part("foot_heights", 2),
+            height,
+        ],
     }

@@ -19,9 +19,10 @@ GROUP_SIZES = {
     "privileged_state": 463,
     "pose": 33,
     "root_velocity": 6,
+    "balance": 21,
 }
 PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity")
-"""The groups that depend on the physics state alone."""
+"""The groups that clips have."""
 
 SPIN_SCALE = 0.25
 STATE_NOISE = np.repeat([0.01, 0.5, 0.05, 0.2 * SPIN_SCALE], [29, 29, 3, 3]).astype(np.float32)
@@ -94,10 +95,10 @@ def observe(
     yaw = np.arctan2(pelvis[:, 1, 0], pelvis[:, 0, 0])
     if "root_velocity" in groups:
         motion = np.array([physics[:, robot.VELOCITY].T, world_spin(physics, pelvis).T], np.float32)
-        obs["root_velocity"] = _join(_in_heading_frame(motion, yaw))
+        obs["root_velocity"] = _join(in_heading_frame(motion, yaw))
     if "privileged_state" in groups:
         assert bodies is not None
-        obs["privileged_state"] = _join(physics[:, 2:3], _in_heading_frame(_body_vectors(bodies), yaw))
+        obs["privileged_state"] = _join(physics[:, 2:3], in_heading_frame(_body_vectors(bodies), yaw))
     return obs
 
 
@@ -117,7 +118,7 @@ def _body_vectors(bodies: Bodies) -> rlx.Array:
     return vectors
 
 
-def _in_heading_frame(vectors: rlx.Array, yaw: rlx.Array) -> rlx.Array:
+def in_heading_frame(vectors: rlx.Array, yaw: rlx.Array) -> rlx.Array:
     """Turns vectors of shape (count, 3, worlds) by -yaw, in place, and gives them as one row per world."""
     cos, sin = np.cos(yaw).astype(np.float32), np.sin(yaw).astype(np.float32)
     x, y = vectors[:, 0], vectors[:, 1]

@@ -9,7 +9,7 @@ from rlx_humanoid.motion_files.options import ReadOptions
 
 STARTER = "starter"
 
-Group = Literal["state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity"]
+Group = Literal["state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity", "balance"]
 
 
 def _ordered(interval: tuple[float, float]) -> tuple[float, float]:
@@ -63,7 +63,7 @@ class G1Settings(rlx.EnvSettings):
         "history_actor",
         "privileged_state",
     )
-    """The observation groups to compute. `pose` and `root_velocity` are small ones for small networks."""
+    """The observation groups to compute. `pose`, `root_velocity` and `balance` suit small networks."""
     default_pose: Literal["nominal", "motions_mean"] = "nominal"
     """The joint angles that a zero action asks for, and from which observed angles are measured."""
     action_scale: PositiveFloat = 5.0
