@@ -1,6 +1,7 @@
 """The Python face of `rlx prompt`."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from rlx_prompts._inference import infer
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._references import References, goal_prompt, listing, tracking_prompt
 from rlx_prompts._rewards import Reward, RewardFunction, compute_rewards
-from rlx_prompts._sample import Sample, sample_of
+from rlx_prompts._sample import FRESH_STATES, Sample, sample_of
 from rlx_prompts._stage import Stage, require_prompts, starts, summarize, usual_steps
 from rlx_prompts._video import FORMATS, SMOOTH, film, require_pictures
 
@@ -177,7 +178,10 @@ class Prompter:
 
     @cached_property
     def _sample(self) -> Sample:
-        return sample_of(self._stage, self._env, self._agent.visited_states())
+        kept = self._agent.visited_states()
+        if not len(kept):
+            print(f"note: The run has kept no states, so the agent collects {FRESH_STATES:,} first.", file=sys.stderr)
+        return sample_of(self._stage, self._env, kept)
 
     def _try_out(self, rewards: Sequence[Reward]) -> None:
         compute_rewards(self._env, rewards, starts(self._env).repeat(2, axis=0))
