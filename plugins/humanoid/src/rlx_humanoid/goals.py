@@ -20,7 +20,7 @@ FRAMES = {
 
 def published_goals(clips: Clips) -> dict[str, rlx.Array]:
     """Those that the clips hold, named MOTION_FRAME."""
-    goals = {}
+    goals: dict[str, rlx.Array] = {}
     for motion, frames in FRAMES.items():
         if parts := [rows for name, rows in clips.rows.items() if motion in (name, name.rpartition("@")[0])]:
             states = clips.physics[parts[0].start : parts[-1].stop]

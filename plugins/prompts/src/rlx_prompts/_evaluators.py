@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -35,7 +34,7 @@ class _PromptEvaluator(rlx.Evaluator):
 
     def __init__(self, settings: Any, make_env: rlx.MakeEnv, context: rlx.Context) -> None:
         self._settings, self._group = settings, context.group
-        self._make_env = partial(make_env, **settings.env)
+        self._make_env: rlx.MakeEnv = lambda seed, **changes: make_env(seed, **settings.env, **changes)
         if settings.video:
             require_pictures(self._make_env)
         self._env = self._make_env(settings.seed, num_envs=1)

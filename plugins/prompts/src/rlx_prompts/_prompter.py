@@ -65,12 +65,13 @@ class Prompter:
     ) -> None:
         _at_least(1, episodes=episodes)
         _at_least(0, seed=seed)
-        self._agent: Any = run.agent
-        require_prompts(run.env_spec, type(self._agent))
+        agent: Any = run.agent
+        require_prompts(run.env_spec, type(agent))
+        self._agent: rlx.TakesPrompts = agent
         self._stage = Stage(self._agent, run.make_env, seed, episodes)
         self._env: Any = run.make_env(seed, num_envs=1)
         self._references = References(self._env, None if motions is None else os.path.expanduser(motions))
-        self.weights = weights_hash(self._agent)
+        self.weights = weights_hash(agent)
         """The hash that this model's prompts carry."""
 
     def __enter__(self) -> Self:
