@@ -187,7 +187,8 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     emptied.install(*dist.glob("*.whl"))
     assert emptied.parts() == PARTS
     check_main_job(emptied)
-    emptied.run("python", "-c", f"import rlx\nfor name in {sorted(RECIPES)}: rlx.check(name)")
+    emptied.run("python", "-c", f"import rlx\nfor name in {sorted(RECIPES - {'fb_offline'})}: rlx.check(name)")
+    assert "give one of" in emptied.run("rlx", "check", "fb_offline", status=2).stderr
 
     before = emptied.listing()
     assert "rlx-emd" in before.values()
@@ -199,4 +200,6 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     emptied.run("pip", "uninstall", "--yes", *PARTS)
     emptied.install("--no-index", "--find-links", dist, *dist.glob("rlx_bfm_zero-*.whl"))
     assert "rlx-defmarl" not in emptied.parts()
+    for command in ("import", "prompt", "export"):
+        emptied.run("rlx", command, "--help")
     emptied.run("python", "-c", "import rlx; rlx.check('bfm_zero'); rlx.check('bfm_zero_paper')")

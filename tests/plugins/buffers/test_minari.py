@@ -1,6 +1,7 @@
 """The `dataset` buffer on Minari data sets that these tests record."""
 
 import json
+import runpy
 import sys
 from contextlib import closing
 
@@ -10,6 +11,7 @@ import pytest
 
 import rlx
 from rlx_buffers.dataset import Dataset
+from tests.core.helpers import ROOT
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import recipe
 from tests.plugins.fb.test_runs import EMD, QUICK, STANDING_STILL
@@ -96,6 +98,14 @@ def test_fb_learns_from_random_play(tmp_path):
     storage = rlx.Storage(source=rlx.TransitionSource, groups=("position",), info=("physics",))
     batch = build(storage, {"type": "tests.plugins.fb.point:Point"}).sample(100)
     np.testing.assert_array_equal(batch.info["physics"], batch.next_obs["position"])
+
+
+def test_the_example_records_data_that_the_offline_recipe_takes(tmp_path):
+    runpy.run_path(ROOT / "examples/record_minari.py")["record"](episodes=3)
+    overrides = ["buffers.replay.minari_id=maze/random-v0", "train.updates=2", "evaluators.reward_tasks.steps=2"]
+    run = rlx.run("fb_offline", overrides, tmp_path / "run")
+    assert run.summary["updates"] == 2
+    assert run.agent.visited_states().shape == (2 * run.recipe["agent"]["batch_size"], 4)
 
 
 def test_data_of_another_env_is_refused():
