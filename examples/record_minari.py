@@ -11,7 +11,7 @@ import rlx
 
 def record(episodes=1000):
     """One episode in each environment. The maze ends an episode only at its time limit."""
-    with closing(rlx.make_env("maze_fb", {"env.num_envs": episodes})) as env:
+    with closing(rlx.make_env({"env": {"type": "maze", "num_envs": episodes}})) as env:
         first = env.reset()["state"]
         actions = np.random.default_rng(0).uniform(-1, 1, (env.spec.episode_steps, episodes, 2)).astype(np.float32)
         steps = [env.step(action) for action in actions]

@@ -23,7 +23,7 @@ def import_checkpoint(
     folder, gains = find(os.fspath(source), gains)
     architecture = read_architecture(folder / CONFIG)
     tensors = Tensors(folder / WEIGHTS)
-    env = {"gains": gains, "legacy_angular_velocity": True}
+    env: dict[str, Any] = {"gains": gains, "legacy_angular_velocity": True}
     try:
         settings = FB.Settings(**_agent_settings(architecture, tensors))
     except rlx.InputError:
@@ -71,7 +71,7 @@ def _agent_settings(architecture: Architecture, tensors: Tensors) -> dict[str, A
 def _weights(tensors: Tensors, settings: Any, env: rlx.EnvSpec) -> dict[str, rlx.Array]:
     with torch.device("meta"):
         blueprints = FB.blueprints(settings, env)
-    weights = {}
+    weights: dict[str, rlx.Array] = {}
     for network, blueprint in blueprints.items():
         shapes = {name: tuple(parameter.shape) for name, parameter in blueprint.network.named_parameters()}
         if network == "forward":
