@@ -1,6 +1,6 @@
 """Evaluates a trained particle team at other sizes and equal density, each in a process of its own.
 
-    python tests/benchmarks/defmarl_scaling.py RUN [--agents 3 32 512] [--episodes 32]
+    python tests/benchmarks/defmarl_scaling.py RUN [--agents 3 32 512] [--episodes 32] [--set KEY=VALUE ...]
 
 Exits with 1 if a process needs more than 4 GB. Memory per agent is the growth of the peak during the evaluation, over
 the agents that are simulated together.
@@ -20,14 +20,15 @@ def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(folder, agents, episodes):
+def measure(folder, agents, episodes, extra):
     batch = max(1, min(episodes, 1024 // agents))
-    overrides = {
-        "env.num_agents": agents,
-        "env.keep_density": True,
-        "evaluators.safety.episodes": episodes,
-        "evaluators.safety.batch_episodes": batch,
-    }
+    overrides = [
+        f"env.num_agents={agents}",
+        "env.keep_density=true",
+        f"evaluators.safety.episodes={episodes}",
+        f"evaluators.safety.batch_episodes={batch}",
+        *extra,
+    ]
     run = rlx.load(folder, overrides)
     run.agent.actor(1)  # Imports and loads all that does not grow with the team.
     before, started = peak_bytes(), time.process_time()
@@ -46,12 +47,13 @@ def main():
     parser.add_argument("run")
     parser.add_argument("--agents", nargs="+", type=int, default=[3, 32, 512])
     parser.add_argument("--episodes", type=int, default=32)
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="overrides for every evaluation")
     args = parser.parse_args()
     print("| Agents | Safety rate | Cost | CPU µs per agent and step | kB per agent | Peak GB |\n" + "|---" * 6 + "|")
     peaks = []
     for agents in args.agents:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            row, peak = pool.submit(measure, args.run, agents, args.episodes).result()
+            row, peak = pool.submit(measure, args.run, agents, args.episodes, args.set).result()
         print(row, flush=True)
         peaks.append(peak)
     sys.exit(max(peaks) > 4e9)

@@ -1,0 +1,10 @@
+# Def-MARL on Target with 3 agents, sized for about two hours on one core. It has not been run at this length.
+extends: defmarl.yaml
+name: defmarl_long
+agent:
+  # With time to spare, larger minibatches and lower rates leave less noise in the last weights.
+  minibatches: 16
+  policy_lr: 5.0e-4
+  critic_lr: 1.0e-3
+  lr_decay_updates: 9000
+train: {env_steps: 147_456_000, eval_every: 4_096_000}
