@@ -56,3 +56,4 @@ from ._settings import Code as Code
 from ._settings import EnvSettings as EnvSettings
 from ._settings import Location as Location
 from ._settings import Settings as Settings
+from ._storage.files import replace_file as replace_file

@@ -147,7 +147,7 @@ def frames_of(path):
         return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
 
 
-@pytest.mark.parametrize("name", ["film.gif", "new/film.MP4"])
+@pytest.mark.parametrize("name", ["film.gif", "new/film.MP4", pytest.param(f"{'f' * 251}.gif", id="longest")])
 def test_a_video_shows_the_robot_and_beside_it_the_reference(prompter, tmp_path, name):
     motion = np.array([[-1, 0], [-0.5, 0], [0.5, 0], [1, 0]])
     prompter.play(prompter.reward("east", 2), prompter.track(motion, window=1), video=tmp_path / name)
@@ -240,6 +240,7 @@ def test_the_command_prints_a_line_and_finds_a_local_function(command, tmp_path,
         (["--reward", "east", "--steps", "9" * 20], "do not fit in memory"),
         (["--reward", "east", "--video", "film.avi"], "must end in .mp4 or .gif"),
         (["--reward", "east", "--video", "notes/film.gif"], "is not a folder that you can write to"),
+        (["--reward", "east", "--video", "/proc/film.gif"], "is not a folder that you can write to"),
         (["--reward", "east", "--save", "notes"], "holds no saved prompts, so it is not replaced"),
         (["--goal", "ray0_21"], "ray0 has the frames 0 to 20"),
         (["--goal", "ray0-10"], "Did you mean ray0_10?"),

@@ -4,6 +4,7 @@ import errno
 import json
 import math
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,9 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
+    """Writes a file whole, in a folder that exists. On a failure it raises `RunError`, and an older file stays."""
+    # Short, since the file's own name may be as long as a name can be.
+    partial = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.partial")
     with writing(path):
         try:
             with partial.open("wb") as file:

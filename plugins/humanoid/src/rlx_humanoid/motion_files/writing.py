@@ -1,5 +1,6 @@
 """Writes clips in rlx's plain format: an NPZ file for each, which states every convention."""
 
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,16 +27,9 @@ def write_motions(motions: Sequence[Motion], out: Path, *, overwrite: bool = Fal
     except OSError as error:
         raise rlx.InputError(f"{out}: cannot be written to: {error.strerror}.") from None
     for motion, target in zip(motions, targets, strict=True):
-        partial = target.with_name(f".{target.name}.partial")
         arrays = {FORMAT_KEY: FORMAT_VERSION, "fps": motion.fps, "qpos": motion.qpos, "joint_names": JOINT_NAMES}
-        try:
-            with partial.open("wb") as file:
-                np.savez(file, **arrays)  # type: ignore[arg-type]
-            partial.replace(target)
-        except OSError as error:
-            raise rlx.RunError(f"{target}: cannot be written: {error.strerror}.") from None
-        finally:
-            partial.unlink(missing_ok=True)
+        np.savez(content := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+        rlx.replace_file(target, content.getvalue())
     return targets
 
 
