@@ -45,10 +45,14 @@ def test_the_import_linter_refuses_what_it_should(tmp_path):
         ("rlx_emd.work", "rlx_world"),
         ("rlx_gym.work", "rlx._private"),
     }
-    allowed = {("rlx_fb_cpr.work", "rlx.torch_tools"), ("rlx_humanoid.work", "rlx_world")}
+    allowed = {
+        ("rlx_fb_cpr.work", "rlx.torch_tools"),
+        ("rlx_emd.work", "rlx.video_tools"),
+        ("rlx_humanoid.work", "rlx_world"),
+    }
     for module in MODULES:
         (tmp_path / module).mkdir()
-        for name in ("__init__", "work", "_private", "torch_tools"):
+        for name in ("__init__", "work", "_private", "torch_tools", "video_tools"):
             (tmp_path / module / f"{name}.py").touch()
     for importer, imported in refused | allowed:
         (tmp_path / f"{importer.replace('.', '/')}.py").write_text(f"import {imported}\n")

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx_emd._film import film
+from rlx import video_tools
 from rlx_emd.metrics import tracking_errors
 from rlx_emd.settings import TrackingSettings
+
+_SECONDS_PER_FRAME, _MOST_FRAMES, _PICTURE_SIZE = 0.1, 100, (400, 300)
 
 
 class Tracking(rlx.Evaluator):
@@ -40,10 +42,8 @@ class Tracking(rlx.Evaluator):
         with closing(make_env(self._seed, num_envs=1)) as env:
             assert isinstance(env, rlx.HasDemonstrations)
             self._clips = env.demonstrations(settings.motions)
-            if settings.video and isinstance(env, rlx.HasPictures):
-                # Finds a missing OpenGL before any training.
-                env.reset()
-                env.picture(0, 16, 16)
+        if settings.video:
+            video_tools.require_pictures(make_env)
         if settings.wrong_prompts and len(self._clips) < 2:
             raise rlx.InputError("wrong_prompts needs at least two clips")
 
@@ -75,7 +75,7 @@ class Tracking(rlx.Evaluator):
         clips = {clip.name: clip for clip in self._clips}
         with closing(self._make_env(self._seed, num_envs=1)) as env:
             shown = zip(("best.gif", "worst.gif"), _best_and_worst(results), strict=False)
-            return {file: film(env, clips[name], played[name]) for file, name in shown}
+            return {file: _film(env, clips[name], played[name]) for file, name in shown}
 
     def _prompts(self, agent: rlx.TakesPrompts, clip: rlx.Demonstration) -> rlx.Array:
         return agent.tracking_prompts(clip.obs, self._settings.window, self._settings.decay)
@@ -113,6 +113,14 @@ class Tracking(rlx.Evaluator):
             scores={name: row["emd"] for name, row in results.items()} if _gives_scores(self._settings) else {},
             table=[{"item": name, **row} for name, row in results.items()],
         )
+
+
+def _film(env: rlx.Env, clip: rlx.Demonstration, states: rlx.Array) -> bytes:
+    """A GIF in real time, with fewer frames a second for a long clip."""
+    period = env.spec.control_period or _SECONDS_PER_FRAME
+    stride = max(round(_SECONDS_PER_FRAME / period), -(-len(states) // _MOST_FRAMES))
+    scene = video_tools.Scene(caption=f"track:  {clip.name}", states=states, reference=clip.physics)
+    return video_tools.gif(video_tools.frames(env, [scene], stride, _PICTURE_SIZE), stride * period)
 
 
 def _best_and_worst(results: dict[str, dict[str, float]]) -> list[str]:

@@ -8,13 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 import rlx
+from rlx.video_tools import require_pictures
 from rlx_prompts._inference import infer, reward_prompt
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._references import References, goal_prompt
 from rlx_prompts._rewards import Reward, compute_rewards
 from rlx_prompts._sample import sample_of
 from rlx_prompts._stage import Scores, Stage, require_prompts, starts, summarize, usual_steps
-from rlx_prompts._video import BRIEF, film, require_pictures
+from rlx_prompts._video import BRIEF, film
 from rlx_prompts.settings import GoalsSettings, RewardTasksSettings
 
 

@@ -62,9 +62,9 @@ def prompt(
     ] = False,
 ) -> None:
     """Make a trained agent do a new task, and score it. Several prompts play one after another, in the order given."""
+    from rlx.video_tools import require_pictures
     from rlx_prompts import _saved
     from rlx_prompts._prompter import Prompter, lasting, video_destination
-    from rlx_prompts._video import require_pictures
 
     values = {kind: iter(given or ()) for kind, given in zip(_KINDS, (reward, goal, track, load), strict=True)}
     chain = [(kind, next(values[kind])) for kind in context.meta[_CHAIN]]

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 import rlx
+from rlx.video_tools import require_pictures
 from rlx_prompts import _files, _saved
 from rlx_prompts._hashing import weights_hash
 from rlx_prompts._inference import infer
@@ -19,7 +20,7 @@ from rlx_prompts._references import References, goal_prompt, listing, tracking_p
 from rlx_prompts._rewards import Reward, RewardFunction, compute_rewards
 from rlx_prompts._sample import FRESH_STATES, Sample, sample_of
 from rlx_prompts._stage import Stage, require_prompts, starts, summarize, usual_steps
-from rlx_prompts._video import FORMATS, SMOOTH, film, require_pictures
+from rlx_prompts._video import FORMATS, SMOOTH, film
 
 
 @dataclass(frozen=True, eq=False)
