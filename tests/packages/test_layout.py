@@ -47,7 +47,7 @@ def test_the_import_linter_refuses_what_it_should(tmp_path):
     }
     allowed = {
         ("rlx_fb_cpr.work", "rlx.torch_tools"),
-        ("rlx_emd.work", "rlx.video_tools"),
+        ("rlx_prompts.work", "rlx.video_tools"),
         ("rlx_humanoid.work", "rlx_world"),
     }
     for module in MODULES:
