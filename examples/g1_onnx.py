@@ -1,6 +1,6 @@
 """Drives the G1 in plain MuJoCo from a file of `rlx export`. It needs mujoco, numpy and onnxruntime, and no rlx.
 
-    python examples/g1_onnx.py policy.onnx                              # the goal is the default pose
+    python examples/g1_onnx.py policy.onnx                              # the goal is to stay standing
     python examples/g1_onnx.py policy.onnx --prompts walk.safetensors   # from rlx prompt --save; needs safetensors
 
 docs/export.md defines the file's metadata.
@@ -126,7 +126,7 @@ def main():
         parser.error("this example needs the policy of a run on the built-in G1")
     model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
     data = mujoco.MjData(model)
-    data.qpos[:] = 0, 0, 0.8, 1, 0, 0, 0, *controller.meta["default_pose"]
+    data.qpos[:] = controller.meta["start_qpos"]
     prompts, actions = [controller.goal_prompt(model, data)] * arguments.steps, []
     if arguments.prompts:
         prompts = saved_prompts(arguments.prompts, controller.meta["weights"])

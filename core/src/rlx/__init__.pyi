@@ -30,6 +30,7 @@ from ._kinds.capabilities import HasPhysics as HasPhysics
 from ._kinds.capabilities import HasPictures as HasPictures
 from ._kinds.capabilities import HasRewardTasks as HasRewardTasks
 from ._kinds.capabilities import HasTaskStarts as HasTaskStarts
+from ._kinds.capabilities import HasWholeMotions as HasWholeMotions
 from ._kinds.capabilities import PromptedActor as PromptedActor
 from ._kinds.capabilities import TakesPrompts as TakesPrompts
 from ._kinds.component import Array as Array

@@ -109,7 +109,7 @@ def test_the_example_drives_the_g1_without_rlx_as_rlx_does(g1, tmp_path):
     subprocess.run(arguments, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
 
     with closing(run.make_env(0, **QUIET_G1)) as env:
-        standing, actor, actions = env.standing_physics()[None], run.agent.actor(1), []
+        standing, actor, actions = env.task_starts(), run.agent.actor(1), []
         obs, actor.prompt = env.start_from(standing), run.agent.goal_prompts(env.observe_physics(standing))
         for _ in range(steps):
             actions.append(actor.act(obs).action[0])

@@ -15,9 +15,8 @@ import rlx
 from rlx._cli import main
 from rlx_emd.metrics import emd
 from rlx_prompts import Prompter
-from rlx_prompts._references import References
 from tests.plugins.fb.small import recipe
-from tests.plugins.prompts.homing import GRID, Plane, stored, west
+from tests.plugins.prompts.homing import stored, west
 
 WEST = "tests.plugins.prompts.homing:west"
 
@@ -123,18 +122,6 @@ def test_an_env_with_physics_alone_takes_a_function(tmp_path):
     assert prompter.play(prompter.reward(west, 40)).states[-1, :, 0] == pytest.approx(-0.8)
     with pytest.raises(rlx.InputError, match="the env has no reward tasks"):
         prompter.reward("east")
-
-
-def test_the_parts_of_a_cut_motion_are_joined():
-    env = Plane(Plane.Settings(), rlx.Context())
-    parts = {"walk@0s": GRID[:10], "walk@1s": GRID[10:], "jump": GRID[:3]}
-    env.demonstrations = lambda source: [rlx.Demonstration(name=n, obs={}, physics=p) for n, p in parts.items()]
-    references = References(env, None)
-    assert list(references.motions) == ["walk", "jump"]
-    assert (references.motion("walk") == GRID).all()
-    assert (references.goal("walk_12") == GRID[12]).all()
-    assert (references.goal("walk@1s_2") == GRID[12]).all()
-    assert references.standard_goals() == ["walk@0s_5", "walk@1s_7", "jump_1"]
 
 
 def frames_of(path):
@@ -243,6 +230,7 @@ def test_the_command_prints_a_line_and_finds_a_local_function(command, tmp_path,
         (["--reward", "east", "--video", "/proc/film.gif"], "is not a folder that you can write to"),
         (["--reward", "east", "--save", "notes"], "holds no saved prompts, so it is not replaced"),
         (["--goal", "ray0_21"], "ray0 has the frames 0 to 20"),
+        (["--goal", "ray0"], "name one of its frames, ray0_0 to ray0_20"),
         (["--goal", "ray0-10"], "Did you mean ray0_10?"),
         (["--track", "rya1"], "Did you mean ray1?"),
         (["--track", "notes"], "holds 8 motions"),

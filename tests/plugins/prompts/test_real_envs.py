@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rlx
+from rlx_humanoid.robot import NOMINAL_POSE
 from rlx_prompts import Prompter
 
 ARM = Path(__file__).parents[3] / "examples/arm"
@@ -13,6 +14,17 @@ ARM = Path(__file__).parents[3] / "examples/arm"
 
 def first_joint(physics):
     return 1 / (1 + physics[:, 0] ** 2)
+
+
+def trained(folder, env):
+    networks = {name: {"width": 8} for name in ("forward", "backward", "actor")}
+    recipe = {
+        "env": env | {"num_envs": 8, "threads": 1},
+        "agent": {"type": "fb", "z_dim": 4, "batch_size": 32, "warmup_steps": 64, "burst_every": 64, **networks},
+        "buffers": {"replay": {"type": "trajectories", "capacity": 200}},
+        "train": {"env_steps": 128},
+    }
+    return rlx.run(recipe, ["agent.burst_updates=1"], folder / "run")
 
 
 @pytest.mark.parametrize(
@@ -24,14 +36,7 @@ def first_joint(physics):
     ],
 )
 def test_a_chain(tmp_path, env, task):
-    networks = {name: {"width": 8} for name in ("forward", "backward", "actor")}
-    recipe = {
-        "env": env | {"num_envs": 8, "threads": 1},
-        "agent": {"type": "fb", "z_dim": 4, "batch_size": 32, "warmup_steps": 64, "burst_every": 64, **networks},
-        "buffers": {"replay": {"type": "trajectories", "capacity": 200}},
-        "train": {"env_steps": 128},
-    }
-    run = rlx.run(recipe, ["agent.burst_updates=1"], tmp_path / "run")
+    run = trained(tmp_path, env)
     with Prompter(run, episodes=2) as prompter:
         names = prompter.names()
         motion, goal = prompter.track(names["track"][0], 3), prompter.goal(names["goal"][0], 2)
@@ -42,3 +47,35 @@ def test_a_chain(tmp_path, env, task):
     assert not goal.reference[0, -2:].any()
     assert [next(iter(scores)) for scores in result.scores] == ["distance", "distance", "return"]
     assert all(np.isfinite(list(scores.values())).all() for scores in result.scores)
+
+
+@pytest.fixture(scope="module")
+def glides(tmp_path_factory):
+    """A G1 run on files in which the robot glides at 0.3 m/s. It cuts them into clips of 2 s."""
+    folder = tmp_path_factory.mktemp("glides")
+    (folder / "motions").mkdir()
+    for name, frames in (("long", 139), ("just_over", 76), ("take@home", 10), ("take@work", 10)):
+        rows = [[frame / 100, 0, 0.8, 0, 0, 0, 1, *NOMINAL_POSE] for frame in range(frames)]
+        np.savetxt(folder / f"motions/{name}.csv", rows, delimiter=",")
+    env = {"type": "g1", "groups": ["state"], "motions": str(folder / "motions"), "clip_seconds": 2}
+    with Prompter(trained(folder, env)) as prompter:
+        yield prompter, folder / "motions"
+
+
+def test_a_motion_is_tracked_to_its_end_though_training_drops_its_last_second(glides):
+    prompter, folder = glides
+    # 138 and 75 frames at 30 Hz last 4.6 and 2.5 s.
+    steps = [prompter.track(motion).steps for motion in ("long", folder / "long.csv", "just_over", "long@2s")]
+    assert steps == [229, 229, 124, 99]
+
+
+def test_motions_whose_names_look_like_those_of_clips_stay_apart(glides):
+    assert glides[0].names()["track"] == ["just_over", "long", "take@home", "take@work"]
+
+
+def test_a_goal_is_a_frame_of_a_motion_a_clip_or_a_file(glides):
+    prompter, folder = glides
+    goals = ("long_225", "long@2s_25", f"{folder}/long.csv_50")
+    assert [prompter.goal(name).reference[0, 0] for name in goals] == pytest.approx([1.35, 0.75, 0.3])
+    with pytest.raises(rlx.InputError, match=r"name one of its frames, .*long.csv_0 to .*long.csv_229"):
+        prompter.goal(f"{folder}/long.csv")

@@ -39,10 +39,16 @@ class HasDemonstrations(HasPhysics, Protocol):
     """An env that has clips of what good behaviour looks like."""
 
     def demonstrations(self, source: str | None = None) -> Sequence[Demonstration]:
-        """The env's own clips, or those in the files at `source`.
+        """The env's own clips, or those in the files at `source`. Names are unique."""
+        ...
 
-        Names are unique. The parts of a motion that was cut are named `MOTION@PART`, and come in order.
-        """
+
+@runtime_checkable
+class HasWholeMotions(HasDemonstrations, Protocol):
+    """An env whose demonstrations are clips cut from longer motions."""
+
+    def whole_motions(self, source: str | None = None) -> Mapping[str, Array]:
+        """The physics states of each motion, uncut, by name. `source` is as in `demonstrations`."""
         ...
 
 
@@ -130,7 +136,10 @@ class TakesPrompts(Protocol):
         ...
 
     def reward_prompts(self, obs: Obs, rewards: Array, weighted: bool = True) -> Array:
-        """One prompt per task, from the rewards, of shape (tasks, states), of the states in `obs`."""
+        """One prompt per task, from the rewards, of shape (tasks, states), of the states in `obs`.
+
+        `weighted` leans on the best states, and is made for rewards in [0, 1].
+        """
         ...
 
     def visited_states(self) -> Array:

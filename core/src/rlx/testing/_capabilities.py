@@ -13,6 +13,7 @@ from rlx._kinds.capabilities import (
     HasPhysics,
     HasRewardTasks,
     HasTaskStarts,
+    HasWholeMotions,
     TakesPrompts,
 )
 from rlx._kinds.component import Array, Obs
@@ -81,6 +82,9 @@ def check_demonstrations(env: Any) -> None:
         frames = len(clip.physics)
         expect_array(clip.physics, (frames, spec.physics_size), None, f"demonstration {clip.name}: physics")
         expect_columns(clip.obs, groups, (frames,), f"demonstration {clip.name}: obs")
+    if isinstance(env, HasWholeMotions):
+        for name, physics in env.whole_motions().items():
+            expect_array(physics, (len(physics), spec.physics_size), None, f"the whole motion {name}")
 
 
 def check_team(spec: EnvSpec, steps: Sequence[Step]) -> None:

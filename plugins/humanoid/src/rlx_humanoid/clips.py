@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -14,6 +13,7 @@ from scipy.spatial.transform import Rotation, Slerp
 import rlx
 from rlx_humanoid import motion_files, robot
 from rlx_humanoid.motion_files import Motion, ReadOptions
+from rlx_humanoid.observations import StateObserver
 from rlx_humanoid.settings import STARTER
 
 _SHORTEST_REST = round(1 / robot.CONTROL_PERIOD)
@@ -32,12 +32,23 @@ class Clips:
     """Where each clip lies in `physics`, by name."""
     physics: rlx.Array
     notices: tuple[str, ...]
-    observations: dict[Any, rlx.Obs] = field(default_factory=dict)
-    """What envs have computed from `physics`, by the settings that it depends on."""
+    _observed: dict[object, rlx.Obs] = field(default_factory=dict)
 
     @cached_property
     def mean_pose(self) -> rlx.Array:
         return self.physics[:, robot.ANGLES].mean(axis=0, dtype=np.float64)
+
+    def demonstrations(self, observer: StateObserver) -> list[rlx.Demonstration]:
+        """The latest observations are kept, as every env of a run asks for the same."""
+        if (obs := self._observed.get(observer.key)) is None:
+            self._observed.clear()
+            obs = self._observed[observer.key] = observer(self.physics)
+            for values in obs.values():
+                values.flags.writeable = False
+        return [
+            rlx.Demonstration(name=name, obs={group: obs[group][rows] for group in obs}, physics=self.physics[rows])
+            for name, rows in self.rows.items()
+        ]
 
 
 def load_clips(source: str, options: ReadOptions, clip_seconds: float | None) -> Clips:

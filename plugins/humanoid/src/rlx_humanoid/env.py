@@ -8,20 +8,16 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_humanoid import balance, goals, observations, penalties, randomization, reward_tasks, robot
+from rlx_humanoid import balance, goals, observations, penalties, randomization, reward_tasks, robot, states
 from rlx_humanoid.clips import Clips, load_clips
 from rlx_humanoid.interface import control_interface
 from rlx_humanoid.model import build_model
 from rlx_humanoid.observations import GROUP_SIZES, PHYSICS_GROUPS
 from rlx_humanoid.reward_tasks import FeatureReader
 from rlx_humanoid.settings import G1Settings
-from rlx_humanoid.skeleton import from_quaternions
+from rlx_humanoid.starts import Starts
 from rlx_world import Camera, Simulator
 
-_LYING_HEIGHT = 0.5
-_STANDING_HEIGHT = 0.8
-_UPRIGHT_HEIGHT_ERROR = 0.25
-_UPRIGHT_TILT_ERROR = np.radians(45)
 # Far above any real motion, and far below the speed at which MuJoCo gives up.
 _DIVERGED_SPEED = 1000.0
 _WORLD_BYTES = 32_000
@@ -69,8 +65,7 @@ class G1(rlx.Env):
         self._settings = settings
         self._rng = np.random.default_rng(context.seed)
         self._clips = _clips(settings, settings.motions)
-        self._clip_bounds = np.array([(rows.start, rows.stop) for rows in self._clips.rows.values()])
-        self._priorities = np.full(len(self._clip_bounds), 1 / len(self._clip_bounds))
+        self._starts = Starts(self._clips, settings.lying_probability)
         self.default_pose = np.array(
             robot.NOMINAL_POSE if settings.default_pose == "nominal" else self._clips.mean_pose
         )
@@ -99,11 +94,11 @@ class G1(rlx.Env):
 
     def reset(self) -> rlx.Obs:
         self._timed = True
-        return self._start(np.arange(self.spec.num_envs), self._draw_starts(self.spec.num_envs))
+        return self._start(np.arange(self.spec.num_envs), self._starts.draw(self.spec.num_envs, self._rng))
 
     def start_from(self, physics: rlx.Array) -> rlx.Obs:
         """Puts each robot in a state. Noise and randomisation stay on; time limits are off until `reset`."""
-        physics = _checked(physics)
+        physics = states.checked(physics)
         if len(physics) != self.spec.num_envs:
             raise rlx.InputError(f"need a state for each of {self.spec.num_envs} environments, not {len(physics)}")
         self._timed = False
@@ -131,7 +126,7 @@ class G1(rlx.Env):
         ended = np.flatnonzero(truncated | diverged)
         if len(ended):
             obs = {name: values.copy() for name, values in next_obs.items()}
-            for name, values in self._start(ended, self._draw_starts(len(ended))).items():
+            for name, values in self._start(ended, self._starts.draw(len(ended), self._rng)).items():
                 obs[name][ended] = values
         return rlx.Step(
             obs=obs,
@@ -148,17 +143,12 @@ class G1(rlx.Env):
         return np.clip((angles - self.default_pose) / reach, -1, 1).astype(np.float32)
 
     def standing_physics(self) -> rlx.Array:
-        """One physics state: upright and at rest in the default pose, with the pelvis at (0, 0, 0.8)."""
-        qpos = [0, 0, _STANDING_HEIGHT, 1, 0, 0, 0, *self.default_pose]
-        return np.concatenate([qpos, np.zeros(robot.QVEL_SIZE)], dtype=np.float32)
+        """One physics state: at rest in the nominal pose, with the pelvis at (0, 0, 0.8)."""
+        return states.standing()
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
         """The groups that depend on the state alone, free of noise, for any number of states."""
-        physics = _checked(physics)
-        obs = self._state_observer(physics)
-        if self._settings.legacy_angular_velocity and "state" in obs:
-            obs["state"][:, -3:] = observations.world_spin(physics, from_quaternions(physics[:, 3:7]))
-        return obs
+        return self._state_observer(states.checked(physics))
 
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """The 29 joint angles."""
@@ -166,31 +156,21 @@ class G1(rlx.Env):
 
     def upright(self, physics: rlx.Array, reference: rlx.Array) -> rlx.Array:
         """Whether the pelvis is within 0.25 m of the reference's height and 45 degrees of its tilt, at any heading."""
-        up, reference_up = (from_quaternions(states[..., 3:7])[..., 2, :] for states in (physics, reference))
-        level = np.abs(physics[..., 2] - reference[..., 2]) <= _UPRIGHT_HEIGHT_ERROR
-        return level & ((up * reference_up).sum(axis=-1) >= np.cos(_UPRIGHT_TILT_ERROR))
+        return states.upright(physics, reference)
 
     def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
         """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
         clips = self._clips if source is None else _clips(self._settings, source)
-        groups, settings = self.spec.demonstration_groups, self._settings
-        key = (groups, self.default_pose.tobytes(), settings.legacy_angular_velocity, self._skeleton())
-        if key not in clips.observations:
-            clips.observations.clear()
-            clips.observations[key] = self.observe_physics(clips.physics)
-            for values in clips.observations[key].values():
-                values.flags.writeable = False
-        obs = clips.observations[key]
-        return [
-            rlx.Demonstration(name=name, obs={group: obs[group][rows] for group in groups}, physics=clips.physics[rows])
-            for name, rows in clips.rows.items()
-        ]
+        return clips.demonstrations(self._state_observer)
+
+    def whole_motions(self, source: str | None = None) -> dict[str, rlx.Array]:
+        """The physics states of the env's own motions, or of those at `source`, before they are cut into clips."""
+        clips = load_clips(self._settings.motions if source is None else source, self._settings.motion_format, None)
+        return {name: clips.physics[rows] for name, rows in clips.rows.items()}
 
     def task_starts(self) -> rlx.Array:
         """Standing in the nominal pose, whatever the default pose, so that all runs start alike."""
-        starts = np.tile(self.standing_physics(), (self.spec.num_envs, 1))
-        starts[:, robot.ANGLES] = robot.NOMINAL_POSE
-        return starts
+        return np.tile(states.standing(), (self.spec.num_envs, 1))
 
     def reward_tasks(self) -> Sequence[str]:
         """The 38 published tasks."""
@@ -198,24 +178,19 @@ class G1(rlx.Env):
 
     def rewards(self, tasks: Sequence[str], physics: rlx.Array) -> rlx.Array:
         """Of shape (tasks, states). A name may hold any speed, heading or height."""
-        return reward_tasks.compute(tasks, _checked(physics), self._feature_reader)
+        return reward_tasks.compute(tasks, states.checked(physics), self._feature_reader)
 
     def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
         """Those of the published goals that are in the env's own motions, or in those at `source`."""
-        return goals.published_goals(self._clips if source is None else _clips(self._settings, source))
+        return goals.published_goals(self.whole_motions(source))
 
     def at_rest(self, physics: rlx.Array) -> rlx.Array:
         """The same states with every velocity zero."""
-        return goals.at_rest(physics)
+        return states.at_rest(physics)
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each clip starts an episode."""
-        if missing := [name for name in self._clips.rows if name not in weights]:
-            raise rlx.InputError(f"the priorities lack {len(missing)} of the clips, such as {missing[0]!r}")
-        given = np.array([weights[name] for name in self._clips.rows], np.float64)
-        if not (np.isfinite(given).all() and (given >= 0).all() and given.sum() > 0):
-            raise rlx.InputError("priorities must be finite and not negative, and at least one must be above 0")
-        self._priorities[:] = given / given.sum()
+        self._starts.set_priorities(weights)
 
     def control_interface(self) -> dict[str, Any]:
         """What `rlx export` attaches to a policy."""
@@ -248,7 +223,7 @@ class G1(rlx.Env):
 
     def _arrays(self) -> dict[str, rlx.Array]:
         return {
-            "priorities": self._priorities,
+            "priorities": self._starts.priorities,
             "last_action": self._last_action,
             "joint_offset": self._joint_offset,
             "next_history": self._next_history,
@@ -259,17 +234,14 @@ class G1(rlx.Env):
 
     @cached_property
     def _state_observer(self) -> observations.StateObserver:
-        groups = self.spec.demonstration_groups
-        return observations.StateObserver(self.simulator.model, self.default_pose, groups, self._settings.threads)
+        groups, settings = self.spec.demonstration_groups, self._settings
+        return observations.StateObserver(
+            self.simulator.model, self.default_pose, groups, settings.legacy_angular_velocity, settings.threads
+        )
 
     @cached_property
     def _feature_reader(self) -> FeatureReader:
         return FeatureReader(self.simulator.model, self._settings.threads)
-
-    def _skeleton(self) -> bytes:
-        """All of the model that observations of a state depend on."""
-        model = self.simulator.model
-        return b"".join(array.tobytes() for array in (model.body_pos, model.body_quat, model.jnt_pos, model.jnt_axis))
 
     def _physics(self) -> rlx.Array:
         return np.concatenate([self.simulator.qpos, self.simulator.qvel], axis=1)
@@ -305,17 +277,6 @@ class G1(rlx.Env):
             over |= self._fallen_steps >= self._settings.fallen_steps
         return over & self._timed
 
-    def _draw_starts(self, count: int) -> rlx.Array:
-        clips = self._rng.choice(len(self._priorities), count, p=self._priorities)
-        physics = self._clips.physics[self._rng.integers(*self._clip_bounds[clips].T)].astype(np.float64)
-        lying = self._rng.random(count) < self._settings.lying_probability
-        # A quarter turn either way about the world's x axis, as a product of quaternions.
-        side = self._rng.choice((-1.0, 1.0), (lying.sum(), 1))
-        quaternions = physics[lying, 3:7]
-        physics[lying, 3:7] = (quaternions + side * quaternions[:, [1, 0, 3, 2]] * (-1, 1, -1, 1)) * np.sqrt(0.5)
-        physics[lying, 2] = _LYING_HEIGHT
-        return physics
-
     def _start(self, worlds: rlx.Array, physics: rlx.Array) -> dict[str, rlx.Array]:
         self._write(worlds, physics)
         for array in (self._last_action, self._next_history, self._episode_steps, self._fallen_steps):
@@ -348,12 +309,3 @@ class G1(rlx.Env):
 
 def _clips(settings: G1Settings, source: str) -> Clips:
     return load_clips(source, settings.motion_format, settings.clip_seconds)
-
-
-def _checked(physics: rlx.Array) -> rlx.Array:
-    physics = np.asarray(physics)
-    if physics.ndim != 2 or physics.shape[1] != robot.PHYSICS_SIZE:
-        raise rlx.InputError(f"G1 states are rows of {robot.PHYSICS_SIZE} numbers, not of shape {physics.shape}")
-    if not (np.isfinite(physics).all() and physics[:, 3:7].any(axis=1).all()):
-        raise rlx.InputError("a G1 state must be finite, with a pelvis quaternion that is not zero")
-    return physics

@@ -1,10 +1,9 @@
 """The goal poses of BFM-Zero (arXiv 2511.04131): frames of LAFAN1 motions, counted at 50 Hz."""
 
-import numpy as np
+from collections.abc import Mapping
 
 import rlx
-from rlx_humanoid import robot
-from rlx_humanoid.clips import Clips
+from rlx_humanoid.states import at_rest
 
 FRAMES = {
     "fallAndGetUp1_subject4": (2193, 2230, 3350, 5015),
@@ -18,17 +17,11 @@ FRAMES = {
 }
 
 
-def published_goals(clips: Clips) -> dict[str, rlx.Array]:
-    """Those that the clips hold, named MOTION_FRAME."""
-    goals: dict[str, rlx.Array] = {}
-    for motion, frames in FRAMES.items():
-        if parts := [rows for name, rows in clips.rows.items() if motion in (name, name.rpartition("@")[0])]:
-            states = clips.physics[parts[0].start : parts[-1].stop]
-            goals |= {f"{motion}_{frame}": at_rest(states[frame]) for frame in frames if frame < len(states)}
-    return goals
-
-
-def at_rest(physics: rlx.Array) -> rlx.Array:
-    resting = np.array(physics)
-    resting[..., robot.QPOS_SIZE :] = 0
-    return resting
+def published_goals(motions: Mapping[str, rlx.Array]) -> dict[str, rlx.Array]:
+    """Those that the motions hold, named MOTION_FRAME."""
+    return {
+        f"{name}_{frame}": at_rest(motions[name][frame])
+        for name, frames in FRAMES.items()
+        for frame in frames
+        if frame < len(motions.get(name, ()))
+    }

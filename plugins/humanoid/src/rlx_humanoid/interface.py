@@ -3,7 +3,7 @@
 from typing import Any
 
 import rlx
-from rlx_humanoid import balance, observations, robot
+from rlx_humanoid import balance, observations, robot, states
 from rlx_humanoid.mesh_free import mesh_free_spec
 from rlx_humanoid.model import fit_to_task
 from rlx_humanoid.settings import G1Settings
@@ -15,6 +15,7 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "joint_names": list(robot.JOINT_NAMES),
         "joint_ranges": robot.JOINT_RANGES.tolist(),
         "default_pose": default_pose.tolist(),
+        "start_qpos": states.standing()[: robot.QPOS_SIZE].tolist(),
         "action_scale": settings.action_scale,
         "target_scale": gains.target_scale.tolist(),
         "gains": settings.gains,

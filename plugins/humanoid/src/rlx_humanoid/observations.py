@@ -94,7 +94,7 @@ def observe(
         obs["pose"] = _join(angles, gravity, physics[:, 2:3])
     yaw = np.arctan2(pelvis[:, 1, 0], pelvis[:, 0, 0])
     if "root_velocity" in groups:
-        motion = np.array([physics[:, robot.VELOCITY].T, world_spin(physics, pelvis).T], np.float32)
+        motion = np.array([physics[:, robot.VELOCITY].T, _world_spin(physics, pelvis).T], np.float32)
         obs["root_velocity"] = _join(in_heading_frame(motion, yaw))
     if "privileged_state" in groups:
         assert bodies is not None
@@ -102,7 +102,7 @@ def observe(
     return obs
 
 
-def world_spin(physics: rlx.Array, pelvis: rlx.Array) -> rlx.Array:
+def _world_spin(physics: rlx.Array, pelvis: rlx.Array) -> rlx.Array:
     """The pelvis's angular velocity in the world frame, given its rotation matrices."""
     return np.einsum("nij,nj->ni", pelvis, physics[:, robot.SPIN])
 
@@ -134,8 +134,13 @@ def _join(*parts: rlx.Array) -> rlx.Array:
 class StateObserver:
     """Observes any number of physics states without simulating them."""
 
-    def __init__(self, model: mujoco.MjModel, default_pose: rlx.Array, groups: Sequence[str], threads: int) -> None:
-        self._default_pose, self._groups = default_pose, groups
+    def __init__(
+        self, model: mujoco.MjModel, default_pose: rlx.Array, groups: Sequence[str], legacy_spin: bool, threads: int
+    ) -> None:
+        self._default_pose, self._groups, self._legacy_spin = default_pose, groups, legacy_spin
+        arrays = (default_pose, model.body_pos, model.body_quat, model.jnt_pos, model.jnt_axis)
+        self.key = (tuple(groups), legacy_spin, b"".join(array.tobytes() for array in arrays))
+        """Observers with one key give the same observations."""
         if "privileged_state" in groups:
             model = copy.copy(model)
             model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
@@ -149,6 +154,8 @@ class StateObserver:
             bodies = self._pose(states) if "privileged_state" in obs else None
             for name, values in observe(states, bodies, self._default_pose, self._groups).items():
                 obs[name][start : start + _CHUNK] = values
+        if self._legacy_spin and "state" in obs:
+            obs["state"][:, -3:] = _world_spin(physics, from_quaternions(physics[:, 3:7]))
         return obs
 
     def _pose(self, states: rlx.Array) -> Bodies:

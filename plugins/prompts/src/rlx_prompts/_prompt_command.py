@@ -38,7 +38,7 @@ def prompt(
     reward: Annotated[
         list[str] | None, _repeated("TASK", "A task, a module:function, or products and weighted sums of them.")
     ] = None,
-    goal: Annotated[list[str] | None, _repeated("POSE", "A goal, or a frame of a motion as MOTION_FRAME.")] = None,
+    goal: Annotated[list[str] | None, _repeated("POSE", "A goal, or a frame as MOTION_FRAME or FILE_FRAME.")] = None,
     track: Annotated[list[str] | None, _repeated("MOTION", "A motion by name, or a file that holds one.")] = None,
     load: Annotated[list[str] | None, _repeated("FILE", "The prompts that --save wrote for these weights.")] = None,
     steps: Annotated[

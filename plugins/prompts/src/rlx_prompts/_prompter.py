@@ -16,7 +16,7 @@ from rlx_prompts import _files, _saved
 from rlx_prompts._hashing import weights_hash
 from rlx_prompts._inference import infer
 from rlx_prompts._prompt import Prompt
-from rlx_prompts._references import References, goal_prompt, listing, tracking_prompt
+from rlx_prompts._references import References, goal_prompt, tracking_prompt
 from rlx_prompts._rewards import Reward, RewardFunction, compute_rewards
 from rlx_prompts._sample import FRESH_STATES, Sample, sample_of
 from rlx_prompts._stage import Stage, require_prompts, starts, summarize, usual_steps
@@ -121,7 +121,7 @@ class Prompter:
         return [self._signed(prompt) for prompt in inferred if prompt]
 
     def goal(self, pose: str | rlx.Array, steps: int | None = None) -> Prompt:
-        """For one of the env's goals, a frame named `MOTION_FRAME`, or a physics state."""
+        """For one of the env's goals, a frame named `MOTION_FRAME` or `FILE_FRAME`, or a physics state."""
         name, state = (pose, self._references.goal(pose)) if isinstance(pose, str) else ("pose", self._states(pose, 1))
         return self._signed(goal_prompt(self._agent, self._env, name, state, self._steps(steps)))
 
@@ -141,7 +141,7 @@ class Prompter:
         if not 0 < decay <= 1:
             raise rlx.InputError(f"decay must be above 0 and at most 1, not {decay}")
         if isinstance(motion, str | os.PathLike):
-            name, states = self._motion(os.fspath(motion))
+            name, states = self._references.motion(os.fspath(motion))
         else:
             name, states = "motion", self._states(motion, 2)
         if len(states) < 2:
@@ -192,19 +192,6 @@ class Prompter:
         steps = usual_steps(self._env) if steps is None else steps
         _at_least(1, steps=steps)
         return steps
-
-    def _motion(self, name: str) -> tuple[str, rlx.Array]:
-        path, own = os.path.expanduser(name), self._references
-        if name in own.clips or name in own.motions or not os.path.exists(path):
-            return name, own.motion(name)
-        found = References(self._env, path)
-        if len(found.motions) != 1:
-            raise rlx.InputError(
-                f"{path} holds {len(found.motions)} motions: {listing(found.motions)}. "
-                f"Choose one with --motions {path} --track NAME"
-            )
-        (name,) = found.motions
-        return name, found.motion(name)
 
     def _states(self, given: rlx.Array, dimensions: int) -> rlx.Array:
         states, size = np.asarray(given, np.float32), self._env.spec.physics_size

@@ -1,6 +1,7 @@
 """Finds goals and motions by name, and makes prompts of them."""
 
 import difflib
+import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -30,12 +31,8 @@ class References:
         return {}
 
     @cached_property
-    def motions(self) -> dict[str, list[rlx.Array]]:
-        """The parts of each motion, in order."""
-        motions: dict[str, list[rlx.Array]] = {}
-        for name, physics in self.clips.items():
-            motions.setdefault(name.rpartition("@")[0] or name, []).append(physics)
-        return motions
+    def motions(self) -> Mapping[str, rlx.Array]:
+        return self._env.whole_motions(self._source) if isinstance(self._env, rlx.HasWholeMotions) else self.clips
 
     @cached_property
     def _own_goals(self) -> Mapping[str, rlx.Array]:
@@ -49,12 +46,10 @@ class References:
         count = min(len(middles), _MOST_DEFAULT_GOALS)
         return [middles[index * len(middles) // count] for index in range(count)]
 
-    def motion(self, name: str) -> rlx.Array:
-        """The physics states of a clip, or of a whole motion that was cut into clips."""
-        if name in self.clips:
-            return self.clips[name]
-        if name in self.motions:
-            return np.concatenate(self.motions[name])
+    def motion(self, name: str) -> tuple[str, rlx.Array]:
+        """The name and the physics states of a motion, of a clip, or of the one motion in a file."""
+        if found := self._find(name):
+            return found
         advice = _advice(name, self.motions) if self.motions else "The env has no demonstrations."
         raise rlx.InputError(f"there is no motion or file {name!r}. {advice}")
 
@@ -63,15 +58,33 @@ class References:
         if name in self._own_goals:
             return self._own_goals[name]
         motion, _, frame = name.rpartition("_")
-        if not (frame.isdecimal() and (motion in self.clips or motion in self.motions)):
-            known = self.standard_goals()
-            advice = _advice(name, known) if known else "The env has neither goals nor demonstrations."
-            raise rlx.InputError(f"there is no goal {name!r}. A frame of a motion is named MOTION_FRAME. {advice}")
-        states = self.motion(motion)
-        if int(frame) >= len(states):
-            raise rlx.InputError(f"the goal {name}: {motion} has the frames 0 to {len(states) - 1}")
-        state = states[int(frame)]
-        return self._env.at_rest(state[None])[0] if isinstance(self._env, rlx.HasGoals) else state
+        if found := frame.isdecimal() and self._find(motion):
+            states = found[1]
+            if int(frame) >= len(states):
+                raise rlx.InputError(f"the goal {name}: {motion} has the frames 0 to {len(states) - 1}")
+            state = states[int(frame)]
+            return self._env.at_rest(state[None])[0] if isinstance(self._env, rlx.HasGoals) else state
+        if found := self._find(name):
+            raise rlx.InputError(f"{name} is a motion; name one of its frames, {name}_0 to {name}_{len(found[1]) - 1}")
+        known = self.standard_goals()
+        advice = _advice(name, known) if known else "The env has neither goals nor demonstrations."
+        raise rlx.InputError(f"there is no goal {name!r}. A frame is named MOTION_FRAME or FILE_FRAME. {advice}")
+
+    def _find(self, name: str) -> tuple[str, rlx.Array] | None:
+        # A motion that gives one clip shares its name, and may be the longer of the two.
+        if name in self.motions:
+            return name, self.motions[name]
+        if name in self.clips:
+            return name, self.clips[name]
+        path = os.path.expanduser(name)
+        if not os.path.exists(path):
+            return None
+        motions = References(self._env, path).motions
+        if len(motions) != 1:
+            raise rlx.InputError(
+                f"{path} holds {len(motions)} motions: {_listing(motions)}. Give it as --motions, and choose by name."
+            )
+        return next(iter(motions.items()))
 
 
 def goal_prompt(agent: rlx.TakesPrompts, env: Any, name: str, state: rlx.Array, steps: int) -> Prompt:
@@ -89,7 +102,7 @@ def tracking_prompt(
     return Prompt(kind="track", name=name, steps=steps, vectors=vectors, reference=np.array(states[: steps + 1], "f"))
 
 
-def listing(names: Iterable[str]) -> str:
+def _listing(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
@@ -97,4 +110,4 @@ def listing(names: Iterable[str]) -> str:
 
 def _advice(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, list(known), 1)
-    return f"Did you mean {close[0]}?" if close else f"There are {listing(known)}."
+    return f"Did you mean {close[0]}?" if close else f"There are {_listing(known)}."
