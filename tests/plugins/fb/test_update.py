@@ -75,6 +75,18 @@ def test_losses_gradients_and_weights_equal_the_reference(name, variant):
             )
 
 
+def test_rates_fall_to_a_tenth_and_a_restored_agent_goes_on_from_its_place():
+    def rates(parts):
+        parts.agent.update(parts.buffers)
+        return [network._optimizer.param_groups[0]["lr"] for network in parts.agent.networks.values()]
+
+    first, second = (build("fb_cpr_aux", lr_decay_updates=3) for _ in range(2))
+    seen = [rates(first), rates(first)]
+    second.agent.load_state_dict(first.agent.state_dict())
+    seen += [rates(second) for _ in range(3)]
+    assert seen == [pytest.approx([rate] * 6) for rate in (1e-3, 7e-4, 4e-4, 1e-4, 1e-4)]
+
+
 def test_bfloat16_gives_nearly_the_losses_of_float32():
     exact, rounded = build("fb_cpr_aux"), build("fb_cpr_aux", precision="bfloat16")
     expected, metrics = exact.agent.update(exact.buffers), rounded.agent.update(rounded.buffers)

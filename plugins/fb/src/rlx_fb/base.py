@@ -80,7 +80,7 @@ class FBBase(rlx.Agent):
         self.model = Model(policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device)
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
-        self._last_burst = 0
+        self._last_burst = self._updates = 0
         precision = settings.precision
         self._uses_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(self.device))
 
@@ -101,7 +101,11 @@ class FBBase(rlx.Agent):
         return self.settings.burst_updates
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
+        if decay_updates := self.settings.lr_decay_updates:
+            for network in self.networks.values():
+                network.scale_rate(1 - 0.9 * min(self._updates / decay_updates, 1))
         metrics = self.learn(buffers)
+        self._updates += 1
         # One transfer for all metrics, as each would wait for the GPU.
         return dict(zip(metrics, torch.stack(list(metrics.values())).detach().tolist(), strict=True))
 
@@ -134,6 +138,7 @@ class FBBase(rlx.Agent):
             "optimizers": {name: network.optimizer_state() for name, network in self.networks.items()},
             "generator": torch_tools.to_state(self.generator.get_state()),
             "last_burst": self._last_burst,
+            "updates": self._updates,
         }
 
     def load_weights(self, state: rlx.State) -> None:
@@ -146,7 +151,7 @@ class FBBase(rlx.Agent):
         for name, network in self.networks.items():
             network.load_optimizer_state(state["optimizers"][name])
         torch_tools.load_generator(self.generator, state["generator"])
-        self._last_burst = state["last_burst"]
+        self._last_burst, self._updates = state["last_burst"], state["updates"]
 
 
 def _groups_read(blueprints: Mapping[str, Blueprint], env: rlx.EnvSpec) -> tuple[str, ...]:

@@ -98,6 +98,8 @@ class FBSettings(rlx.Settings):
     """Weight of the temporal-difference loss on F . z. Above 0 it needs batch_size >= z_dim."""
     p_goal: Share = 0.5
     """Share of training tasks that are the code of a state in the batch."""
+    lr_decay_updates: PositiveInt | None = None
+    """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
     weight_decay: NonNegativeFloat = 0.0
     """Adam's weight decay, for every network but the discriminator."""
     max_grad_norm: PositiveFloat | None = None

@@ -61,6 +61,9 @@ class Trained:
         self.parameters = list(self.online.parameters())
         self._optimizer = torch.optim.Adam([self._flat], blueprint.lr, weight_decay=blueprint.weight_decay, fused=True)
 
+    def scale_rate(self, factor: float) -> None:
+        self._optimizer.param_groups[0]["lr"] = factor * self._blueprint.lr
+
     def move_target(self) -> None:
         if self._blueprint.tau is not None:
             self._flat_target.lerp_(self._flat, self._blueprint.tau)
