@@ -6,5 +6,5 @@ agent:
   minibatches: 16
   policy_lr: 5.0e-4
   critic_lr: 1.0e-3
-  lr_decay_updates: 9000
-train: {env_steps: 147_456_000, eval_every: 4_096_000}
+  lr_decay_updates: 6400
+train: {env_steps: 104_857_600, eval_every: 6_553_600}

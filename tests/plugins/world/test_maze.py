@@ -21,6 +21,20 @@ def test_episodes_start_at_rest_and_uniformly_over_the_free_floor():
     assert_allclose(np.histogram(np.arctan2(obs[:, 1], obs[:, 0]), 8, (-np.pi, np.pi))[0], 500, atol=80)
 
 
+def test_waves_are_a_group_of_steps_states_and_demonstrations():
+    env = make("maze", waves=2, num_envs=1)
+    half = np.sqrt(0.5)
+    # Sines and then cosines, of 45 and -90 degrees and then of twice those.
+    expected = [[half, -1, 1, 0, half, 0, 0, -1]]
+    assert_allclose(env.observe_physics(np.array([[0.5, -1, 3, 3]]))["waves"], expected, atol=1e-6)
+    env.reset()
+    step, clip = env.step(np.ones((1, 2))), env.demonstrations()[0]
+    assert_allclose(step.obs["waves"], env.observe_physics(step.info["physics"])["waves"], atol=1e-6)
+    assert_array_equal(clip.obs["waves"], env.observe_physics(clip.physics)["waves"])
+    with pytest.raises(rlx.InputError, match="`waves` needs joint_positions"):
+        make("maze", waves=2, observe=["joint_velocities"])
+
+
 def test_the_block_and_the_walls_stop_the_mass():
     world = World("maze", num_envs=3, start="west")
     for _ in range(30):

@@ -25,7 +25,7 @@ _FORCES_NOTICE = (
 
 
 class WorldEnv(rlx.Env):
-    """Has one observation group, `state`. A physics state is `qpos`, `qvel` and `act`, side by side."""
+    """Its main observation group is `state`. A physics state is `qpos`, `qvel` and `act`, side by side."""
 
     task: ClassVar[str]
 
@@ -41,7 +41,7 @@ class WorldEnv(rlx.Env):
 
     def reset(self) -> rlx.Obs:
         self._endless = False
-        return {"state": self.world.reset()}
+        return self._task.groups(self.world.reset())
 
     def step(self, action: rlx.Array) -> rlx.Step:
         outcome = self.world.step(action, autoreset=False)
@@ -51,10 +51,11 @@ class WorldEnv(rlx.Env):
         terminated, truncated = outcome.terminated, outcome.truncated
         if self._endless:
             terminated, truncated = outcome.diverged, np.zeros_like(truncated)
-        obs = next_obs = {"state": outcome.next_obs}
+        obs = next_obs = self._task.groups(outcome.next_obs)
         if (ended := np.flatnonzero(terminated | truncated)).size:
-            obs = {"state": outcome.next_obs.copy()}
-            obs["state"][ended] = self.world.reset(ended)
+            restarted = outcome.next_obs.copy()
+            restarted[ended] = self.world.reset(ended)
+            obs = self._task.groups(restarted)
         return rlx.Step(
             obs=obs,
             next_obs=next_obs,
@@ -75,7 +76,7 @@ class WorldEnv(rlx.Env):
         self.world.reset()
         _write(self.world.simulator, states)
         self._endless = True
-        return {"state": self.world.observe()}
+        return self._task.groups(self.world.observe())
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
         states = checked_rows("physics states", physics, None, self.spec.physics_size)
@@ -89,7 +90,7 @@ class WorldEnv(rlx.Env):
             _write(scratch, part)
             scratch.forward(rows, self._task.reset_stage)
             obs[start + rows] = self._task.observe(WorldState(fields, rows))
-        return {"state": obs}
+        return self._task.groups(obs)
 
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """Joint positions without those of free joints, unless there are no others."""
@@ -136,7 +137,7 @@ class DemonstratedEnv(WorldEnv):
         obs = self.observe_physics(np.concatenate(list(clips.values())))["state"]
         parts = np.split(obs, np.cumsum([len(states) for states in clips.values()])[:-1])
         return [
-            rlx.Demonstration(name=name, obs={"state": part}, physics=states)
+            rlx.Demonstration(name=name, obs=self._task.groups(part), physics=states)
             for (name, states), part in zip(clips.items(), parts, strict=True)
         ]
 
@@ -227,16 +228,17 @@ def _describe(task: Task) -> rlx.EnvSpec:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
     frames = task.clip_frames()
+    groups = {name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes().items()}
     unrecorded = frames and "contact_forces" in task.settings.observe and not task.settings.observation
     return rlx.EnvSpec(
         num_envs=num_envs,
-        observation_space=spaces.Dict({"state": task.observation_space}),
+        observation_space=spaces.Dict(groups),
         action_space=spaces.Box(-1.0, 1.0, (model.nu,), np.float32),
         episode_steps=task.episode_steps,
         control_period=task.control_period,
         physics_size=model.nq + model.nv + model.na,
         aux_terms=dict(task.aux_terms),
-        demonstration_groups=("state",) if frames else (),
+        demonstration_groups=tuple(groups) if frames else (),
         demonstration_frames=frames,
         memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
         notices=(_FORCES_NOTICE,) if unrecorded else (),

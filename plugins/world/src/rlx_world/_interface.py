@@ -23,7 +23,8 @@ def control_interface(task: Task) -> dict[str, Any]:
         "timestep": float(model.opt.timestep),
         "substeps": settings.frame_skip,
         "link_names": [model.body(index).name for index in range(1, model.nbody)],
-        "observations": {"state": _layout(task)},
+        "observations": {name: [{"quantity": name, "size": size}] for name, size in task.group_sizes().items()}
+        | {"state": _layout(task)},
         **_whole_model(task),
     }
 

@@ -105,6 +105,14 @@ class Task:
     def observed_positions(self, qpos: rlx.Array) -> rlx.Array:
         return self.joint_positions(qpos)
 
+    def groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:
+        """What an rlx agent sees of observations."""
+        return {"state": obs}
+
+    def group_sizes(self) -> dict[str, int]:
+        groups = self.groups(np.zeros((0, *self.observation_space.shape), np.float32))
+        return {name: values.shape[1] for name, values in groups.items()}
+
     def aux(self, qpos: rlx.Array, action: rlx.Array) -> rlx.Array:
         """The auxiliary terms of the actions, which led to `qpos`."""
         raise NotImplementedError

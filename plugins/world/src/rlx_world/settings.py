@@ -199,3 +199,11 @@ class MazeSettings(_BuiltInSettings):
     """Physics steps per action."""
     start: Literal["anywhere", "west"] = "anywhere"
     """Episodes start at rest: uniformly over the free floor, or west of the block."""
+    waves: Annotated[int, Field(ge=0, le=16)] = 0
+    """Adds the group `waves`: sines and cosines of k pi x / 2 and k pi y / 2, for k up to this."""
+
+    @model_validator(mode="after")
+    def _waves_have_positions(self) -> Self:
+        if self.waves and (self.observation or "joint_positions" not in self.observe):
+            raise ValueError("`waves` needs joint_positions in `observe`, and no `observation`")
+        return self

@@ -1,0 +1,21 @@
+# Plain FB on the pendulum, in a few minutes. docs/zero_shot.md has the results.
+extends: maze_fb.yaml
+name: pendulum_fb
+
+env:
+  type: pendulum
+  timestep: 0.01
+  frame_skip: 10
+  damping: 0.3  # without it, a steady torque spins the pendulum ever faster
+  initial_noise: 3.14  # training episodes start at any angle
+  observe_direction: true
+
+agent:
+  z_dim: 32
+  forward: {width: 96}
+  actor: {width: 96}
+  discount: 0.95
+  p_goal: 0.3
+  lr_decay_updates: 8000
+
+train: {env_steps: 140_800, eval_every: 35_200}
