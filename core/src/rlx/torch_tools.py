@@ -1,7 +1,8 @@
 """Helpers for agents written in PyTorch. The rest of the core works without it."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ __all__ = [
     "load_generator",
     "load_tensors",
     "resolve_device",
+    "seeded",
     "share_weights",
     "to_state",
 ]
@@ -34,6 +36,17 @@ def resolve_device(name: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device: PyTorch finds no GPU {name!r} here; use device=cpu or device=auto")
     return device
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Layers that are built on the CPU in this block draw their weights from `seed`.
+
+    They know only PyTorch's global generator, which is put back as it was.
+    """
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def to_state(value: Any) -> Any:

@@ -5,7 +5,7 @@ import textwrap
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union
+from typing import Annotated, Any, Literal, NamedTuple, Union
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -18,28 +18,43 @@ _NAMES = {int: "whole number", float: "number", str: "text", bool: "true or fals
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
+class Entry(NamedTuple):
+    """One setting. One that only holds other settings has no `default` and no `accepted`."""
+
+    key: str
+    default: str
+    accepted: str
+    description: str
+
+
 def settings_text(model: Any) -> str:
     """Each setting by its dotted key, with its default, what it accepts and what it is for."""
-    return "\n".join(dict.fromkeys(_entries(model, "", None))) or "It has no settings."
+    lines = []
+    for entry in settings_entries(model):
+        lines.append(f"{entry.key}: {entry.default}  ({entry.accepted})" if entry.default else entry.key)
+        lines += textwrap.wrap(entry.description, 116, initial_indent="    ", subsequent_indent="    ")
+    return "\n".join(lines) or "It has no settings."
 
 
-def _entries(model: Any, prefix: str, defaults: BaseModel | None) -> Iterator[str]:
+def settings_entries(model: Any) -> list[Entry]:
+    return list(dict.fromkeys(_entries(model, "", None)))
+
+
+def _entries(model: Any, prefix: str, defaults: BaseModel | None) -> Iterator[Entry]:
     """`defaults` is the value of an enclosing field, which may differ from the class's own defaults."""
     for name, (key, field) in zip(model.model_fields, fields_of(model).items(), strict=True):
         if isinstance(defaults, model):
             default = getattr(defaults, name)
         else:
             default = ... if field.is_required() else field.get_default(call_default_factory=True, validated_data={})
-        inner = [option for option in models_in(field.annotation) if option is not model]
-        head = f"{prefix}{key}"
+        value = accepted = ""
         if not isinstance(default, BaseModel):
             value = "required" if default is ... else json.dumps(to_jsonable_python(default), ensure_ascii=False)
-            head += f": {value}  ({_accepted(field.annotation, field.metadata)})"
-        yield "\n".join(
-            [head, *textwrap.wrap(field.description or "", 116, initial_indent="    ", subsequent_indent="    ")]
-        )
-        for option in inner:
-            yield from _entries(option, f"{prefix}{key}.", default)
+            accepted = _accepted(field.annotation, field.metadata)
+        yield Entry(prefix + key, value, accepted, field.description or "")
+        for option in models_in(field.annotation):
+            if option is not model:
+                yield from _entries(option, f"{prefix}{key}.", default)
 
 
 def _accepted(annotation: Any, metadata: Iterable[Any] = ()) -> str:

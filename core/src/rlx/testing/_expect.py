@@ -86,7 +86,8 @@ def no_global_randomness() -> Iterator[None]:
         expect(
             first_difference(before.get(name, state), state) is None,
             f"the global generator of {name} was used or seeded, which disturbs other components and is not saved; "
-            "make a generator of your own from context.seed",
+            "make a generator of your own from context.seed"
+            + (", and build layers within rlx.torch_tools.seeded(context.seed)" if name == "torch" else ""),
         )
 
 

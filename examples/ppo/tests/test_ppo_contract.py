@@ -1,0 +1,6 @@
+from rlx.testing import AgentContract
+
+
+class TestPpoAgent(AgentContract):
+    agent = {"type": "ppo", "width": 8, "rollout_steps": 3, "epochs": 2}
+    buffers = {"rollout": {"type": "episodes"}}
