@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
 # One build backend in .venv serves all the parts; pip would install one for each.
 BACKEND := $(INSTALL) --quiet 'hatchling>=1.27' editables
 
-.PHONY: run install test lint format wheels test-packages
+.PHONY: run install test lint format reference wheels test-packages
 
 # Trains the main recipe. Overrides go in ARGS: make run ARGS="seed=1".
 run: install
@@ -29,6 +29,9 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+reference: install
+	$(BIN)/python docs/reference/generate.py
 
 wheels: | $(BIN)/python
 	rm -f dist/rlx_*.whl

@@ -1,0 +1,111 @@
+"""Writes the references for commands and settings from the code. `make reference` runs it."""
+
+from pathlib import Path
+
+import typer
+
+from rlx._cli import build_app
+from rlx._recipes.describing import settings_entries
+from rlx._recipes.schema import RunSettings, TrainSettings
+from rlx._registry import KINDS, Registry
+
+HERE = Path(__file__).resolve().parent
+OWN_PACKAGES = {f"rlx-{project.parent.name}" for project in HERE.parents[1].glob("plugins/*/pyproject.toml")}
+NOTE = "Generated from the code by `make reference`; do not edit."
+
+
+def pages():
+    registry = Registry()
+    if missing := OWN_PACKAGES - registry.versions.keys():
+        raise SystemExit(f"{', '.join(sorted(missing))} must be installed. {' '.join(registry.problems)}")
+    registry.command_hooks = [hook for hook in registry.command_hooks if hook[0] in OWN_PACKAGES]
+    return {
+        HERE / "commands.md": "\n\n".join(commands_page(registry)) + "\n",
+        HERE / "settings.md": "\n\n".join(settings_page(registry)) + "\n",
+    }
+
+
+def commands_page(registry):
+    commands = dict(leaves("rlx", typer.main.get_group(build_app(registry))))
+    yield f"# Commands\n\n{NOTE} `rlx COMMAND --help` shows the same."
+    yield table(["Command", "Does"], [[link(name), command.help] for name, command in commands.items()])
+    for name, command in commands.items():
+        arguments = [each for each in command.params if each.param_type_name == "argument"]
+        options = [each for each in command.params if each.param_type_name == "option"]
+        usage = " ".join([name, *(each.metavar or each.name.upper() for each in arguments)])
+        yield f"## {name}\n\n`{usage}`\n\n{command.help}"
+        rows = [[f"`{each.metavar or each.name.upper()}`", "", each.help or ""] for each in arguments]
+        yield table(["Argument", "Default", "Meaning"], rows + [option_row(each) for each in options])
+
+
+def leaves(name, command):
+    if hasattr(command, "commands"):
+        for word, inner in command.commands.items():
+            yield from leaves(f"{name} {word}", inner)
+    else:
+        yield name, command
+
+
+def option_row(option):
+    if option.is_flag:
+        value, default = "", "on" if option.default else ""
+    else:
+        value = f" {option.metavar or option.name.upper()}"
+        default = "required" if option.required else "" if option.default is None else f"`{option.default}`"
+    return [", ".join(f"`{flag}{value}`" for flag in option.opts + option.secondary_opts), default, option.help or ""]
+
+
+def settings_page(registry):
+    entries = {
+        kind: {name: each for name, found in offered.items() for each in found if each.package in OWN_PACKAGES}
+        for kind, offered in registry.entries.items()
+    }
+    yield f"# Settings\n\n{NOTE} `rlx describe KIND NAME` shows the same, and [Recipes](../recipes.md) has the syntax."
+    index = [[kind, ", ".join(link(f"{kind} {name}", name) for name in entries[kind])] for kind in KINDS]
+    yield table(["Kind", "Settings of"], [["core", f"{link('recipe')}, {link('train')}"], *index])
+    for title, model in (("recipe", RunSettings), ("train", TrainSettings)):
+        yield f"## {title}\n\n{model.__doc__}\n\n{settings_table(settings_entries(model))}"
+    for kind in KINDS:
+        earlier = {}
+        for name, entry in entries[kind].items():
+            yield f"## {kind} {name}\n\n{entry.offer.summary}. From `{entry.package}`."
+            settings = settings_entries(registry.settings(kind, name))
+            yield from without_repeats(settings, earlier)
+            earlier[f"{kind} {name}"] = settings
+
+
+def without_repeats(settings, earlier):
+    """A component that has all the keys of an earlier one lists only what it adds or changes."""
+    keys = {each.key for each in settings}
+    shared = {
+        title: set(other) & set(settings) for title, other in earlier.items() if {each.key for each in other} <= keys
+    }
+    base = max(shared, key=lambda title: len(shared[title]), default=None)
+    if base and len(shared[base]) > 3:
+        settings = [each for each in settings if each not in shared[base]]
+        yield f"It has the settings of {link(base)}{', with these added or changed:' if settings else '.'}"
+    elif not settings:
+        yield "It has no settings."
+    if settings:
+        yield settings_table(settings)
+
+
+def settings_table(settings):
+    rows = [
+        [f"`{key}`", f"`{default}`" if default else "", accepted, text] for key, default, accepted, text in settings
+    ]
+    return table(["Key", "Default", "Accepts", "Meaning"], rows)
+
+
+def link(title, text=None):
+    return f"[`{text or title}`](#{title.replace(' ', '-')})"
+
+
+def table(header, rows):
+    lines = [" | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in row) for row in [header, *rows]]
+    return "\n".join([f"| {lines[0]} |", "|---" * len(header) + "|", *(f"| {line} |" for line in lines[1:])])
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

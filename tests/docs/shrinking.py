@@ -1,0 +1,99 @@
+"""Makes the manual's work small. A recipe is first validated as it is written, and then its sizes are capped."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Mapping
+from types import SimpleNamespace
+
+import rlx
+from rlx_ray.worker import Outcome
+
+CAPS = {
+    "num_envs": 4,
+    "episode_steps": 16,
+    "clip_seconds": 1,
+    "width": 32,
+    "batch_size": 16,
+    "minibatches": 2,
+    "rollout_steps": 16,
+    "chunk_steps": 16,
+    "expert_rollout_steps": 16,
+    "warmup_steps": 64,
+    "burst_every": 32,
+    "burst_updates": 1,
+    "state_sample": 128,
+    "fresh_states": 64,
+    "capacity": 256,
+    "episodes": 2,
+    "steps": 4,
+    "env_steps": 128,
+    "updates": 4,
+}
+"""By a setting's last key."""
+
+
+def shrunk_code(text):
+    return re.sub(r"\b(steps|episodes)=\d[\d_]*", lambda match: f"{match[1]}={CAPS[match[1]]}", text)
+
+
+def shrunk_arguments(arguments):
+    """`rlx prompt` and the ONNX example take their sizes as options."""
+    if arguments[0] == "prompt" and "--list" not in arguments:
+        arguments = [*arguments, "--episodes", "2", *([] if "--steps" in arguments else ["--steps", "4"])]
+    small = {"--steps": "4", "--best-of": "2"}
+    return [small.get(option, value) for option, value in zip(["", *arguments], arguments, strict=False)]
+
+
+def shrink_runs(monkeypatch, short_motions):
+    """Wraps the functions that both Python code and the commands go through."""
+    run, resume, load = rlx.run, rlx.resume, rlx.load
+
+    def capped(recipe, overrides, caps=CAPS):
+        if isinstance(overrides, Mapping):
+            overrides = [f"{key}={value}" for key, value in overrides.items()]
+        return [*overrides, *_changes(recipe, caps, short_motions)]
+
+    def small_run(recipe, overrides=(), out=None):
+        return run(recipe, capped(rlx.check(recipe, overrides).recipe, overrides), out)
+
+    def small_resume(folder, overrides=(), trust_code=False):
+        longer = CAPS | {"env_steps": 2 * CAPS["env_steps"]}
+        return resume(folder, capped(load(folder, overrides, trust_code).recipe, overrides, longer), trust_code)
+
+    def small_load(folder, overrides=(), trust_code=False):
+        evaluators = {"evaluators": load(folder, overrides, trust_code).recipe.get("evaluators", {})}
+        return load(folder, capped(evaluators, overrides), trust_code)
+
+    monkeypatch.setattr(rlx, "run", small_run)
+    monkeypatch.setattr(rlx, "resume", small_resume)
+    monkeypatch.setattr(rlx, "load", small_load)
+    # Ray takes longer to start than a page to run, and tests/plugins/ray covers it.
+    monkeypatch.setattr("rlx_ray.cluster.connected", lambda address: contextlib.nullcontext())
+    monkeypatch.setitem(sys.modules, "rlx_ray.schedule", SimpleNamespace(Scheduler=_InTurn))
+
+
+def _changes(section, caps, short_motions, prefix=""):
+    for name, value in section.items():
+        key = prefix + name
+        if isinstance(value, dict):
+            yield from _changes(value, caps, short_motions, f"{key}.")
+        elif name in caps and (value > caps[name] if value is not None else name == "steps"):
+            yield f"{key}={caps[name]}"
+        elif (key, value) == ("env.motions", "starter"):
+            yield f"{key}={short_motions}"
+        elif (name, value) in (("threads", 0), ("compile", True), ("device", "auto")):
+            yield f"{key}={ {'threads': 1, 'compile': 'false', 'device': 'cpu'}[name] }"
+
+
+class _InTurn:
+    """Does a sweep's runs one after another, in this process."""
+
+    fits, signal = True, None
+
+    def __init__(self, *resources):
+        pass
+
+    def outcomes(self, jobs):
+        for job in jobs:
+            yield job, Outcome(rlx.run(job.recipe, job.overrides, job.folder).summary["status"])
