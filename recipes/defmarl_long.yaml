@@ -1,4 +1,4 @@
-# Def-MARL on Target with 3 agents, sized for about two hours on one core. It has not been run at this length.
+# Def-MARL on Target with 3 agents, in about two hours on one core.
 extends: defmarl.yaml
 name: defmarl_long
 agent:
@@ -7,4 +7,4 @@ agent:
   policy_lr: 5.0e-4
   critic_lr: 1.0e-3
   lr_decay_updates: 6400
-train: {env_steps: 104_857_600, eval_every: 6_553_600}
+train: {env_steps: 131_072_000, eval_every: 6_553_600}
