@@ -58,7 +58,8 @@ class FBCPR(FB):
     @compiled
     def discriminator_loss(self, batch: Replayed, expert_obs: Groups, expert_z: Tensor, share: Tensor) -> Loss:
         """The negatives carry the task that they were collected with, not a relabelled one."""
-        discriminator, gp_coef = self.networks["discriminator"].online, self.settings.discriminator.gp_coef
+        discriminator: Any = self.networks["discriminator"].online
+        gp_coef = self.settings.discriminator.gp_coef
         real = pair(discriminator, expert_obs, expert_z)
         replayed = pair(discriminator, batch.obs, batch.stored["z"])
         with self.products():

@@ -228,7 +228,9 @@ def _describe(task: Task) -> rlx.EnvSpec:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
     frames = task.clip_frames()
-    groups = {name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes().items()}
+    groups: dict[str, spaces.Space[Any]] = {
+        name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes().items()
+    }
     unrecorded = frames and "contact_forces" in task.settings.observe and not task.settings.observation
     return rlx.EnvSpec(
         num_envs=num_envs,
