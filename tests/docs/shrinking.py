@@ -15,6 +15,7 @@ CAPS = {
     "clip_seconds": 1,
     "width": 32,
     "batch_size": 16,
+    "z_dim": 8,
     "minibatches": 2,
     "rollout_steps": 16,
     "chunk_steps": 16,

@@ -45,7 +45,7 @@ def test_the_laptop_recipes_fit_a_laptop_and_say_that_their_motions_are_syntheti
 
 def test_priorities_reach_the_expert_buffer_and_the_manual_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run = rlx.run("bfm_zero", [*TINY, "prioritizer.high=10"], out="runs/first")
+    run = rlx.run("bfm_zero", [*TINY, "prioritizer.high=10"], out="runs/RUN")
     with open(run.folder / "evaluations" / "tracking" / "table.csv") as table:
         expected = {row["item"]: 4 ** max(float(row["emd"]), 0.5) for row in csv.DictReader(table)}
     total = sum(expected.values())
