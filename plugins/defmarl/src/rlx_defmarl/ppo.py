@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx.torch_tools import average_gradients, from_state, load_tensors, resolve_device, share_weights, to_state
+from rlx.torch_tools import average_gradients, from_state, load_tensors, resolve_device, seeded, share_weights, to_state
 from rlx_defmarl._nearest import NearestEncoder
 from rlx_defmarl.actors import TeamActor
 from rlx_defmarl.advantages import standardise
@@ -122,8 +122,7 @@ class TeamPpo(rlx.Agent):
         self._num_envs, self._steps = env.num_envs, self._rollout_steps(settings, env)
         weights_seed, update_seed, self._explorer_seed = np.random.SeedSequence(context.seed).spawn(3)
         self._rng = np.random.default_rng(update_seed)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(weights_seed.generate_state(1)[0]))
+        with seeded(int(weights_seed.generate_state(1)[0])):
             self.networks = self._networks(settings, env)
             for network in self.networks.values():
                 network.initialise()
