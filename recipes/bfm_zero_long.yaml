@@ -1,26 +1,15 @@
-# BFM-Zero that also learns to balance. docs/fb.md explains each departure from bfm_zero.yaml.
+# bfm_zero.yaml with wider networks and six times the steps.
 extends: bfm_zero.yaml
 name: bfm_zero_long
 
-env:
-  num_envs: 32
-  groups: [state, pose, balance]
-  episode_steps: 300
-  fallen_steps: 9
-  fallen_height: 0.4
-  lying_probability: 0.02
-
 agent:
-  forward: {inputs: [state, balance]}
-  actor: {inputs: [state, balance], std: 0.1, noise_clip: 0.1}
-  aux_critic: {inputs: [state, balance], width: 128, discount: 0.93, tau: 0.02, pessimism: 0.25}
-  discount: 0.6
-  aux_coef: 0.1
-  center_aux: true
-  z_period: 25
-  expert_rollout_steps: 50
-  warmup_steps: 1024
-  burst_every: 32
-  burst_updates: 2
+  forward: {width: 96}
+  actor: {width: 192, action_penalty: 0.1}
+  aux_critic: {width: 192}
+  aux_coef: 0.15  # a better critic keeps the robot up with less say
+  lr_decay_updates: 120_000
 
-train: {action_repeat: 3, env_steps: 576_000, eval_every: 96_000, checkpoint_every: 96_000}
+buffers:
+  replay: {capacity: 1_000_000}
+
+train: {env_steps: 5_760_000, eval_every: 576_000}

@@ -31,8 +31,7 @@ agent:
   mixed_rollouts: true
   z_period: 100
   z_buffer: 8192
-  expert_rollouts: true
-  expert_rollout_share: 0.5
+  expert_rollout_share: 0.39  # what the published 0.5 comes to, as it is drawn with replacement
   state_sample: 150_000
   warmup_steps: 10_240
   burst_every: 1024

@@ -1,4 +1,4 @@
-# Plain FB on the G1, in a few minutes, with the task and sizes of bfm_zero.yaml.
+# Plain FB on the G1, in a few minutes, with codes on a sphere as in the papers. It does not learn to balance.
 # The motions serve only for resets and scores.
 name: fb
 

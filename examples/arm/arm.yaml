@@ -27,7 +27,6 @@ agent:
   reg_coef: 0.05
   mixed_rollouts: true
   z_period: 20
-  expert_rollouts: true
   expert_rollout_steps: 40
   expert_rollout_share: 0.5
   warmup_steps: 3200

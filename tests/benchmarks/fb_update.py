@@ -1,6 +1,6 @@
 """Times the update of FB-CPR-Aux against the plain eager one of the tests, and against the machine's product rate.
 
-    python -m tests.benchmarks.fb_update [laptop | wide] [key=value ...]
+    python -m tests.benchmarks.fb_update [laptop | wide] [--compile] [key=value ...]
 
 The contenders take turns, and times are medians of CPU time on one thread.
 """
@@ -16,6 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import rlx
 from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.trajectories import Trajectories
+from rlx_fb.base import _has_bfloat16
 from rlx_fb_cpr_aux.agent import FBCPRAux
 from tests.plugins.fb.reference import Reference
 
@@ -55,7 +56,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("size", nargs="?", default="laptop", choices=SIZES)
     parser.add_argument("overrides", nargs="*")
-    args = parser.parse_args()
+    parser.add_argument("--compile", action="store_true", help="also times compiled updates, which takes minutes")
+    args = parser.parse_intermixed_args()
     torch.set_num_threads(1)
     overrides = [*SIZES[args.size], *args.overrides]
     section = {key: value for key, value in rlx.check("bfm_zero", overrides).recipe["agent"].items() if key != "type"}
@@ -74,10 +76,11 @@ def main():
 
     with FlopCounterMode(display=False) as counter:
         agent("float32").update(buffers)
-    precisions = ("float32", "bfloat16")
+    precisions = ("float32", "bfloat16") if _has_bfloat16(torch.device("cpu")) else ("float32",)
     contenders = {("plain", precision): plain(precision) for precision in precisions}
     contenders |= {("rlx", precision): agent(precision).update for precision in precisions}
-    contenders |= {("rlx, compiled", precision): agent(precision, True).update for precision in precisions}
+    if args.compile:
+        contenders |= {("rlx, compiled", precision): agent(precision, True).update for precision in precisions}
     first = {key: seconds(lambda update=update: update(buffers), 1) for key, update in contenders.items()}
     repeats = max(1, round(0.3 / first["rlx", "float32"]))
     times = {key: [] for key in contenders}

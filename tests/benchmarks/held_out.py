@@ -8,7 +8,10 @@ A run that is already in OUT is resumed.
 
 import argparse
 import shutil
+from contextlib import closing
 from pathlib import Path
+
+import numpy as np
 
 import rlx
 from tests.benchmarks.tracking_baselines import print_curve, print_scores, score_with_controls
@@ -22,6 +25,19 @@ def gather(files, names, folder):
     for name in names:
         shutil.copy(files[name], folder)
     return str(folder)
+
+
+def share_standing(run, episodes=32):
+    """The share of episodes in which the reward prompt move-ego-0-0 keeps the robot upright at every step of 10 s."""
+    with closing(run.make_env(0, num_envs=episodes)) as env:
+        states, starts, actor = run.agent.visited_states(), env.task_starts(), run.agent.actor(episodes)
+        prompt = run.agent.reward_prompts(env.observe_physics(states), env.rewards(["move-ego-0-0"], states))
+        actor.prompt = prompt.repeat(episodes, axis=0)
+        obs, is_up = env.start_from(starts), np.ones(episodes, bool)
+        for _ in range(round(10 / env.spec.control_period)):
+            step = env.step(actor.act(obs).action)
+            obs, is_up = step.obs, is_up & env.upright(step.info["physics"], starts)
+    return is_up.mean()
 
 
 def main():
@@ -47,6 +63,7 @@ def main():
     print_curve(run)
     print(f"\nOn {', '.join(sorted(scored))}:")
     print_scores(score_with_controls(run, unseen))
+    print(f"\nmove-ego-0-0 stands for 10 s in {share_standing(run):.0%} of the episodes.")
 
 
 if __name__ == "__main__":

@@ -35,8 +35,16 @@ def run_and_watch(recipe, folder, rank):
         own.append(latest["values"].numpy())
         applied.append(torch.cat([item.grad.flatten() for item in parameters if item.grad is not None]).numpy())
 
+    def before_apply(*arguments, **settings):
+        own.append(latest["values"].numpy())
+        applied.append(arguments[1][0].numpy())
+        fused_adam(*arguments, **settings)
+
+    # FB calls Adam's kernel itself, and Def-MARL goes through an optimiser.
+    fused_adam, is_fb = torch._fused_adam_, recipe["agent"]["type"].startswith("fb")
+    kernel = mock.patch.object(torch, "_fused_adam_", before_apply if is_fb else fused_adam)
     hook = register_optimizer_step_pre_hook(before_step)
-    with mock.patch.multiple(TorchGroup, average=watched_average, gather=watched_gather):
+    with kernel, mock.patch.multiple(TorchGroup, average=watched_average, gather=watched_gather):
         rlx.run(recipe, out=folder / "whole")
     hook.remove()
     np.savez(folder / f"own-{rank}.npz", *own)

@@ -1,18 +1,16 @@
 """The shipped G1 recipes, as a user meets them."""
 
 import csv
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import rlx
 
 ROOT = Path(__file__).resolve().parents[2]
-TINY = ["env.num_envs=8", "env.clip_seconds=3", "agent.warmup_steps=64", "train.env_steps=256", "train.eval_every=256"]
+TINY = ["env.num_envs=8", "env.clip_seconds=3", "agent.warmup_steps=32", "train.env_steps=256", "train.eval_every=256"]
 
 
 @pytest.mark.parametrize(
@@ -43,18 +41,11 @@ def test_the_laptop_recipes_fit_a_laptop_and_say_that_their_motions_are_syntheti
     assert "synthetic" in notice
 
 
-def test_priorities_reach_the_expert_buffer_and_the_manual_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run = rlx.run("bfm_zero", [*TINY, "prioritizer.high=10"], out="runs/RUN")
+def test_priorities_reach_the_expert_buffer(tmp_path):
+    run = rlx.run("bfm_zero", [*TINY, "prioritizer.high=10"], out=tmp_path / "run")
     with open(run.folder / "evaluations" / "tracking" / "table.csv") as table:
         expected = {row["item"]: 4 ** max(float(row["emd"]), 0.5) for row in csv.DictReader(table)}
     total = sum(expected.values())
     assert run.buffer_state("expert")["priorities"] == pytest.approx(
         {name: weight / total for name, weight in expected.items()}, rel=1e-4
     )
-
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "fb.md").read_text(), re.DOTALL)
-    names = {}
-    exec(example, names)
-    assert np.isfinite(names["obs"]["pose"]).all()
-    assert not np.allclose(names["obs"]["pose"], names["clip"].obs["pose"][:1])

@@ -10,7 +10,7 @@ from tests.plugins.fb.small import recipe
 
 def fb_cpr_aux():
     """Two updates after each step, so that a stop can fall between them."""
-    return recipe("fb_cpr_aux", expert_rollouts=True, burst_updates=2, scale_aux=True) | {
+    return recipe("fb_cpr_aux", expert_rollout_share=0.25, burst_updates=2, scale_aux=True) | {
         "prioritizer": {"type": "emd", "evaluator": "tracking"},
         "train": {"env_steps": 256, "eval_every": 96, "log_every": 32},
     }
@@ -32,7 +32,7 @@ def bfm_zero(folder):
             "expert_rollout_steps": 10,
         },
         "buffers": {"replay": {"capacity": 96}},
-        "train": {"env_steps": 128, "eval_every": 64, "checkpoint_every": 64, "log_every": 16},
+        "train": {"env_steps": 288, "eval_every": 144, "log_every": 48},
     }
 
 

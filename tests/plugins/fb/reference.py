@@ -1,4 +1,4 @@
-"""The FB family's update written plainly from the papers' equations, sharing only the networks with the product.
+"""The FB family's update written plainly from the papers' equations, sharing only the product's networks.
 
 It builds every n x n matrix, makes every pass on its own and keeps one ordinary Adam per network. Its random draws come
 in the same order as the product's, so the two can be compared number for number.
@@ -8,7 +8,9 @@ import copy
 import itertools
 
 import torch
-from torch.nn.functional import softplus
+from torch.nn.functional import layer_norm, softplus
+
+from rlx_fb.layers import EnsembleNorm, Tanh
 
 
 def pess(values, c):
@@ -86,10 +88,10 @@ class Reference:
             if cpr:
                 from_expert = (choice >= s.p_goal) & (choice < s.p_goal + s.p_expert)
                 z[from_expert] = expert_z[torch.randperm(n, generator=self.rng)][from_expert]
-                kept = torch.rand(n, 1, generator=self.rng)[:, 0] >= (s.p_relabel or 0)
+                kept = torch.rand(n, 1, generator=self.rng)[:, 0] >= s.p_relabel
                 z[kept] = stored_z[kept]
 
-        self.represent(obs, action, next_obs, g, z, out)
+        b = self.represent(obs, action, next_obs, g, z, out)
 
         rewards = {}
         if cpr:
@@ -106,7 +108,7 @@ class Reference:
             self.step(out[f"{name}_loss"], name)
 
         sampled = self.act(obs, z)
-        q_fb = pess((nets["forward"](obs, sampled, z) * z).sum(-1), s.actor.pessimism)
+        q_fb = pess(self.task_values(nets["forward"](obs, sampled, z), z, b, raw.next_obs), s.actor.pessimism)
         w = q_fb.abs().mean().detach()
         loss = -q_fb.mean() + s.actor.action_penalty * w * (nets["actor"](obs, z) ** 2).mean()
         for name in rewards:
@@ -165,6 +167,19 @@ class Reference:
             loss = loss + s.q_coef * out["q_loss"]
         out["fb_loss"] = loss
         self.step(loss, "forward", "backward")
+        return b.detach()
+
+    def task_values(self, f, z, b, raw_next_obs):
+        s = self.s
+        if s.actor.compare_decoded:
+            x = torch.cat([torch.tensor(raw_next_obs[name]) for name in s.backward.inputs], -1)
+            covariance = torch.cov(torch.cat([b, x], -1).T)[: s.z_dim, s.z_dim :]
+            decoder = covariance * (s.z_dim / (covariance**2).sum()).sqrt()
+            f, z = f @ decoder, z @ decoder
+        values = (f * z).sum(-1)
+        if s.actor.overshoot_penalty:
+            values = values - s.actor.overshoot_penalty * (1 - s.discount) / 2 * (f**2).sum(-1)
+        return values
 
     def aux_reward(self, terms):
         r = sum(weight * terms[:, column] for column, weight in enumerate(self.aux_weights))
@@ -177,7 +192,14 @@ class Reference:
 
 
 def _own_copy(network):
-    """A copy whose parameters are separate tensors."""
+    """A copy whose parameters are separate tensors, and whose layers are PyTorch's usual ones."""
     own = copy.deepcopy(network)
     own.load_state_dict({name: tensor.clone() for name, tensor in network.state_dict().items()}, assign=True)
+    for layer in own.modules():
+        if isinstance(layer, Tanh):
+            layer.forward = torch.tanh
+        elif isinstance(layer, torch.nn.ReLU):
+            layer.inplace = False
+        elif isinstance(layer, EnsembleNorm):
+            layer.forward = lambda x, norm=layer: torch.addcmul(norm.bias, layer_norm(x, x.shape[-1:]), norm.weight)
     return own

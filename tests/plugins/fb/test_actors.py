@@ -41,7 +41,7 @@ def test_actions_are_uniform_in_the_warm_up_and_then_have_unclipped_noise():
 
 
 def test_expert_rollouts_follow_a_window_in_exactly_their_share_of_environments():
-    parts = build("fb_cpr", steps=0, expert_rollouts=True, expert_rollout_share=0.5, expert_rollout_steps=20)
+    parts = build("fb_cpr", steps=0, expert_rollout_share=0.5, expert_rollout_steps=20)
     z = tasks(collect(parts, 20))
     tracking = np.flatnonzero((z[1] != z[0]).any(-1))
     assert len(tracking) == 4
@@ -53,7 +53,7 @@ def test_expert_rollouts_follow_a_window_in_exactly_their_share_of_environments(
 
 
 def test_expert_rollouts_keep_their_share_when_episodes_are_out_of_step():
-    parts = build("fb_cpr", steps=0, num_envs=10, expert_rollouts=True, expert_rollout_share=0.3, z_period=10**6)
+    parts = build("fb_cpr", steps=0, num_envs=10, expert_rollout_share=0.3, z_period=10**6)
     shares = []
     for step in range(10, 1000):
         parts.explorer.episode_step = np.arange(10) + step
@@ -89,6 +89,19 @@ def test_prompts_against_their_formulas():
         agent.reward_prompts(frames, np.stack([r, 0 * r]))
     agent.actor(8).act(parts.obs)
     np.testing.assert_equal(agent.state_dict(), before)
+
+
+def test_prompts_that_are_targets_are_weighted_means():
+    parts = build("fb", steps=0, normalize_z=False, actor={"overshoot_penalty": 1})
+    agent, frames = parts.agent, parts.env.demonstrations()[1].obs
+    b, r = agent.goal_prompts(frames), np.linspace(0, 1, 21)
+    tracking = agent.tracking_prompts(frames, window=3, decay=0.5)
+    np.testing.assert_allclose(tracking[4], (4 * b[5] + 2 * b[6] + b[7]) / 7, atol=1e-5)
+    np.testing.assert_allclose(tracking[19], b[20], atol=1e-5)
+    for weighted, weights in ((False, r), (True, r * np.exp(10 * r))):
+        (prompt,) = agent.reward_prompts(frames, r[None], weighted)
+        np.testing.assert_allclose(prompt, np.average(b, 0, weights), atol=1e-5)
+        np.testing.assert_allclose(agent.reward_prompts(frames, r[None] - 3, weighted)[0], prompt, atol=1e-5)
 
 
 def test_recent_rows_drop_the_oldest():

@@ -64,3 +64,18 @@ def test_the_action_clamp_passes_gradients():
     assert action.tolist() == pytest.approx([1, 0.1], abs=1e-5)
     assert action[0] < 1
     assert mean.grad.tolist() == [1, 1]
+
+
+def test_the_task_value_peaks_where_the_mean_future_code_is_the_task():
+    z = torch.tensor([[3.0, -1.0]])
+    f = torch.tensor([[[12.0, -4.0]], [[2.0, 2.0]]], requires_grad=True)
+    values = losses.task_values(f, z, overshoot_penalty=1, discount=0.75)
+    assert values.tolist() == [[20], [3]]
+    assert torch.autograd.grad(values.sum(), f)[0].tolist() == [[[0, 0]], [[2.5, -1.5]]]
+    assert losses.task_values(f, z, overshoot_penalty=0, discount=0.75).tolist() == [[40], [4]]
+
+
+def test_the_decoder_gives_back_the_proportions_of_the_inputs():
+    b = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
+    x = b * torch.tensor([3.0, 4]) + 7
+    torch.testing.assert_close(b @ losses.decoder(b, x), (x - 7) * 2**0.5 / 5)

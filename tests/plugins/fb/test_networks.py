@@ -79,6 +79,32 @@ def test_outputs(kind):
     np.testing.assert_allclose(networks["discriminator"].frozen(pairs), logits, atol=1e-4)
 
 
+def test_joint_networks_with_shortcuts_and_a_linear_b():
+    shape = {"embedding_layers": 0, "shortcut": True, "inputs": ["position"]}
+    networks = build(
+        "fb", steps=0, forward=shape, actor=shape, backward={"layers": 0, "normalize": False}
+    ).agent.networks
+    assert not any(weight.any() for weight in networks["actor"].frozen.shortcut.parameters())
+    rng = torch.Generator().manual_seed(0)
+    for network in networks.values():
+        for parameter in network.frozen.parameters():
+            parameter.normal_(0, 0.3, generator=rng)
+    position, action, z = (torch.randn(5, size, generator=rng) for size in (2, 2, 6))
+    obs = {"position": position}
+
+    def joint(w, *parts):
+        x = np.hstack(parts)
+        return w.lin(w.relu(np.tanh(w.ln(w.lin(x))))) + w.lin(x)
+
+    for member, output in enumerate(networks["forward"].frozen(obs, action, z)):
+        expected = joint(Weights(networks["forward"].online, member), position, action, z)
+        np.testing.assert_allclose(output, expected, atol=1e-4)
+    expected = joint(Weights(networks["actor"].online), position, z)
+    np.testing.assert_allclose(networks["actor"].frozen(obs, z), expected, atol=1e-4)
+    expected = Weights(networks["backward"].online).lin(position.numpy())
+    np.testing.assert_allclose(networks["backward"].frozen(obs), expected, atol=1e-6)
+
+
 def test_initial_weights():
     networks = build("fb", steps=0).agent.networks
     members, single = networks["forward"].frozen.trunk[0], networks["actor"].frozen.trunk[0]

@@ -41,6 +41,24 @@ def test_it_learns_to_track_and_to_follow_rewards(name, tmp_path):
     assert obs["position"][1, 0] < -0.5
 
 
+def test_with_the_overshoot_penalty_it_stops_at_a_goal_instead_of_going_on(tmp_path):
+    def ends(overshoot_penalty):
+        actor = QUICK["actor"] | {"shortcut": True, "overshoot_penalty": overshoot_penalty, "compare_decoded": True}
+        backward = QUICK["backward"] | {"layers": 0, "normalize": False}
+        settings = QUICK | {"z_dim": 3, "normalize_z": False, "actor": actor, "backward": backward}
+        run = rlx.run(recipe("fb", env_steps=6400, **settings), out=tmp_path / str(overshoot_penalty))
+        env, follower = run.make_env(0, num_envs=2), run.agent.actor(2)
+        follower.prompt = run.agent.goal_prompts(env.observe_physics(goals))
+        obs = env.start_from(np.zeros((2, 2)))
+        for _ in range(20):
+            obs = env.step(follower.act(obs).action).obs
+        return obs["position"]
+
+    goals = np.array([[0.4, 0.3], [-0.3, 0.4]])
+    np.testing.assert_allclose(ends(1), goals, atol=0.12)
+    assert np.abs(ends(0)).max(1).min() > 0.8
+
+
 def test_it_learns_offline_from_an_earlier_replay(tmp_path):
     rlx.run(recipe("fb", env_steps=3200, warmup_steps=10**6), ["train.save_replay=true"], out=tmp_path / "random")
     offline = recipe("fb", **QUICK) | {
@@ -53,7 +71,9 @@ def test_it_learns_offline_from_an_earlier_replay(tmp_path):
 
 
 def test_the_same_seed_gives_the_same_metrics(tmp_path):
-    settings = recipe("fb_cpr_aux", expert_rollouts=True) | {"prioritizer": {"type": "emd", "evaluator": "tracking"}}
+    settings = recipe("fb_cpr_aux", expert_rollout_share=0.25) | {
+        "prioritizer": {"type": "emd", "evaluator": "tracking"}
+    }
     first, again, other = (
         learned(rlx.run(settings, [f"seed={seed}"], out=tmp_path / str(index))) for index, seed in enumerate([1, 1, 2])
     )
@@ -70,6 +90,7 @@ def test_the_same_seed_gives_the_same_metrics(tmp_path):
         ("agent.aux_weights.efort=1", "no term 'efort'; it has effort, height"),
         ("agent.expert_window=5", "must divide batch_size"),
         ("agent.p_goal=0.9", "add up to at most 1"),
+        ("agent.actor.embedding_layers=1", "at least 2, or 0"),
         ("agent.actor.width=33", "must be even"),
     ],
 )

@@ -37,7 +37,14 @@ VARIANTS = {
         "normalize_z": False,
         "normalize_obs": False,
         "scale_reg": False,
-        "p_relabel": None,
+        "p_relabel": 0,
+    },
+    "matching a linear B": {
+        **{name: {"embedding_layers": 0, "shortcut": True, "members": 1} for name in ("forward", "aux_critic")},
+        "actor": {"embedding_layers": 0, "shortcut": True, "overshoot_penalty": 0.8, "compare_decoded": True},
+        "backward": {"layers": 0, "normalize": False},
+        "normalize_z": False,
+        "z_dim": 3,
     },
 }
 
@@ -78,7 +85,7 @@ def test_losses_gradients_and_weights_equal_the_reference(name, variant):
 def test_rates_fall_to_a_tenth_and_a_restored_agent_goes_on_from_its_place():
     def rates(parts):
         parts.agent.update(parts.buffers)
-        return [network._optimizer.param_groups[0]["lr"] for network in parts.agent.networks.values()]
+        return [network._lr for network in parts.agent.networks.values()]
 
     first, second = (build("fb_cpr_aux", lr_decay_updates=3) for _ in range(2))
     seen = [rates(first), rates(first)]

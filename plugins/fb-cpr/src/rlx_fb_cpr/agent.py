@@ -74,7 +74,7 @@ class FBCPR(FB):
         """The task that each row is trained on: a newly mixed one, or the one that it was collected with."""
         mixed = self.mix_tasks(batch, [(self.settings.p_expert, expert_z)])
         draws = torch.rand(len(mixed), 1, generator=self.generator, device=self.device)
-        return torch.where(draws < (self.settings.p_relabel or 0), mixed, batch.stored["z"])
+        return torch.where(draws < self.settings.p_relabel, mixed, batch.stored["z"])
 
     @compiled
     def discriminator_reward(self, batch: Replayed, z: Tensor) -> Tensor:
@@ -101,7 +101,7 @@ class FBCPR(FB):
         return loss, detached({}, loss=loss, reward=reward.mean(), uncertainty=losses.uncertainty(target_values).mean())
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
-        if not self.settings.expert_rollouts:
+        if not self.settings.expert_rollout_share:
             return super().explorer(buffers)
         return TrackingExplorer(
             self.settings, self.model, self.recent_z, self.env, self.explorer_seed, buffers["expert"]
@@ -126,7 +126,7 @@ class FBCPR(FB):
     @classmethod
     def storage(cls, settings: FBCPRSettings, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
         replay = super().storage(settings, env, groups)["replay"]
-        window = max(settings.expert_window, settings.expert_rollout_steps if settings.expert_rollouts else 1)
+        window = max(settings.expert_window, settings.expert_rollout_steps if settings.expert_rollout_share else 1)
         return {
             "replay": replace(replay, extras={"z": rlx.Column((settings.z_dim,))}),
             "expert": rlx.Storage(source=rlx.WindowSource, groups=_expert_groups(settings, env), window=window),

@@ -41,19 +41,17 @@ class FBCPRSettings(FBSettings):
     """Consecutive expert frames that share one task vector. It must divide batch_size."""
     p_expert: Share = 0.0
     """Share of training tasks that are the code of an expert window."""
-    p_relabel: Share | None = 1.0
-    """Share of rows trained with a new task instead of the one they were collected with. Null means none."""
+    p_relabel: Share = 1.0
+    """Share of rows trained with a new task instead of the one they were collected with."""
     reg_coef: NonNegativeFloat = 1.0
     """Weight of the discriminator's critic in the actor's loss."""
     scale_reg: bool = True
     """Multiply the critics' weights by the mean size of F . z."""
 
-    expert_rollouts: bool = False
-    """Let some exploring environments try to track a demonstration."""
+    expert_rollout_share: Share = 0.0
+    """Share of the exploring environments that try to track a demonstration."""
     expert_rollout_steps: PositiveInt = 250
-    """Length of such an attempt."""
-    expert_rollout_share: Share = 0.25
-    """Share of the environments that make one."""
+    """Transitions in such an attempt."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -33,6 +33,8 @@ class Replayed:
     """0 after a termination, and otherwise 1, even after a time-out."""
     b: Tensor
     """B(s'), with its gradient. Goal tasks and the FB loss share this pass."""
+    raw_b_inputs: Tensor
+    """What B read, before it was normalised."""
     stored: Groups
     """What else the agent asked the buffer to keep."""
 
@@ -56,6 +58,7 @@ class FB(FBBase):
         obs, next_obs = self.model.tensors(raw.obs), self.model.tensors(raw.next_obs)
         self.normalizer.absorb(obs)
         self.normalizer.absorb(next_obs)
+        raw_b_inputs = self.model.backward.inputs.join(next_obs)
         obs, next_obs = self.normalizer(obs), self.normalizer(next_obs)
         stored = {**raw.info, **raw.extras}
         if "physics" in stored:
@@ -63,7 +66,8 @@ class FB(FBBase):
         continues = 1 - self.model.tensor(raw.terminated)
         with self.products():
             b = self.networks["backward"].online(next_obs)
-        return Replayed(obs, self.model.tensor(raw.action), next_obs, continues, b, self.model.tensors(stored))
+        action = self.model.tensor(raw.action)
+        return Replayed(obs, action, next_obs, continues, b, raw_b_inputs, self.model.tensors(stored))
 
     def mix_tasks(self, batch: Replayed, others: Sequence[tuple[float, Tensor]] = ()) -> Tensor:
         """A task for each row: a goal from the batch, one of `others` (share, candidates), or else uniform."""
@@ -128,7 +132,11 @@ class FB(FBBase):
             action = perturb(before_tanh.tanh(), noise)
             f = self.networks["forward"].frozen(batch.obs, action, z)
             values = [critic(batch.obs, action, z).squeeze(-1) for _, _, critic in critics]
-        q_fb = losses.pessimistic((f * z).sum(-1), settings.pessimism)
+        if settings.compare_decoded:
+            decoder = losses.decoder(batch.b.detach(), batch.raw_b_inputs)
+            f, z = f @ decoder, z @ decoder
+        task_values = losses.task_values(f, z, settings.overshoot_penalty, self.settings.discount)
+        q_fb = losses.pessimistic(task_values, settings.pessimism)
         scale = q_fb.detach().abs().mean()
         metrics = {"q_fb": q_fb.mean(), "action_size": action.abs().mean()}
         loss = -metrics["q_fb"]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -77,16 +78,19 @@ class FBBase(rlx.Agent):
         sizes = {name: env.groups[name].shape[0] for name in _groups_read(blueprints, env)}
         self.normalizer = ObsNormalizer(sizes, settings.normalize_obs, self.device, context.group)
         policy, backward = self.networks["actor"].frozen, self.networks["backward"].frozen
-        self.model = Model(policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device)
+        z_is_target = settings.actor.overshoot_penalty > 0
+        self.model = Model(
+            policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, z_is_target
+        )
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
         self._last_burst = self._updates = 0
         precision = settings.precision
         self._uses_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(self.device))
 
-    def products(self) -> torch.autocast:
+    def products(self) -> AbstractContextManager[Any]:
         """The context in which updates run their networks."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._uses_bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16) if self._uses_bfloat16 else nullcontext()
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
         return Explorer(self.settings, self.model, self.recent_z, self.env, self.explorer_seed)
@@ -94,10 +98,10 @@ class FBBase(rlx.Agent):
     def actor(self, num_envs: int) -> rlx.PromptedActor:
         return Follower(self.model, num_envs)
 
-    def updates_due(self, env_steps: int, buffers: Mapping[str, Any]) -> int:
-        if env_steps < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):
+    def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
+        if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):
             return 0
-        self._last_burst = env_steps
+        self._last_burst = transitions
         return self.settings.burst_updates
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:

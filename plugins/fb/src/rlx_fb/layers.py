@@ -1,7 +1,9 @@
 """Layers for single networks and for ensembles, whose members run as one batched product."""
 
+import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +19,8 @@ class EnsembleLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(members, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
+        weight = self.weight
+        return torch.baddbmm(self.bias, x if x.ndim == 3 else x.expand(weight.shape[0], -1, -1), weight)
 
 
 class EnsembleNorm(nn.Module):
@@ -29,12 +32,52 @@ class EnsembleNorm(nn.Module):
         self.bias = nn.Parameter(torch.empty(members, 1, size))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.bias, functional.layer_norm(x, x.shape[-1:]), self.weight)
+        weight, bias = self.weight, self.bias
+        if weight.shape[0] == 1:
+            return functional.layer_norm(x, x.shape[-1:], weight.view(-1), bias.view(-1))
+        # On a CPU, layer_norm is a third faster when it is given a scale and a shift.
+        unit = functional.layer_norm(x, x.shape[-1:], *_identity(x.shape[-1], x.device))
+        return torch.addcmul(bias, unit, weight)
+
+
+@functools.cache
+def _identity(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    return torch.ones(size, device=device), torch.zeros(size, device=device)
+
+
+class Tanh(nn.Module):
+    """Overwrites its input. On AMD processors, PyTorch's tanh takes twice as long as 2 sigmoid(2 x) - 1."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (x.is_cpu and x.dtype == torch.float32) or torch.compiler.is_compiling():
+            return x.tanh()
+        return _TanhBySigmoid.apply(x) if x.requires_grad else _tanh_by_sigmoid_(x)
+
+
+def _tanh_by_sigmoid_(x: Tensor) -> Tensor:
+    x = x.add_(x).sigmoid_()
+    return x.add_(x).sub_(1.0)
+
+
+class _TanhBySigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.mark_dirty(x)
+        context.save_for_backward(_tanh_by_sigmoid_(x))
+        return x
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward.default(gradient, *context.saved_tensors)
 
 
 class Residual(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
+
+
+class Shortcut(nn.Sequential):
+    """A linear layer that starts at zero."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +94,15 @@ class Layers:
 
     def mlp(self, inputs: int, width: int, hidden: int, outputs: int) -> nn.Sequential:
         """`hidden` layers, the first with layer norm and tanh, and a linear output."""
-        first = [self.linear(inputs, width), self.norm(width), nn.Tanh()]
+        if not hidden:
+            return nn.Sequential(self.linear(inputs, outputs))
+        first = [self.linear(inputs, width), self.norm(width), Tanh()]
         return nn.Sequential(*first, *self._relus(width, hidden - 1), self.linear(width, outputs))
 
     def embedding(self, kind: str, inputs: int, width: int, depth: int) -> nn.Sequential:
         """`depth` layers that end in half the width."""
         if kind == "simple":
-            return self.mlp(inputs, width, depth - 1, width // 2).append(nn.ReLU())
+            return self.mlp(inputs, width, depth - 1, width // 2).append(nn.ReLU(inplace=True))
         return nn.Sequential(
             *self._block(inputs, width), *self._residuals(width, depth - 2), *self._block(width, width // 2)
         )
@@ -67,8 +112,11 @@ class Layers:
             return nn.Sequential(*self._relus(width, hidden), self.linear(width, outputs))
         return nn.Sequential(*self._residuals(width, hidden), self.norm(width), self.linear(width, outputs))
 
+    def shortcut(self, inputs: int, outputs: int) -> nn.Module:
+        return Shortcut(self.linear(inputs, outputs))
+
     def _relus(self, width: int, count: int) -> list[nn.Module]:
-        return [layer for _ in range(count) for layer in (self.linear(width, width), nn.ReLU())]
+        return [layer for _ in range(count) for layer in (self.linear(width, width), nn.ReLU(inplace=True))]
 
     def _block(self, inputs: int, outputs: int) -> list[nn.Module]:
         return [self.norm(inputs), self.linear(inputs, outputs), nn.Mish()]
@@ -91,3 +139,6 @@ def initialize(network: nn.Module, generator: torch.Generator) -> None:
         else:
             continue
         layer.bias.zero_()
+    for layer in network.modules():
+        if isinstance(layer, Shortcut):
+            layer[0].weight.zero_()

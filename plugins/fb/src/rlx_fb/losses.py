@@ -16,6 +16,8 @@ def uncertainty(values: Tensor) -> Tensor:
 
 def pessimistic(values: Tensor, pessimism: float) -> Tensor:
     """The members' mean less `pessimism` times their uncertainty: (P, ...) -> (...)."""
+    if len(values) == 1:
+        return values.squeeze(0)
     return values.mean(0) - pessimism * uncertainty(values) if pessimism else values.mean(0)
 
 
@@ -59,6 +61,22 @@ def implied_reward(b: Tensor, z: Tensor) -> Tensor:
     assert b.shape == z.shape
     # solve_ex does not wait for the GPU; a singular S shows as a non-finite loss.
     return (torch.linalg.solve_ex(b.T @ b / len(b), b, left=False).result * z).sum(-1)
+
+
+def task_values(f: Tensor, z: Tensor, overshoot_penalty: float, discount: float) -> Tensor:
+    """F . z - overshoot_penalty (1 - discount) |F|^2 / 2, of shape (P, n).
+
+    (1 - discount) F is the mean of B over the future. With a penalty of 1, the value is greatest where that mean is z.
+    """
+    assert f.shape[1:] == z.shape
+    return (f * (z.sub(f, alpha=overshoot_penalty * (1 - discount) / 2) if overshoot_penalty else z)).sum(-1)
+
+
+def decoder(b: Tensor, x: Tensor) -> Tensor:
+    """The matrix that best turns an orthonormal B back into x less its mean, scaled to keep B's mean squared length."""
+    assert len(b) == len(x)
+    covariance = b.T @ (x - x.mean(0))
+    return covariance * (b.shape[1] ** 0.5 / covariance.norm().clamp(min=1e-12))
 
 
 def td_loss(values: Tensor, reward: Tensor, discount: Tensor, target_values: Tensor, pessimism: float) -> Tensor:

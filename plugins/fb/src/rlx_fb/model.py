@@ -30,9 +30,15 @@ class Model:
     z_dim: int
     normalize_z: bool
     device: torch.device
+    z_is_target: bool = False
+    """Whether the policy brings B to z. A reward's prompt is then the mean of B that is weighted by the reward."""
 
     def tensor(self, array: rlx.Array) -> Tensor:
-        return torch.asarray(array, dtype=torch.float32, device=self.device, copy=None if _shareable(array) else True)
+        tensor = torch.asarray(array, dtype=torch.float32, copy=None if _shareable(array) else True)
+        if self.device.type == "cuda" and tensor.is_cpu:
+            # From pinned memory the copy is queued, and the host goes on meanwhile.
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
     def tensors(self, obs: rlx.Obs) -> Groups:
         return {name: self.tensor(x) for name, x in obs.items()}
@@ -51,15 +57,22 @@ class Model:
         return self.backward(self._read(self.backward, obs))
 
     def tracking_z(self, frames: rlx.Obs, window: int, decay: float = 1.0) -> Tensor:
-        """The task for each step from a frame to the next. Time is the second last axis."""
-        return self.project(window_sums(self.encode(frames)[..., 1:, :], window, decay))
+        """The mean of B over the window ahead of each step, projected. Time is the second last axis."""
+        codes = self.encode(frames)[..., 1:, :]
+        weights = window_sums(torch.ones_like(codes[..., :1]), window, decay)
+        return self.project(window_sums(codes, window, decay) / weights)
 
     def reward_z(self, obs: rlx.Obs, rewards: rlx.Array, weighted: bool) -> Tensor:
         """sum_i r_i B(s_i) for each task, projected. `weighted` leans on the best states by softmax(10 r)."""
         weights = self.tensor(rewards)
+        if self.z_is_target:
+            # A mean needs weights that are not negative, and adding a constant to a reward keeps its task.
+            weights = weights - weights.amin(1, keepdim=True).clamp(max=0)
         if not weights.isfinite().all() or not weights.any(dim=1).all():
             raise rlx.InputError("a reward must be finite, and other than zero in some sampled state, to give a prompt")
         weights = weights * (torch.softmax(10 * weights, dim=1) if weighted else 1 / weights.shape[1])
+        if self.z_is_target:
+            weights = weights / weights.sum(1, keepdim=True)
         z = torch.zeros(len(weights), self.z_dim, device=self.device)
         for start in range(0, weights.shape[1], _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)

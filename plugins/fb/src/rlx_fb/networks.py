@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import rlx
 from rlx_fb.layers import Layers
-from rlx_fb.settings import ActorSettings, BackwardSettings, ForwardSettings, NetworkSettings
+from rlx_fb.settings import ActorSettings, BackwardSettings, ForwardSettings, NetworkSettings, TwoStreamSettings
 
 Groups = Mapping[str, Tensor]
 
@@ -42,7 +42,7 @@ class Inputs:
         return cls(names, sum(groups[name].shape[0] for name in names))
 
     def join(self, obs: Groups) -> Tensor:
-        return torch.cat([obs[name] for name in self.names], dim=-1)
+        return torch.cat([obs[name] for name in self.names], dim=-1) if len(self.names) > 1 else obs[self.names[0]]
 
 
 class Network(nn.Module):
@@ -53,20 +53,53 @@ class Network(nn.Module):
         self.inputs = inputs
 
 
-class ForwardMap(Network):
+class TaskNetwork(Network):
+    """A function of a task z and of x, which is an observation followed by `extra` more numbers."""
+
+    def __init__(
+        self, settings: TwoStreamSettings, inputs: Inputs, extra: int, z_dim: int, outputs: int, layers: Layers
+    ) -> None:
+        super().__init__(inputs)
+        kind, width, everything = settings.kind, settings.width, inputs.size + extra + z_dim
+        self._is_joint = not settings.embedding_layers
+        if self._is_joint:
+            self.trunk = layers.mlp(everything, width, 1 + settings.layers, outputs)
+        else:
+            self.embed_x = layers.embedding(kind, inputs.size + extra, width, settings.embedding_layers)
+            self.embed_z = layers.embedding(kind, inputs.size + z_dim, width, settings.embedding_layers)
+            self.trunk = layers.trunk(kind, width, settings.layers, outputs)
+        self.shortcut = layers.shortcut(everything, outputs) if settings.shortcut else None
+
+    def _output(self, obs: Groups, extra: list[Tensor], z: Tensor) -> Tensor:
+        s = [obs[name] for name in self.inputs.names]
+        if self._is_joint or self.shortcut:
+            everything = torch.cat([*s, *extra, z], -1)
+        if self._is_joint:
+            output = self.trunk(everything)
+        else:
+            streams = [self.embed_x(torch.cat([*s, *extra], -1)), self.embed_z(torch.cat([*s, z], -1))]
+            output = self.trunk(torch.cat(streams, -1))
+        return (output + self.shortcut(everything) if self.shortcut else output).float()
+
+
+class ForwardMap(TaskNetwork):
     """F(s, a, z), of shape (members, rows, outputs). With one output it is a critic."""
 
     def __init__(self, settings: ForwardSettings, inputs: Inputs, actions: int, z_dim: int, outputs: int) -> None:
-        super().__init__(inputs)
-        layers, kind, width = Layers(settings.members), settings.kind, settings.width
-        self.embed_sa = layers.embedding(kind, inputs.size + actions, width, settings.embedding_layers)
-        self.embed_z = layers.embedding(kind, inputs.size + z_dim, width, settings.embedding_layers)
-        self.trunk = layers.trunk(kind, width, settings.layers, outputs)
+        super().__init__(settings, inputs, actions, z_dim, outputs, Layers(settings.members))
 
     def forward(self, obs: Groups, action: Tensor, z: Tensor) -> Tensor:
-        s = self.inputs.join(obs)
-        streams = [self.embed_sa(torch.cat([s, action], -1)), self.embed_z(torch.cat([s, z], -1))]
-        return self.trunk(torch.cat(streams, -1)).float()
+        return self._output(obs, [action], z)
+
+
+class Policy(TaskNetwork):
+    """The policy's mean action before tanh, of shape (rows, actions)."""
+
+    def __init__(self, settings: ActorSettings, inputs: Inputs, actions: int, z_dim: int) -> None:
+        super().__init__(settings, inputs, 0, z_dim, actions, Layers())
+
+    def forward(self, obs: Groups, z: Tensor) -> Tensor:
+        return self._output(obs, [], z)
 
 
 class BackwardMap(Network):
@@ -82,22 +115,8 @@ class BackwardMap(Network):
         return to_sphere(b) if self.normalize else b
 
 
-class Policy(Network):
-    """The policy's mean action before tanh, of shape (rows, actions)."""
-
-    def __init__(self, settings: ActorSettings, inputs: Inputs, actions: int, z_dim: int) -> None:
-        super().__init__(inputs)
-        layers, kind, width = Layers(), settings.kind, settings.width
-        self.embed_s = layers.embedding(kind, inputs.size, width, settings.embedding_layers)
-        self.embed_z = layers.embedding(kind, inputs.size + z_dim, width, settings.embedding_layers)
-        self.trunk = layers.trunk(kind, width, settings.layers, actions)
-
-    def forward(self, obs: Groups, z: Tensor) -> Tensor:
-        s = self.inputs.join(obs)
-        return self.trunk(torch.cat([self.embed_s(s), self.embed_z(torch.cat([s, z], -1))], -1)).float()
-
-
 def perturb(mean: Tensor, noise: Tensor) -> Tensor:
     """The noisy action, kept inside (-1, 1) by a clamp that passes gradients straight through."""
     action = mean + noise
-    return action + (action.clamp(-1 + 1e-6, 1 - 1e-6) - action).detach()
+    action.detach().clamp_(-1 + 1e-6, 1 - 1e-6)
+    return action

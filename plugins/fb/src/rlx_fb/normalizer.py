@@ -12,7 +12,7 @@ MOMENTUM = 0.01
 
 
 class ObsNormalizer:
-    """Standardises each feature of each group. Only `absorb` changes the statistics."""
+    """Standardizes each feature of each group. Only `absorb` changes the statistics."""
 
     def __init__(self, sizes: Mapping[str, int], enabled: bool, device: torch.device, group: rlx.Group) -> None:
         self._enabled = enabled
@@ -20,6 +20,7 @@ class ObsNormalizer:
         self._moments = torch.zeros(2, sum(sizes.values()), device=device)
         self._moments[1] = 1
         self._by_group = dict(zip(sizes, self._moments.split(list(sizes.values()), dim=1), strict=True))
+        self._rows = {name: moments.unbind() for name, moments in self._by_group.items()}
 
     def absorb(self, obs: Groups) -> None:
         if self._enabled:
@@ -33,9 +34,8 @@ class ObsNormalizer:
     def __call__(self, obs: Groups) -> Groups:
         if not self._enabled:
             return obs
-        return {
-            name: (x - self._by_group[name][0]) / (self._by_group[name][1] + 1e-5).sqrt() for name, x in obs.items()
-        }
+        moments = self._rows
+        return {name: (x - moments[name][0]).div_((moments[name][1] + 1e-5).sqrt_()) for name, x in obs.items()}
 
     def tensors(self) -> dict[str, Tensor]:
         """The mean and variance of each group, as rows 0 and 1."""

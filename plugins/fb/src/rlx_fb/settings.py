@@ -27,12 +27,16 @@ class TwoStreamSettings(NetworkSettings):
 
     kind: Literal["simple", "residual"] = "simple"
     """ReLU layers, or residual blocks with layer norm and Mish."""
-    embedding_layers: Annotated[int, Field(ge=2)] = 2
-    """Layers in each embedding."""
+    embedding_layers: NonNegativeInt = 2
+    """Layers in each embedding. 0, which is not in the papers, puts one layer for all inputs in their place."""
+    shortcut: bool = False
+    """Adds a linear map from all inputs straight to the output. Not in the papers."""
 
     @model_validator(mode="after")
-    def _halves(self) -> Self:
-        if self.width % 2:
+    def _buildable(self) -> Self:
+        if self.embedding_layers == 1 or (self.embedding_layers == 0 and self.kind != "simple"):
+            raise ValueError("embedding_layers must be at least 2, or 0 in a simple network")
+        if self.embedding_layers and self.width % 2:
             raise ValueError(f"width must be even, as each embedding gives half of it; got {self.width}")
         return self
 
@@ -53,8 +57,8 @@ class BackwardSettings(NetworkSettings):
 
     width: Annotated[int, Field(ge=2)] = 256
     """Units in a hidden layer."""
-    layers: PositiveInt = 2
-    """Hidden layers."""
+    layers: NonNegativeInt = 2
+    """Hidden layers. With none, B is linear."""
     normalize: bool = True
     """Rescale the output to length sqrt(z_dim)."""
 
@@ -70,6 +74,10 @@ class ActorSettings(TwoStreamSettings):
     """Weight of each ensemble's disagreement in the values that the actor climbs."""
     action_penalty: NonNegativeFloat = 0.0
     """Cost of the mean squared output before tanh, relative to the mean size of F . z. Not in the papers."""
+    overshoot_penalty: NonNegativeFloat = 0.0
+    """Cost of (1 - discount) |F|^2 / 2. At 1, the policy brings B to z instead of far along z. Not in the papers."""
+    compare_decoded: bool = False
+    """Compare F with z in the units of what B reads, such as radians, and not as codes. Not in the papers."""
 
 
 class FBSettings(rlx.Settings):
@@ -80,7 +88,7 @@ class FBSettings(rlx.Settings):
     normalize_z: bool = True
     """Project task vectors onto the sphere of radius sqrt(z_dim)."""
     normalize_obs: bool = True
-    """Standardise observations with running statistics."""
+    """Standardize observations with running statistics."""
     forward: ForwardSettings = ForwardSettings()
     """F(s, a, z): where the policy of task z leads."""
     backward: BackwardSettings = BackwardSettings()

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ import rlx
 from rlx import torch_tools
 from rlx_fb.layers import initialize
 from rlx_fb.networks import Network
+
+_ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 @dataclass(frozen=True)
@@ -59,10 +62,12 @@ class Trained:
         self._flat_target = self._flat if blueprint.tau is None else self._flat.clone()
         self.target = _view_of(blueprint.network, self._flat_target, requires_grad=False)
         self.parameters = list(self.online.parameters())
-        self._optimizer = torch.optim.Adam([self._flat], blueprint.lr, weight_decay=blueprint.weight_decay, fused=True)
+        self._lr = blueprint.lr
+        self._adam = {name: torch.zeros_like(self._flat) for name in ("exp_avg", "exp_avg_sq")}
+        self._adam["step"] = self._flat.new_zeros(())
 
     def scale_rate(self, factor: float) -> None:
-        self._optimizer.param_groups[0]["lr"] = factor * self._blueprint.lr
+        self._lr = factor * self._blueprint.lr
 
     def move_target(self) -> None:
         if self._blueprint.tau is not None:
@@ -74,7 +79,19 @@ class Trained:
         self._group.average(self._flat.grad)
         if self._blueprint.max_grad_norm is not None:
             nn.utils.clip_grad_norm_(self._flat, self._blueprint.max_grad_norm)
-        self._optimizer.step()
+        # The kernel of torch.optim.Adam, whose own bookkeeping takes several times as long for a small network.
+        adam = self._adam
+        torch._fused_adam_(
+            [self._flat],
+            [self._flat.grad],
+            [adam["exp_avg"]],
+            [adam["exp_avg_sq"]],
+            [],
+            [adam["step"].add_(1.0)],
+            lr=self._lr,
+            weight_decay=self._blueprint.weight_decay,
+            **_ADAM_DEFAULTS,
+        )
 
     def tensors(self) -> dict[str, Tensor]:
         """Online and target weights by name."""
@@ -82,11 +99,10 @@ class Trained:
         return tensors if self._blueprint.tau is None else tensors | self.target.state_dict(prefix="target.")
 
     def optimizer_state(self) -> rlx.State:
-        return torch_tools.to_state(self._optimizer.state_dict()["state"])
+        return torch_tools.to_state(self._adam)
 
     def load_optimizer_state(self, state: rlx.State) -> None:
-        # Rates come from the settings, so that an override on resume takes effect.
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": torch_tools.from_state(state)})
+        torch_tools.load_tensors(self._adam, state)
 
 
 def descend(loss: Tensor, *networks: Trained) -> None:

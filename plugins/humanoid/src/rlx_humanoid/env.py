@@ -65,7 +65,7 @@ class G1(rlx.Env):
         self._settings = settings
         self._rng = np.random.default_rng(context.seed)
         self._clips = _clips(settings, settings.motions)
-        self._starts = Starts(self._clips, settings.lying_probability)
+        self._starts = Starts(self._clips, settings.lying_probability, settings.standing_probability)
         self.default_pose = np.array(
             robot.NOMINAL_POSE if settings.default_pose == "nominal" else self._clips.mean_pose
         )
@@ -141,10 +141,6 @@ class G1(rlx.Env):
         """The actions whose PD targets are nearest to these joint angles, of shape (..., 29)."""
         reach = self._target_scale * self._settings.action_scale
         return np.clip((angles - self.default_pose) / reach, -1, 1).astype(np.float32)
-
-    def standing_physics(self) -> rlx.Array:
-        """One physics state: at rest in the nominal pose, with the pelvis at (0, 0, 0.8)."""
-        return states.standing()
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
         """The groups that depend on the state alone, free of noise, for any number of states."""

@@ -30,7 +30,7 @@ Interval = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordere
 class Randomization(rlx.Settings):
     """The ranges of domain randomisation. Every draw is uniform."""
 
-    mass_scale: Interval = (0.95, 1.05)
+    mass: Interval = (0.95, 1.05)
     """Factor on each link's mass and inertia, drawn once per environment."""
     friction: Interval = (0.5, 1.25)
     """Sliding friction of the robot's colliders, drawn once per environment."""
@@ -80,6 +80,8 @@ class G1Settings(rlx.EnvSettings):
     """Whether the robot's links collide with each other."""
     lying_probability: float = Field(default=0.3, ge=0, le=1)
     """The share of episodes that start with the robot turned on its side or back and dropped from 0.5 m."""
+    standing_probability: float = Field(default=0.0, ge=0, le=1)
+    """The share of the other episodes that start at rest in the nominal pose, instead of in a frame of a clip."""
     episode_steps: PositiveInt = 500
     """Steps after which an episode is truncated."""
     fallen_steps: PositiveInt | None = None

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 
 import rlx
+from rlx_humanoid import states
 from rlx_humanoid.clips import Clips
 
 _LYING_HEIGHT = 0.5
 
 
 class Starts:
-    def __init__(self, clips: Clips, lying_probability: float) -> None:
-        self._clips, self._lying_probability = clips, lying_probability
+    def __init__(self, clips: Clips, lying_probability: float, standing_probability: float) -> None:
+        self._clips = clips
+        self._lying_probability, self._standing_probability = lying_probability, standing_probability
         self._bounds = np.array([(rows.start, rows.stop) for rows in clips.rows.values()])
         self.priorities = np.full(len(self._bounds), 1 / len(self._bounds))
 
@@ -27,6 +29,8 @@ class Starts:
     def draw(self, count: int, rng: np.random.Generator) -> rlx.Array:
         clips = rng.choice(len(self.priorities), count, p=self.priorities)
         physics = self._clips.physics[rng.integers(*self._bounds[clips].T)].astype(np.float64)
+        if self._standing_probability:
+            physics[rng.random(count) < self._standing_probability] = states.standing()
         lying = rng.random(count) < self._lying_probability
         # A quarter turn either way about the world's x axis, as a product of quaternions.
         side = rng.choice((-1.0, 1.0), (lying.sum(), 1))
