@@ -24,6 +24,8 @@ class Controller:
     def __init__(self, file):
         self.session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
         self.meta = {key: json.loads(text) for key, text in self.session.get_modelmeta().custom_metadata_map.items()}
+        if self.meta["env"] != "g1" or "mjcf" not in self.meta:
+            raise SystemExit(f"{file}: this example needs the policy of a run on the built-in G1")
         self.nothing = {port.name: np.zeros((0, port.shape[1]), np.float32) for port in self.session.get_inputs()}
         delays = [part["delay"] for parts in self.meta["observations"].values() for part in parts]
         self.readings = deque(maxlen=1 + max(delays))  # newest first
@@ -95,7 +97,7 @@ class Controller:
             "body_angular_velocities": spins @ heading,
             "sole_positions": soles @ heading,
             "sole_normals": foot_axes[:, :, 2] @ heading,
-            "centre_velocity": pelvis.subtree_linvel @ heading,
+            "center_velocity": pelvis.subtree_linvel @ heading,
             "capture_offset": (self.meta["capture_seconds"] * pelvis.subtree_linvel - soles.mean(axis=0)) @ heading,
             "foot_heights": data.xpos[feet, 2],
         }
@@ -107,7 +109,7 @@ def saved_prompts(file, weights):
 
     with safe_open(file, "numpy") as saved:
         header = json.loads(saved.metadata()["rlx_prompts"])
-        if header["weights"] != weights:
+        if header["weights_hash"] != weights:
             raise SystemExit(f"{file} was made with other weights")
         parts = [(saved.get_tensor(f"{index}.vectors"), each["steps"]) for index, each in enumerate(header["prompts"])]
     return np.vstack([np.broadcast_to(vectors, (steps, vectors.shape[1])) for vectors, steps in parts])
@@ -122,14 +124,12 @@ def main():
     arguments = parser.parse_args()
 
     controller = Controller(arguments.file)
-    if controller.meta["env"] != "g1" or "mjcf" not in controller.meta:
-        parser.error("this example needs the policy of a run on the built-in G1")
     model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
     data = mujoco.MjData(model)
     data.qpos[:] = controller.meta["start_qpos"]
     prompts, actions = [controller.goal_prompt(model, data)] * arguments.steps, []
     if arguments.prompts:
-        prompts = saved_prompts(arguments.prompts, controller.meta["weights"])
+        prompts = saved_prompts(arguments.prompts, controller.meta["weights_hash"])
     for prompt in prompts:
         actions.append(controller.act(model, data, prompt))
         mujoco.mj_step(model, data, controller.meta["substeps"])

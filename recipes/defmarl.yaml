@@ -1,4 +1,4 @@
-# Def-MARL on Target with 3 agents, in a few minutes on one core. docs/defmarl.md has what each departure buys.
+# Def-MARL on Target with 3 agents, in a few minutes on one core. docs/defmarl.md lists its departures.
 name: defmarl
 env: {type: target}
 agent:
@@ -8,11 +8,11 @@ agent:
   policy_lr: 1.0e-3
   critic_lr: 2.0e-3
   lr_decay_updates: 250
-  standardise_over: rollout
+  standardize_over: rollout
   # A safe constraint value is at most -0.5, so up to this budget the cost still counts wherever the team is safe.
   z_max: 0.5
   # An agent sees its goal and all velocities, so it needs no memory.
   network: {nearest: 2, rnn: none}
 buffers: {rollout: {type: episodes}}
-evaluators: {safety: {type: safety, episodes: 256, batch_episodes: 128}}
+evaluators: {safety: {type: safety, episodes: 256, num_envs: 128}}
 train: {env_steps: 4_096_000, eval_every: 819_200}

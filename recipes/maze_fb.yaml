@@ -27,6 +27,6 @@ buffers:
   replay: {type: trajectories, capacity: 400_000}
 
 evaluators:
-  rewards: {type: reward_tasks, episodes: 16, steps: 100}
+  rewards: {type: reward_tasks, episodes: 16, episode_steps: 100}
 
 train: {env_steps: 204_800, eval_every: 51_200}

@@ -26,7 +26,7 @@ def measure(folder, agents, episodes, extra):
         f"env.num_agents={agents}",
         "env.keep_density=true",
         f"evaluators.safety.episodes={episodes}",
-        f"evaluators.safety.batch_episodes={batch}",
+        f"evaluators.safety.num_envs={batch}",
         *extra,
     ]
     run = rlx.load(folder, overrides)

@@ -144,7 +144,7 @@ class Limit:
 
         model = copy.copy(simulator.model)
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR.value
-        self.batch = Batch(model, simulator.num_worlds, simulator.threads)
+        self.batch = Batch(model, simulator.num_envs, simulator.threads)
         self.clock, self.copying = clock, 0.0
         step = simulator.step
 

@@ -188,14 +188,6 @@ spoil(
 )
 TEAM = {"num_envs": 2, "episode_steps": 4}
 spoil("episode_ends", "team's episodes", Target, "step", fields(terminated=lambda step: step.truncated), settings=TEAM)
-spoil(
-    "capabilities",
-    "between -0.5 and 0.5",
-    Target,
-    "step",
-    fields(info=lambda step: {"constraints": step.info["constraints"] / 100}),
-    settings=TEAM,
-)
 
 # Agents
 

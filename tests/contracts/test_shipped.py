@@ -51,7 +51,7 @@ case(
         "model": str(Path(__file__).with_name("hopper.xml")),
         "observe": ["joint_positions", "joint_velocities", "link_transforms", "contact_forces"],
         "initial_noise": 0.01,
-        "randomize": {"mass": (0.8, 1.2), "friction": (0.5, 1.5)},
+        "randomization": {"mass": (0.8, 1.2), "friction": (0.5, 1.5)},
         "pushes": {"interval": (0.01, 0.03)},
     },
 )
@@ -61,7 +61,7 @@ case("env", "g1", PHYSICS | {"randomization": {"push_interval": (0.04, 0.1)}})
 POINT = {"type": Point, "num_envs": 8}
 for agent in ("fb", "fb_cpr", "fb_cpr_aux"):
     buffers = {"replay": {"type": "trajectories", "capacity": 1000}, "expert": {"type": "demonstrations"}}
-    settings = agent_settings(agent, expert_rollouts=True, mixed_rollouts=True, z_period=3)
+    settings = agent_settings(agent, expert_rollout_share=0.25, mixed_rollouts=True, z_period=3)
     case("agent", agent, settings, env=POINT, buffers=buffers)
 
 TEAM = {"type": "target", "num_envs": 2, "episode_steps": 4}
@@ -105,7 +105,7 @@ case("evaluator", "returns", {"episodes": 3})
 case("evaluator", "tracking", env=POINT, agent={"type": "fb", **agent_settings("fb")})
 for name, items in {"reward_tasks": {"fresh_states": 64, "best_of": 2}, "goals": {}}.items():
     agent = {"type": "fb", **agent_settings("fb")}
-    case("evaluator", name, {"episodes": 2, "steps": 2, **items}, env={"type": Plane, "spread": 1}, agent=agent)
+    case("evaluator", name, {"episodes": 2, "episode_steps": 2, **items}, env={"type": Plane, "spread": 1}, agent=agent)
 case("evaluator", "safety", {"episodes": 2, "video": True}, env=TEAM, agent={"type": "defmarl", **TEAM_AGENT})
 
 for mode in ("lin", "exp", "bin"):

@@ -272,6 +272,41 @@ def test_a_resume_may_change_settings_and_evaluators():
     assert run.recipe["agent"]["updates_per_step"] == 1
 
 
+def test_a_resume_without_the_prioritizer_goes_back_to_equal_weights(monkeypatch):
+    rlx.run(TOY, out="run")
+    given = []
+    monkeypatch.setattr(toys.PrioritisedDrift, "set_priorities", lambda self, weights: given.append(weights))
+    rlx.resume("run", ["train.env_steps=160", "prioritizer=null"])
+    assert given == [{"=easy": 0.5, "hard": 0.5}]
+
+
+@pytest.mark.parametrize("budget", [100, 120], ids=["unscheduled", "scheduled"])
+def test_a_crash_in_the_last_evaluation_loses_nothing(budget, monkeypatch):
+    overrides, evaluate = [f"train.env_steps={budget}"], toys.Distance.evaluate
+
+    def crashing(self, agent):
+        evaluation = evaluate(self, agent)
+        if agent.updates == 3 * (budget // 4 - 1):
+            raise ZeroDivisionError
+        return evaluation
+
+    with monkeypatch.context() as patch:
+        patch.setattr(toys.Distance, "evaluate", crashing)
+        with pytest.raises((ZeroDivisionError, rlx.RunError)):
+            rlx.run(TOY, overrides, "run")
+    with monkeypatch.context() as patch:
+        patch.setattr(toys.Regressor, "update", None)
+        rlx.resume("run")
+    assert_same_as_never_stopping(overrides)
+
+
+def test_a_run_outlives_the_listeners_that_it_was_made_with(capsys):
+    rlx.run(TOY, out="run")
+    write("run/recipe.yaml", Path("run/recipe.yaml").read_text() + "gone: {colour: red}\n")
+    assert rlx.resume("run", ["train.env_steps=160"]).summary["env_steps"] == 160
+    assert "the section gone has no effect" in capsys.readouterr().err
+
+
 def test_opening_a_run_reads_only_the_agent():
     rlx.run(TOY, out="run")
     for path in checkpoints("run")[-1].glob("*.safetensors"):

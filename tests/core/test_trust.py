@@ -40,6 +40,7 @@ def stored_bytes(folder):
         ("postgresql+psycopg://me:p@ss/w0rd@example.org/db", "postgresql+psycopg://example.org/db"),
         ("mysql://example.org/db?user=me&password=pw&ssl=1", "mysql://example.org/db?user=me&ssl=1"),
         ("https://example.org/?access_token=pw", "https://example.org/"),
+        ("mssql+pyodbc://example.org/?odbc_connect=PWD%3Dpw&secret_id=pw", "mssql+pyodbc://example.org/"),
         ("https://me:pw@${oc.env:HOST}", "https://${oc.env:HOST}"),
         ("https://me:${oc.env:PW}@example.org", None),
         ("https://example.org:5000/walk@10s", None),

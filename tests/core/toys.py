@@ -186,7 +186,7 @@ class Regressor(Random, rlx.Agent):
     def actor(self, num_envs):
         return Wanderer(self, 0)
 
-    def updates_due(self, env_steps, buffers):
+    def updates_due(self, transitions, buffers):
         return self.settings.updates_per_step if len(buffers["replay"]) >= 8 else 0
 
     def update(self, buffers):

@@ -20,7 +20,7 @@ CAPS = {
     "rollout_steps": 16,
     "chunk_steps": 16,
     "expert_rollout_steps": 16,
-    "warmup_steps": 64,
+    "warmup_steps": 32,
     "burst_every": 32,
     "burst_updates": 1,
     "state_sample": 128,
@@ -32,6 +32,8 @@ CAPS = {
     "updates": 4,
 }
 """By a setting's last key."""
+
+_SCORED_LENGTH = re.compile(r"evaluators\.\w+\.episode_steps")
 
 
 def shrunk_code(text):
@@ -60,11 +62,15 @@ def shrink_runs(monkeypatch, short_motions):
 
     def small_resume(folder, overrides=(), trust_code=False):
         longer = CAPS | {"env_steps": 2 * CAPS["env_steps"]}
-        return resume(folder, capped(load(folder, overrides, trust_code).recipe, overrides, longer), trust_code)
+        return resume(
+            folder,
+            capped(load(folder, overrides, trust_code=trust_code).recipe, overrides, longer),
+            trust_code=trust_code,
+        )
 
     def small_load(folder, overrides=(), trust_code=False):
-        evaluators = {"evaluators": load(folder, overrides, trust_code).recipe.get("evaluators", {})}
-        return load(folder, capped(evaluators, overrides), trust_code)
+        evaluators = {"evaluators": load(folder, overrides, trust_code=trust_code).recipe.get("evaluators", {})}
+        return load(folder, capped(evaluators, overrides), trust_code=trust_code)
 
     monkeypatch.setattr(rlx, "run", small_run)
     monkeypatch.setattr(rlx, "resume", small_resume)
@@ -79,7 +85,7 @@ def _changes(section, caps, short_motions, prefix=""):
         key = prefix + name
         if isinstance(value, dict):
             yield from _changes(value, caps, short_motions, f"{key}.")
-        elif name in caps and (value > caps[name] if value is not None else name == "steps"):
+        elif name in caps and (value > caps[name] if value is not None else _SCORED_LENGTH.fullmatch(key)):
             yield f"{key}={caps[name]}"
         elif (key, value) == ("env.motions", "starter"):
             yield f"{key}={short_motions}"

@@ -32,9 +32,14 @@ def scaling(names, output):
     assert [figure for figure in reported if f"| {figure} |" not in page] == []
 
 
+def fb(names, output):
+    assert np.isfinite(names["obs"]["pose"]).all()
+    assert not np.allclose(names["obs"]["pose"], names["clip"].obs["pose"][:1])
+
+
 def export(names, output):
     assert names["action"].shape == (1, 29)
-    assert np.linalg.norm(names["prompt"]) == pytest.approx(names["meta"]["prompt_length"])
+    assert names["prompt"].shape == (1, names["meta"]["prompt_size"])
 
 
 def world(names, output):
@@ -50,6 +55,7 @@ OUTCOMES = {
     "docs/first_hour.md": first_hour,
     "docs/tutorial.md": tutorial,
     "docs/scaling.md": scaling,
+    "docs/fb.md": fb,
     "docs/export.md": export,
     "docs/world.md": world,
     "plugins/world/README.md": every_pole_stays_up,

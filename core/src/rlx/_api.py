@@ -26,7 +26,7 @@ def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[
     return Run(RunFolder(session.start(Draft(recipe, overrides), out)), trust_code=True)
 
 
-def resume(run: str | os.PathLike[str], overrides: Overrides = (), trust_code: bool = False) -> Run:
+def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
     """Goes on from a run's last whole checkpoint. A larger budget in `overrides` extends a finished run."""
     folder = RunFolder.find(run)
     session.resume(folder, overrides, trust_code)
@@ -35,7 +35,7 @@ def resume(run: str | os.PathLike[str], overrides: Overrides = (), trust_code: b
 
 
 def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
-    """Raises `InputError` for what `run` would refuse, and builds nothing. Too little memory here is only a notice."""
+    """Raises `InputError` for the mistakes that show without building anything. Too little memory is only a notice."""
     registry = Registry()
     plan = make_plan(validate(Draft(recipe, overrides), registry))
     session.initial_weights(plan.recipe)
@@ -43,7 +43,7 @@ def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
     return replace(plan.report, notices=notices)
 
 
-def load(run: str | os.PathLike[str], overrides: Overrides = (), trust_code: bool = False) -> Run:
+def load(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
     """Opens a run's folder, one of its checkpoints, or `RUN/checkpoints/best`.
 
     Code that the stored recipe names as `module:name` is imported only with `trust_code`.

@@ -25,7 +25,7 @@ from rlx._training.parts import load
 
 
 class Run:
-    """What `rlx.run`, `rlx.resume` and `rlx.load` return.
+    """What `rlx.run`, `rlx.resume` and `rlx.load` return. Its constructor is not public.
 
     `recipe`, `summary`, `history` and `buffer_state` read only files, and so need no plugins and no trust.
     """

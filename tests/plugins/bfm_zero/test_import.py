@@ -107,7 +107,7 @@ def test_prompt_accepts_the_run(imported, small, capsys):
 
 
 def test_rewards_are_inferred_from_fresh_states(imported, small):
-    scorer = {"type": "reward_tasks", "tasks": "[move-ego-0-0]", "fresh_states": 128, "episodes": 2, "steps": 5}
+    scorer = {"type": "reward_tasks", "tasks": "[move-ego-0-0]", "fresh_states": 128, "episodes": 2, "episode_steps": 5}
     changes = [f"evaluators.stand.{key}={value}" for key, value in scorer.items()]
     metrics = rlx.load(imported.folder, [*small, *changes]).evaluate()
     assert len(imported.agent.visited_states()) == 0

@@ -102,7 +102,11 @@ def test_fb_learns_from_random_play(tmp_path):
 
 def test_the_example_records_data_that_the_offline_recipe_takes(tmp_path):
     runpy.run_path(ROOT / "examples/record_minari.py")["record"](episodes=3)
-    overrides = ["buffers.replay.minari_id=maze/random-v0", "train.updates=2", "evaluators.reward_tasks.steps=2"]
+    overrides = [
+        "buffers.replay.minari_id=maze/random-v0",
+        "train.updates=2",
+        "evaluators.reward_tasks.episode_steps=2",
+    ]
     run = rlx.run("fb_offline", overrides, tmp_path / "run")
     assert run.summary["updates"] == 2
     assert run.agent.visited_states().shape == (2 * run.recipe["agent"]["batch_size"], 4)

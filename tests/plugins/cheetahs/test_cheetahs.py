@@ -23,7 +23,7 @@ def still(env):
 
 
 def test_one_cheetah_moves_and_is_rewarded_as_in_gymnasium():
-    env, peer = make(SafeCheetah, standardise=False), gymnasium.make("HalfCheetah-v5").unwrapped
+    env, peer = make(SafeCheetah, standardize=False), gymnasium.make("HalfCheetah-v5").unwrapped
     peer.reset(seed=0)
     peer.set_state(env.simulator.qpos[0, :9], env.simulator.qvel[0, :9])
     for action in np.random.default_rng(0).uniform(-1, 1, (10, 1, 2, 3)):
@@ -82,7 +82,7 @@ def test_all_agents_are_unsafe_when_a_torso_is_too_near(env_type, torsos, expect
 
 
 @pytest.mark.parametrize("env_type", BOTH)
-def test_observations_are_standardised_and_fit_their_space(env_type):
+def test_observations_are_standardized_and_fit_their_space(env_type):
     env = make(env_type)
     obs = {name: rows[0] for name, rows in env.reset().items()}
     assert env.spec.observation_space.contains(obs)

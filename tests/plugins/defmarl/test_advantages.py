@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rlx_defmarl.advantages import epigraph_returns, lambda_returns, standardise, total_value
+from rlx_defmarl.advantages import epigraph_returns, lambda_returns, standardize, total_value
 from rlx_defmarl.ppo import clipped_surrogate
 
 CASES = json.loads((Path(__file__).parent / "reference" / "gae.json").read_text())["cases"]
@@ -29,7 +29,7 @@ def test_epigraph_targets_match_the_authors(case):
         trace_decay=case["lam"],
     )
     value = total_value(vh[:-1], vl[:-1], z)
-    found = dict(zip(("Qh", "Ql", "Q"), returns, strict=True), V=value, A_norm=standardise(returns.total - value))
+    found = dict(zip(("Qh", "Ql", "Q"), returns, strict=True), V=value, A_norm=standardize(returns.total - value))
     for name, expected in case["expected"].items():
         assert_allclose(found[name][:, 0], expected, rtol=0, atol=1e-4 if name == "A_norm" else 1e-5, err_msg=name)
 

@@ -54,7 +54,7 @@ def test_the_video_shows_an_unsafe_episode_and_marks_its_violations():
 def test_evaluations_repeat_leave_the_agent_alone_and_record_the_method():
     agent = Training(consensus="neighbours").agent
     before = weights(agent), agent.state_dict()["rng"]
-    settings = Safety.Settings(episodes=4, batch_episodes=2, extremes=True)
+    settings = Safety.Settings(episodes=4, num_envs=2, extremes=True)
     first, second = (Safety(settings, make_target, rlx.Context(seed)).evaluate(agent) for seed in (1, 2))
     assert first == second
     np.testing.assert_equal((weights(agent), agent.state_dict()["rng"]), before)

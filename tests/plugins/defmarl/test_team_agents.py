@@ -145,10 +145,10 @@ def test_informarl_charges_for_every_violation():
     assert_allclose(targets["advantage"][:, 0], [[1, 1, 1], [-1, -1, -1]], atol=1e-6)
 
 
-def test_standardised_over_the_rollout_an_eventful_episode_keeps_its_weight():
+def test_standardized_over_the_rollout_an_eventful_episode_keeps_its_weight():
     rollout = {"reward": torch.tensor([[-1.0, -7], [1, 7]]), "constraints": torch.full((2, 2, 3, 2), -1.0)}
     for scope, expected in ("episode", [1, 1]), ("rollout", [0.2, 1.4]):
-        agent = Training(InforMarl, trace_decay=0, standardise_over=scope).agent
+        agent = Training(InforMarl, trace_decay=0, standardize_over=scope).agent
         advantage = agent.targets(rollout, {"reward_value": torch.zeros(3, 2, 1, 1)})["advantage"]
         assert advantage[0, :, 0].tolist() == pytest.approx(expected)
 
@@ -220,7 +220,7 @@ def test_ranks_share_an_evaluation_out_and_get_the_result_of_one():
             built.append(settings["num_envs"])
             return make_target(seed, **settings)
 
-        settings = Safety.Settings(episodes=7, batch_episodes=3)
+        settings = Safety.Settings(episodes=7, num_envs=3)
         return Safety(settings, make_env, rlx.Context(group.rank, group=group)).evaluate(agent), built[1:]
 
     alone, _ = work(rlx.Group())

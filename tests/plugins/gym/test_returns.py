@@ -62,7 +62,7 @@ def test_each_environment_counts_its_first_episode_only():
 
 
 def test_episodes_can_be_cut_short_and_run_in_rounds():
-    assert [row["length"] for row in evaluate(episodes=5, num_envs=3, max_steps=2).table] == [1, 2, 2, 1, 2]
+    assert [row["length"] for row in evaluate(episodes=5, num_envs=3, episode_steps=2).table] == [1, 2, 2, 1, 2]
 
 
 @pytest.mark.parametrize(("rank", "episodes", "own"), [(0, 5, 3), (1, 5, 2), (1, 1, 0)])
@@ -76,13 +76,13 @@ def test_every_evaluation_starts_from_the_same_states_and_they_differ_between_ro
     def make_env(seed, **settings):
         return GymnasiumEnv(GymnasiumEnv.Settings(id="Pendulum-v1", **settings), rlx.Context(seed=seed))
 
-    evaluator = Returns(Returns.Settings(episodes=4, num_envs=2, max_steps=5), make_env, rlx.Context())
+    evaluator = Returns(Returns.Settings(episodes=4, num_envs=2, episode_steps=5), make_env, rlx.Context())
     first = evaluator.evaluate(AGENT)
     assert first == evaluator.evaluate(AGENT)
     assert len({row["return"] for row in first.table}) == 4
 
 
-def test_an_env_without_a_time_limit_needs_max_steps():
-    with pytest.raises(rlx.InputError, match="set max_steps"):
+def test_an_env_without_a_time_limit_needs_episode_steps():
+    with pytest.raises(rlx.InputError, match="set episode_steps"):
         Returns.plan(Returns.Settings(), spec(1, None), rlx.Env, rlx.Agent)
-    assert not Returns.plan(Returns.Settings(max_steps=5), spec(1, None), rlx.Env, rlx.Agent).gives_scores
+    assert not Returns.plan(Returns.Settings(episode_steps=5), spec(1, None), rlx.Env, rlx.Agent).gives_scores

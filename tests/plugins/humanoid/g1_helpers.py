@@ -27,7 +27,7 @@ def random_states(count, seed=0, height=2.0):
 
 
 def standing(env):
-    return np.tile(env.standing_physics(), (env.spec.num_envs, 1))
+    return env.task_starts()
 
 
 def random_actions(env, steps, seed=0, size=0.3):

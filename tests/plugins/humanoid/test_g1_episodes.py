@@ -53,6 +53,13 @@ def test_episodes_start_in_a_frame_of_a_clip_and_some_start_lying():
     assert (turns[:, 0] > 0).mean() == pytest.approx(0.5, abs=0.15)
 
 
+def test_a_share_of_episodes_starts_standing():
+    env = make_env(num_envs=400, lying_probability=0, standing_probability=0.25)
+    env.reset()
+    is_standing = (live_physics(env).astype(np.float32) == env.task_starts()).all(axis=1)
+    assert is_standing.mean() == pytest.approx(0.25, abs=0.07)
+
+
 def test_priorities_reach_resets_whatever_the_lengths_and_the_order(tmp_path):
     for name, frames, height in (("a", 300, 0.8), ("b", 40, 0.9), ("c", 100, 1.0)):
         write_motion(tmp_path / f"{name}.csv", frames, height)
@@ -120,7 +127,7 @@ def test_upright_compares_height_and_tilt_but_not_heading():
     env = make_env()
 
     def state(height, *turns):
-        physics = env.standing_physics()
+        physics = env.task_starts()[0]
         physics[2], physics[3:7] = height, Rotation.from_euler("xyz", turns, degrees=True).as_quat(scalar_first=True)
         return physics
 
@@ -158,7 +165,7 @@ def test_robots_differ_within_the_ranges_and_stay_as_they_are():
 
 def test_friction_below_the_floors_takes_effect():
     env = make_env(randomize=True, randomization={"friction": (0.3, 0.3)})
-    model, state = copy.copy(env.simulator.model), env.standing_physics()
+    model, state = copy.copy(env.simulator.model), env.task_starts()[0]
     model.geom_friction = env.simulator.get_parameter("geom_friction")[0]
     state[2] = 0.78
     assert set(posed(model, state).contact.friction[:, 0]) == {0.3}

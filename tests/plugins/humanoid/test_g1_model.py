@@ -76,7 +76,7 @@ def test_gains_are_the_published_ones(gains, joint, kp, kd, limit, scale):
 
 @pytest.mark.parametrize("self_collision", [True, False])
 def test_links_collide_only_when_they_meet_and_it_is_switched_on(self_collision):
-    model, state = build_model(self_collision=self_collision), make_env().standing_physics()
+    model, state = build_model(self_collision=self_collision), make_env().task_starts()[0]
     assert posed(model, state).ncon == 0
     state[7 + JOINT_NAMES.index("left_hip_roll_joint")] = -0.45
     assert (posed(model, state).ncon > 0) == self_collision

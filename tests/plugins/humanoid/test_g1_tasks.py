@@ -85,7 +85,7 @@ def one_by_one(model, state):
 
 def test_every_task_against_the_formulas_state_by_state(env):
     rng, count = np.random.default_rng(0), 300
-    states = np.tile(env.standing_physics(), (count, 1)).astype(np.float64)
+    states = np.tile(env.task_starts()[0], (count, 1)).astype(np.float64)
     states[:, :3] = rng.uniform([-5, -5, 0.1], [5, 5, 1], (count, 3))
     turns = Rotation.from_euler("ZYX", rng.normal(0, [2, 0.4, 0.4], (count, 3)))
     states[:, 3:7] = turns.as_quat(scalar_first=True)
@@ -101,7 +101,7 @@ def test_every_task_against_the_formulas_state_by_state(env):
 
 
 def test_known_values(env):
-    standing, gliding, turned = states = np.tile(env.standing_physics(), (3, 1))
+    standing, gliding, turned = states = np.tile(env.task_starts()[0], (3, 1))
     gliding[36] = turned[36] = 0.7
     turned[3:7] = [0.5**0.5, 0, 0, 0.5**0.5]
     assert not standing[36:].any()

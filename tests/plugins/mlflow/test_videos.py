@@ -9,8 +9,8 @@ from tests.plugins.prompts.homing import RECIPE
 def test_videos_and_the_scores_of_single_tasks_arrive(project, client):
     evaluators = {
         "tracking": {"type": "tracking", "video": True},
-        "reward_tasks": {"type": "reward_tasks", "video": True, "steps": 3, "tasks": ["east", "2 * north"]},
-        "goals": {"type": "goals", "video": True, "steps": 3},
+        "reward_tasks": {"type": "reward_tasks", "video": True, "episode_steps": 3, "tasks": ["east", "2 * north"]},
+        "goals": {"type": "goals", "video": True, "episode_steps": 3},
     }
     run = rlx.run(RECIPE | {"evaluators": evaluators, "train": {"updates": 1}})
     run_id = run.summary["mlflow"]["run_id"]

@@ -79,7 +79,7 @@ class Counter(rlx.Agent):
     def actor(self, num_envs):
         return Idle()
 
-    def updates_due(self, env_steps, buffers):
+    def updates_due(self, transitions, buffers):
         return 1
 
     def update(self, buffers):

@@ -79,7 +79,7 @@ class Homing(rlx.Agent):
     def actor(self, num_envs):
         return Heading(num_envs, self.gain)
 
-    def updates_due(self, env_steps, buffers):
+    def updates_due(self, transitions, buffers):
         return 0
 
     def update(self, buffers):

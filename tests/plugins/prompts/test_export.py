@@ -124,7 +124,7 @@ def test_from_the_same_states_the_example_acts_and_moves_as_rlx_does(g1):
     model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
     data, action_errors, state_errors = mujoco.MjData(model), [], []
     with closing(run.make_env(0, **QUIET_G1)) as env:
-        obs = env.start_from(env.standing_physics()[None])
+        obs = env.start_from(env.task_starts())
         actor.prompt = run.agent.goal_prompts(obs)
         for _ in range(250):
             data.qpos, data.qvel = env.simulator.qpos[0], env.simulator.qvel[0]
@@ -145,10 +145,18 @@ def test_the_example_plays_saved_prompts_of_the_same_weights_only(g1, tmp_path):
         motion = prompter.names()["track"][0]
         goal, track = prompter.goal(f"{motion}_9", 3), prompter.track(motion, 4)
         prompter.save(tmp_path / "chain.safetensors", goal, track)
-    played = saved_prompts(tmp_path / "chain.safetensors", open_file(file)[1]["weights"])
+    played = saved_prompts(tmp_path / "chain.safetensors", open_file(file)[1]["weights_hash"])
     np.testing.assert_array_equal(played, np.vstack([*[goal.vectors] * 3, track.vectors]))
     with pytest.raises(SystemExit, match="other weights"):
         saved_prompts(tmp_path / "chain.safetensors", "0" * 64)
+
+
+def test_the_example_refuses_another_robot(g1, tmp_path):
+    model = onnx.load(g1[1])
+    onnx.helper.set_model_props(model, {"env": '"maze"'})
+    onnx.save(model, tmp_path / "maze.onnx")
+    with pytest.raises(SystemExit, match="built-in G1"):
+        Controller(tmp_path / "maze.onnx")
 
 
 @pytest.mark.parametrize("legacy", [False, True])
@@ -159,7 +167,7 @@ def test_the_layout_of_every_group_gives_the_envs_observations(g1, legacy):
         controller.meta |= env.control_interface() | {"all": groups}
         model = mujoco.MjModel.from_xml_string(controller.meta["mjcf"])
         data, random, readings = mujoco.MjData(model), np.random.default_rng(0), []
-        state = env.standing_physics() + random.normal(0, 0.3, 71)
+        state = env.task_starts()[0] + random.normal(0, 0.3, 71)
         state[2], state[3:7] = 2, state[3:7] / np.linalg.norm(state[3:7])
         obs = env.start_from(state[None])
         for _ in range(7):

@@ -30,7 +30,7 @@ def last_colours(path):
 
 
 def test_reward_tasks(tmp_path):
-    _, metrics = evaluate(tmp_path, "tasks=[east, 0.5 * north, nowhere]", "steps=10")
+    _, metrics = evaluate(tmp_path, "tasks=[east, 0.5 * north, nowhere]", "episode_steps=10")
     assert metrics == pytest.approx(
         {"return": 4, "return_low": 4, "return_high": 4, "diverged": 0, "unprompted": 1 / 3}
         | {"return/east": 8, "return/0.5 * north": 4, "return/nowhere": 0}
@@ -53,7 +53,9 @@ def test_scores_depend_on_the_evaluators_seed_alone_and_match_a_prompters(tmp_pa
 
 
 def test_goals_and_their_videos(tmp_path):
-    _, metrics = evaluate(tmp_path, "goals=[ray0_20, ray2_4]", "steps=4", "episodes=1", "video=true", kind="goals")
+    _, metrics = evaluate(
+        tmp_path, "goals=[ray0_20, ray2_4]", "episode_steps=4", "episodes=1", "video=true", kind="goals"
+    )
     assert metrics == pytest.approx(
         {"distance": 0.2, "final_distance": 0.05, "diverged": 0, "distance/ray0_20": 0.4, "distance/ray2_4": 0},
         abs=1e-6,
@@ -91,7 +93,8 @@ class Rank(rlx.Group):
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings"), [(RewardTasks, {"steps": 5}), (Goals, {"steps": 3}), (Tracking, {"window": 2})]
+    ("kind", "settings"),
+    [(RewardTasks, {"episode_steps": 5}), (Goals, {"episode_steps": 3}), (Tracking, {"window": 2})],
 )
 def test_three_ranks_give_the_result_of_one(kind, settings):
     def make_env(seed, **changes):

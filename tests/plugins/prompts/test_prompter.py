@@ -161,7 +161,7 @@ def test_other_weights_refuse_a_prompt(prompter, tmp_path):
     prompt = prompter.reward("east")
     prompter.save(tmp_path / "east", prompt)
     other = Prompter(stored(tmp_path / "other", gain=5.00001))
-    with pytest.raises(rlx.InputError, match=f"made with the weights {prompter.weights[:12]}"):
+    with pytest.raises(rlx.InputError, match=f"made with the weights {prompter.weights_hash[:12]}"):
         other.load(tmp_path / "east")
     with pytest.raises(rlx.InputError, match="made with other weights"):
         other.play(prompt)
@@ -169,9 +169,9 @@ def test_other_weights_refuse_a_prompt(prompter, tmp_path):
 
 def test_the_hash_of_fb_is_of_its_weights_alone(tmp_path):
     run = rlx.run(recipe("fb", env_steps=96), ["evaluators=null"], tmp_path / "run")
-    first = Prompter(run).weights
-    assert Prompter(rlx.load(run.folder, ["seed=5"], trust_code=True)).weights == first
-    assert Prompter(rlx.resume(run.folder, ["train.env_steps=112"], trust_code=True)).weights != first
+    first = Prompter(run).weights_hash
+    assert Prompter(rlx.load(run.folder, ["seed=5"], trust_code=True)).weights_hash == first
+    assert Prompter(rlx.resume(run.folder, ["train.env_steps=112"], trust_code=True)).weights_hash != first
 
 
 @pytest.mark.parametrize(

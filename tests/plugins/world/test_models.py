@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_world import World, load_model
+from rlx_world import World, load_spec
 from tests.plugins.world.models import ARM_URDF, WALKER
 
 
@@ -34,9 +34,9 @@ def test_a_broken_model_gives_one_line_with_the_file_and_the_cause(tmp_path, con
 
 def test_a_missing_model_is_named(tmp_path):
     with pytest.raises(rlx.InputError, match=r"gone\.xml: no such"):
-        load_model(tmp_path / "gone.xml")
+        load_spec(tmp_path / "gone.xml")
     with pytest.raises(rlx.InputError, match="is a folder"):
-        load_model(tmp_path)
+        load_spec(tmp_path)
     with pytest.raises(rlx.InputError, match="give either"):
         World()
 
@@ -55,7 +55,7 @@ def test_a_file_saved_another_way_is_the_same_model(tmp_path, text, name, encodi
 
 def test_includes_are_found_beside_a_file_of_any_name(tmp_path, walker_file):
     (tmp_path / "scene.mjcf").write_text('<mujoco><include file="walker.xml"/></mujoco>')
-    assert load_model(tmp_path / "scene.mjcf").nu == 2
+    assert load_spec(tmp_path / "scene.mjcf").compile().nu == 2
 
 
 def test_a_urdf_gets_motors_as_strong_as_its_effort_limits(tmp_path):

@@ -32,10 +32,10 @@ def drive(simulator, controls):
     return np.array(states)
 
 
-@pytest.mark.parametrize(("threads", "persistent"), [(1, False), (2, False), (5, False), (2, True)])
-def test_worlds_move_as_in_a_plain_loop_even_across_a_restore(walker, threads, persistent):
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_worlds_move_as_in_a_plain_loop_even_across_a_restore(walker, threads):
     model, controls = walker.compile(), np.random.default_rng(0).uniform(-1, 1, (60, 5, 2))
-    first, second = (Simulator(model, 5, threads, persistent) for _ in range(2))
+    first, second = (Simulator(model, 5, threads) for _ in range(2))
     states = drive(first, controls[:30])
     drive(second, controls[40:])
     second.set_state(first.get_state())

@@ -17,7 +17,7 @@ EVERYTHING = {
     "observe": ["joint_positions", "joint_velocities", "link_transforms", "contact_forces"],
     "reward": height_less_effort,
     "terminate_below_height": 0.3,
-    "randomize": {"mass": [0.8, 1.2], "friction": [0.5, 1], "center_of_mass": 0.01, "gain": [0.9, 1.1]},
+    "randomization": {"mass": [0.8, 1.2], "friction": [0.5, 1], "center_of_mass": 0.01, "gain": [0.9, 1.1]},
     "pushes": {"interval": [0.03, 0.1]},
 }
 
@@ -238,7 +238,7 @@ def test_streams_are_splitmix64():
 
 
 def test_randomization_fills_its_ranges_and_lasts_through_resets(walker):
-    world = World(model=walker, num_envs=300, randomize=EVERYTHING["randomize"])
+    world = World(model=walker, num_envs=300, randomization=EVERYTHING["randomization"])
     model, parameter = world.model, world.simulator.get_parameter
     masses = parameter("body_mass")
     world.reset()
@@ -294,7 +294,7 @@ def test_fields_that_mujoco_computes_only_on_demand_are_right_for_each_world():
         ({"keyframe": "home"}, "no 'home'; it has raised"),
         ({"frame_skip": 0}, "frame_skip"),
         ({"frameskip": 2}, "frameskip"),
-        ({"randomize": {"mass": [2, 1]}}, "lower bound"),
+        ({"randomization": {"mass": [2, 1]}}, "lower bound"),
         ({"floating_base_height": 1}, "no fixed root"),
     ],
 )
@@ -319,7 +319,7 @@ PLAIN_BALL = '<mujoco><worldbody><body><freejoint/><geom size=".1"/></body></wor
 
 
 def test_the_centre_of_mass_of_a_plain_ball_can_be_randomised():
-    world = World(model=mujoco.MjSpec.from_string(PLAIN_BALL), num_envs=3, randomize={"center_of_mass": 0.02})
+    world = World(model=mujoco.MjSpec.from_string(PLAIN_BALL), num_envs=3, randomization={"center_of_mass": 0.02})
     centres = world.simulator.bind("xipos")
     world.simulator.forward()
     assert centres[:, 1].all()
@@ -335,6 +335,6 @@ def test_parameters_that_mujoco_refuses_change_nothing():
 
 
 def test_worlds_without_a_seed_still_differ():
-    world = World("cartpole", seed=None, num_envs=2, randomize={"mass": [0.5, 2]})
+    world = World("cartpole", seed=None, num_envs=2, randomization={"mass": [0.5, 2]})
     for first, second in (world.reset(), world.simulator.get_parameter("body_mass")[:, 1:]):
         assert (first != second).all()

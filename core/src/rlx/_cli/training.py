@@ -35,7 +35,7 @@ def run(
 
 def resume(run: RunArgument, overrides: Overrides = None, trust_code: TrustCode = False) -> None:
     """Go on from a run's last checkpoint, or extend a finished run."""
-    rlx.resume(run, overrides or (), trust_code)
+    rlx.resume(run, overrides or (), trust_code=trust_code)
 
 
 def check(recipe: RecipeArgument, overrides: Overrides = None) -> None:
@@ -72,7 +72,7 @@ def evaluate(
     from rlx._storage.files import finite
 
     with redirect_stdout(sys.stderr):
-        opened = rlx.load(run, overrides or (), trust_code)
+        opened = rlx.load(run, overrides or (), trust_code=trust_code)
         metrics = opened.evaluate(out or opened.folder / "eval")
     if as_json:
         print(json.dumps(finite(metrics), indent=2))

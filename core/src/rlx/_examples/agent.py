@@ -46,8 +46,8 @@ class ExampleAgent(rlx.Agent):
     def actor(self, num_envs: int) -> rlx.Actor:
         return LinearActor(self, noise=0)
 
-    def updates_due(self, env_steps: int, buffers: Mapping[str, Any]) -> int:
-        return int(env_steps >= self.settings.batch_size)
+    def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
+        return int(transitions >= self.settings.batch_size)
 
     def update(self, buffers: Mapping[str, Any]) -> Mapping[str, float]:
         batch = buffers["replay"].sample(self.settings.batch_size)

@@ -61,10 +61,10 @@ class Agent(Component, ABC):
         """A new deterministic actor. Using it changes nothing in the agent."""
 
     @abstractmethod
-    def updates_due(self, env_steps: int, buffers: Mapping[str, Any]) -> int:
+    def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         """How many updates to run now; asked once after each step, and never offline.
 
-        `env_steps` counts this rank's transitions. The answer must be the same on every rank.
+        `transitions` counts this rank's, each of `train.action_repeat` env steps. All ranks must give one answer.
         """
 
     @abstractmethod

@@ -27,7 +27,7 @@ class Storage:
     extras: Mapping[str, Column] = field(default_factory=dict)
     """Entries of `Decision.extras` to keep."""
     window: int = 1
-    """The longest run of consecutive steps that it will ask for."""
+    """The longest run of consecutive steps that it will ask for. Of an `EpisodeSource`, the length of a rollout."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -155,11 +155,11 @@ class ExportedNetworks:
     """From the raw `actor_groups` and a prompt, side by side, to the action."""
     actor_groups: tuple[str, ...]
     encoder: Any
-    """From the raw `encoder_groups`, side by side, to a code. A prompt is a weighted sum of codes."""
+    """From the raw `encoder_groups`, side by side, to a code. A prompt is a weighted mean of codes."""
     encoder_groups: tuple[str, ...]
     prompt_size: int
     prompt_length: float | None
-    """The length to which that sum is rescaled, if it is."""
+    """The length to which that mean is rescaled, if it is."""
 
 
 @runtime_checkable

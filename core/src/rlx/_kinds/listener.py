@@ -26,7 +26,10 @@ class RunInfo:
 
 
 class Listener(Component):
-    """Records or shows a run. A `step` is `env_steps`, or `updates` in an offline run."""
+    """Records or shows a run. A `step` is `env_steps`, or `updates` in an offline run.
+
+    Checkpoints do not hold its `state_dict`. What it needs on a resume goes in `summary`.
+    """
 
     def __init__(self, settings: Any, run: RunInfo) -> None:
         """Called when the run is about to start. It may still refuse its settings with `InputError`."""

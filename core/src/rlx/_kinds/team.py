@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TeamSpec:
     """Agents that share one reward and see the world as a graph.
 
@@ -13,7 +13,7 @@ class TeamSpec:
     - `edges`, booleans of shape (environments, agents, nodes): whether the agent sees the node.
 
     `Step.info["constraints"]`, of shape (environments, agents, constraints), scores the state in which the action was
-    taken. Above zero means violated. Learners expect a gap around zero: no value lies between -0.5 and 0.5.
+    taken. Above zero means violated.
 
     Every episode is truncated after exactly `EnvSpec.episode_steps` steps, and none ends sooner.
     """

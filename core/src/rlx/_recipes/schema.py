@@ -24,9 +24,9 @@ class TrainSettings(Settings):
     eval_every: PositiveInt | None = None
     """Steps between evaluations. There is always one at the start and one at the end."""
     checkpoint_every: PositiveInt | None = None
-    """Steps between checkpoints. By default `eval_every`, or else a tenth of the run."""
+    """Steps between checkpoints. By default `eval_every`, or else a tenth of a budget in steps, or 40,000."""
     log_every: PositiveInt | None = None
-    """Steps between rows of `train/` and `speed/` metrics. By default a two-hundredth of the run."""
+    """Steps between rows of `train/` and `speed/` metrics. By default a two-hundredth of such a budget, or 2,000."""
     keep_checkpoints: PositiveInt | None = 2
     """How many of the latest checkpoints to keep; null keeps all."""
     save_replay: bool = True

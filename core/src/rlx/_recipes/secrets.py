@@ -7,9 +7,7 @@ from collections.abc import Mapping
 _USER = re.compile(r"(?<=://)(?:[^/\s:@\[$]{1,200}:(?!\d+/)\S{0,2000}|[^/\s]{0,2000})@")
 _FROM_ENVIRONMENT = re.compile(r"(?:(?:[^:$]*|\$\{[^}]*\}):)?\$\{oc\.env:[^},]*\}@")
 _URI_QUERY = re.compile(r"(://[^\s?]{0,2000})\?([^\s'\"]*)")
-_SECRET_FIELD = re.compile(
-    r"[\w-]{0,40}(?:password|passwd|pwd|token|secret|key|sig|signature|credentials?)=(?!\$\{)", re.I
-)
+_SECRET_FIELD = re.compile(r"[\w-]{0,40}(?:pass|pwd|token|secret|key|sig|cred|odbc_connect)[\w-]{0,40}=(?!\$\{)", re.I)
 
 
 def without_credentials(text: str) -> str:

@@ -184,6 +184,8 @@ class _Validator:
         for key in [key for key in self.data if key not in known]:
             if advice := how_to_install("listener", key):
                 self.notices.append(f"the section {key} has no effect, as that listener is not loaded. {advice}")
+            elif self.draft.origin((key,)).stored and isinstance(self.data[key], dict):
+                self.notices.append(f"the section {key} has no effect, as no listener of that name is loaded")
             elif key == "extends":
                 self.draft.blame((key,), "can only be set in a recipe file")
             elif key in TrainSettings.model_fields:

@@ -11,6 +11,7 @@ import numpy as np
 
 from rlx._distributed import on_first_rank
 from rlx._errors import InputError, RunError
+from rlx._kinds.component import State
 from rlx._kinds.evaluator import Evaluation
 from rlx._kinds.group import Group
 from rlx._messages import notify, suggestion
@@ -60,9 +61,9 @@ class Loop:
                 # While updates are not finite, evaluations and checkpoints wait to see whether the agent recovers.
                 is_settled = not (position.updates_owed or position.nonfinite_streak)
                 if is_settled and schedule.is_due(position, position.evaluation_step, schedule.eval_every):
-                    position.evaluation_step = self.step
                     if not self._is_ruined():
                         self._evaluate(is_scheduled=True)
+                    position.evaluation_step = self.step
                 if status := self._status():
                     break
                 if is_settled and schedule.is_due(position, self._saved_step, schedule.checkpoint_every):
@@ -84,6 +85,8 @@ class Loop:
         started = perf_counter()
         obs = parts.observations.current
         decision = parts.explorer.act(obs)
+        if not np.isfinite(decision.action).all():
+            raise RunError("the agent chose an action that is infinite or NaN. The last good checkpoint is kept")
         repeat = self.recipe.train.action_repeat
         step = repeated_step(parts.env, decision.action, repeat)
         for replay in parts.replays.values():
@@ -150,18 +153,18 @@ class Loop:
     def _evaluate(self, is_scheduled: bool) -> None:
         """One that is not scheduled leaves no trace in training, so that an extended run equals a longer one."""
         position = self.position
-        judges = {} if is_scheduled else self.parts.judges()
-        before = {name: copy.deepcopy(judge.state_dict()) for name, judge in judges.items()}
-        metrics: dict[str, float] = {}
-        evaluations = {}
-        for key, evaluator in self.parts.evaluators.items():
-            with self._busy("evaluate", f"evaluating {key}"):
-                evaluations[key] = evaluator.evaluate(self.parts.agent)
-                if key == self.recipe.prioritized_by:
-                    evaluations[key] = self._prioritise(evaluations[key], is_scheduled)
-            metrics |= named_metrics(key, evaluations[key])
-        for name, judge in judges.items():
-            judge.load_state_dict(before[name])
+        before = {name: copy.deepcopy(judge.state_dict()) for name, judge in self.parts.judges().items()}
+        try:
+            evaluations = {key: self._evaluation(key, is_scheduled) for key in self.parts.evaluators}
+        except Exception:
+            self._restore_judges(before)
+            # Saving takes every rank, and the others may still be evaluating.
+            if self.step and self._has_unsaved_work and self.group.size == 1:
+                self._save()
+            raise
+        if not is_scheduled:
+            self._restore_judges(before)
+        metrics = {name: x for key, each in evaluations.items() for name, x in named_metrics(key, each).items()}
         # A run that was resumed with a shorter interval may owe an evaluation where its last one was made.
         if position.evaluated_at != [position.env_steps, position.updates]:
             self.recorder.metrics(self.step, metrics)
@@ -173,6 +176,15 @@ class Loop:
             self.progress.evaluated()
         if self.recipe.train.best_metric:
             self._keep_if_best(metrics)
+
+    def _evaluation(self, key: str, is_scheduled: bool) -> Evaluation:
+        with self._busy("evaluate", f"evaluating {key}"):
+            evaluation = self.parts.evaluators[key].evaluate(self.parts.agent)
+            return self._prioritise(evaluation, is_scheduled) if key == self.recipe.prioritized_by else evaluation
+
+    def _restore_judges(self, states: Mapping[str, State]) -> None:
+        for name, judge in self.parts.judges().items():
+            judge.load_state_dict(states[name])
 
     def _prioritise(self, evaluation: Evaluation, is_applied: bool) -> Evaluation:
         prioritizer = self.parts.prioritizer

@@ -126,12 +126,15 @@ def _check_resumable(checkpoint: Checkpoint, group: Group) -> None:
 def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collection[str]) -> Position:
     together(group, lambda: parts.restore(checkpoint, group.rank, fresh))
     position = Position(**checkpoint.read("loop", group.rank))
+    if position.priorities and parts.prioritizer is None:
+        parts.set_priorities(dict.fromkeys(position.priorities, 1 / len(position.priorities)))
+        position.priorities = {}
     if not all(checkpoint.has(f"buffers.{key}") for key in parts.replays):
         position.updates_owed = 0
         if position.priorities:
             parts.set_priorities(position.priorities)
         if group.rank == 0:
-            notify("the checkpoint has no replay (train.save_replay was false), so the run fills it anew")
+            notify("the checkpoint has no replay (train.save_replay was false), so the run fills it anew as it learns")
     return position
 
 

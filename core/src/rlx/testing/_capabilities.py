@@ -98,7 +98,6 @@ def check_team(spec: EnvSpec, steps: Sequence[Step]) -> None:
     expect(spec.team.edge_size <= features, f"edge_size is more than the {features} features of a node")
     for step in steps:
         expect_array(step.obs["edges"], (spec.num_envs, agents, nodes), "bool", "Step.obs['edges']")
-        expect((np.abs(step.info["constraints"]) >= 0.5).all(), "a constraint lies between -0.5 and 0.5")
 
 
 def check_prompts(agent: TakesPrompts, frames: Obs) -> None:

@@ -43,7 +43,7 @@ class PpoAgent(rlx.Agent):
     def actor(self, num_envs: int) -> rlx.Actor:
         return PpoActor(self.networks, self.context.seed, explores=False)
 
-    def updates_due(self, env_steps: int, buffers: Mapping[str, Any]) -> int:
+    def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         return int(buffers["rollout"].is_full())
 
     def update(self, buffers: Mapping[str, Any]) -> Mapping[str, float]:

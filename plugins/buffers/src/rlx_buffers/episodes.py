@@ -5,32 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 import rlx
-
-__all__ = ["Episodes", "EpisodesSettings"]
+from rlx_buffers import table
 
 
 class EpisodesSettings(rlx.Settings):
     """There is nothing to set: the agent says how long a rollout is."""
-
-
-def _columns(env: rlx.EnvSpec, storage: rlx.Storage) -> dict[str, rlx.Column]:
-    columns = {
-        "action": rlx.Column(env.action_space.shape),
-        "reward": rlx.Column(),
-        "terminated": rlx.Column(dtype="bool"),
-        "truncated": rlx.Column(dtype="bool"),
-    }
-    for part, names, offered in (
-        ("obs", storage.groups, env.groups),
-        ("next_obs", storage.groups, env.groups),
-        ("info", storage.info, env.info),
-        ("extras", storage.extras, storage.extras),
-    ):
-        for name in names:
-            if name not in offered:
-                raise rlx.InputError(f"the agent wants {name!r} stored from {part}, but the env has {sorted(offered)}")
-            columns[f"{part}.{name}"] = offered[name]
-    return columns
 
 
 class Episodes(rlx.Buffer):
@@ -40,13 +19,12 @@ class Episodes(rlx.Buffer):
 
     @classmethod
     def plan(cls, settings: EpisodesSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
-        columns = _columns(env, storage).values()
-        row_bytes = sum(int(np.prod(column.shape)) * np.dtype(column.dtype).itemsize for column in columns)
+        row_bytes = table.row_bytes(table.columns_of(env, storage, with_next_obs=True))
         # The agent still holds one rollout when room is made for the next.
         return 2 * env.num_envs * storage.window * row_bytes
 
     def __init__(self, settings: EpisodesSettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
-        self._columns = _columns(env.spec, storage)
+        self._columns = table.columns_of(env.spec, storage, with_next_obs=True)
         self._capacity = storage.window
         self._num_envs = env.spec.num_envs
         self._start_rollout()
@@ -62,16 +40,7 @@ class Episodes(rlx.Buffer):
     def add(self, obs: rlx.Obs, decision: rlx.Decision, step: rlx.Step) -> None:
         if self.is_full():
             raise rlx.RunError(f"the agent did not take its rollout of {self._capacity} steps before the next step")
-        plain = {
-            "action": decision.action,
-            "reward": step.reward,
-            "terminated": step.terminated,
-            "truncated": step.truncated,
-        }
-        parts = {"obs": obs, "next_obs": step.next_obs, "info": step.info, "extras": decision.extras}
-        for key, array in self._arrays.items():
-            part, _, name = key.partition(".")
-            array[self._filled] = parts[part][name] if name else plain[part]
+        table.write(self._arrays, self._filled, obs, decision, step)
         self._filled += 1
 
     def is_full(self) -> bool:

@@ -11,6 +11,11 @@ import rlx
 
 def columns_of(env: rlx.EnvSpec, storage: rlx.Storage, with_next_obs: bool) -> dict[str, rlx.Column]:
     """The columns that hold what the agent asked for."""
+    for part, names, offered in (("obs", storage.groups, env.groups), ("info", storage.info, env.info)):
+        if missing := [name for name in names if name not in offered]:
+            raise rlx.InputError(
+                f"the agent wants {missing[0]!r} stored from {part}, but the env has {sorted(offered)}"
+            )
     sides = ("obs", "next_obs") if with_next_obs else ("obs",)
     return {
         **{f"{side}.{name}": env.groups[name] for side in sides for name in storage.groups},

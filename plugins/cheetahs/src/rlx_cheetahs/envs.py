@@ -114,7 +114,7 @@ class SafeCheetah(rlx.Env):
         nodes = np.concatenate(
             [np.tile(np.eye(agents), (envs, 1, 1)), np.tile(shared[:, None], (1, agents, 1))], axis=2
         )
-        if self._settings.standardise:
+        if self._settings.standardize:
             nodes = (nodes - nodes.mean(axis=2, keepdims=True)) / nodes.std(axis=2, keepdims=True)
         return {"nodes": nodes.astype(np.float32), "edges": np.tile(~np.eye(agents, dtype=bool), (envs, 1, 1))}
 

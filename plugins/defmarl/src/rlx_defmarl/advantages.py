@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-__all__ = ["EpigraphReturns", "epigraph_returns", "lambda_returns", "standardise", "total_value"]
+__all__ = ["EpigraphReturns", "epigraph_returns", "lambda_returns", "standardize", "total_value"]
 
 
 def lambda_returns(rewards: Tensor, values: Tensor, discount: float, trace_decay: float) -> Tensor:
@@ -18,7 +18,7 @@ def lambda_returns(rewards: Tensor, values: Tensor, discount: float, trace_decay
     return returns
 
 
-def standardise(advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
+def standardize(advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
     """Zero mean and unit spread over `axes`, by default over time."""
     centred = advantages - advantages.mean(dim=axes, keepdim=True)
     return centred / (centred.square().mean(dim=axes, keepdim=True).sqrt() + 1e-8)

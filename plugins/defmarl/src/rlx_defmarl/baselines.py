@@ -20,7 +20,7 @@ def _reward_critic(settings: TeamPpoSettings) -> dict[str, Role]:
 def _reward_targets(reward: Tensor, values: Tensor, agent: TeamPpo) -> Tensors:
     """Ordinary GAE on the team's reward. All agents share the advantage, whose sign is turned to make it a cost."""
     returns = lambda_returns(reward[:, :, None, None], values, agent.settings.discount, agent.settings.trace_decay)
-    advantage = -agent.standardised(returns - values[:-1])[..., 0]
+    advantage = -agent.standardized(returns - values[:-1])[..., 0]
     return {"reward_value": returns, "advantage": advantage.expand(-1, -1, agent.team.num_agents)}
 
 
@@ -62,7 +62,7 @@ class MappoLagrangian(TeamPpo):
         return _reward_targets(rollout["reward"], values["reward_value"], self) | {
             "violation_value": returns,
             "violation_expected": expected[:-1],
-            "violation_advantage": self.standardised(returns - expected[:-1], axes=(0, 2, 3)),
+            "violation_advantage": self.standardized(returns - expected[:-1], axes=(0, 2, 3)),
         }
 
     def advantage(self, minibatch: Tensors) -> Tensor:

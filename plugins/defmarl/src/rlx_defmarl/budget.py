@@ -8,8 +8,6 @@ import numpy as np
 
 import rlx
 
-__all__ = ["Budget", "Danger", "agree", "smallest_safe"]
-
 Danger: TypeAlias = Callable[[rlx.Array, rlx.Array], rlx.Array]
 """Takes the indices of some problems and a z for each. A result that is finite and at most 0 means safe."""
 

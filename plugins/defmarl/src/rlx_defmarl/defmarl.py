@@ -97,7 +97,7 @@ class DefMarl(TeamPpo):
         return {
             "cost_value": returns.cost[:, :, None, None],
             "constraint_value": returns.constraints,
-            "advantage": self.standardised(advantage),
+            "advantage": self.standardized(advantage),
         }
 
     def state_dict(self) -> rlx.State:

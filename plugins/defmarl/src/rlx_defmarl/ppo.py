@@ -13,13 +13,13 @@ import rlx
 from rlx.torch_tools import average_gradients, from_state, load_tensors, resolve_device, seeded, share_weights, to_state
 from rlx_defmarl._nearest import NearestEncoder
 from rlx_defmarl.actors import TeamActor
-from rlx_defmarl.advantages import standardise
+from rlx_defmarl.advantages import standardize
 from rlx_defmarl.distribution import TanhNormal
 from rlx_defmarl.graph import Graph, GraphTransformer
 from rlx_defmarl.networks import MakeEncoder, Network, Role
 from rlx_defmarl.settings import TeamPpoSettings
 
-__all__ = ["TeamPpo", "Tensors", "clipped_surrogate"]
+__all__ = ["TeamPpo", "Tensors"]
 
 Tensors: TypeAlias = dict[str, Tensor]
 """Named tensors whose leading axes are (steps, environments), or (steps, chunks) in a minibatch."""
@@ -143,8 +143,8 @@ class TeamPpo(rlx.Agent):
     def actor(self, num_envs: int) -> rlx.Actor:
         return TeamActor(self.networks["policy"], self.team, num_envs, None)
 
-    def updates_due(self, env_steps: int, buffers: Mapping[str, Any]) -> int:
-        if env_steps % (self._num_envs * self._steps):
+    def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
+        if transitions % (self._num_envs * self._steps):
             return 0
         if buffers["rollout"].is_full():
             return 1
@@ -226,8 +226,8 @@ class TeamPpo(rlx.Agent):
         ratio = log_ratio.exp()
         noise = self._tensor(self._rng.standard_normal(distribution.mean.shape, np.float32))
         entropy = distribution.entropy(noise).mean()
-        entropy_weight = settings.entropy_weight * (1 - self._progress(settings.entropy_decay_updates))
-        loss = clipped_surrogate(ratio, self.advantage(minibatch), settings.clip) - entropy_weight * entropy
+        entropy_coef = settings.entropy_coef * (1 - self._progress(settings.entropy_decay_updates))
+        loss = clipped_surrogate(ratio, self.advantage(minibatch), settings.clip) - entropy_coef * entropy
         metrics = self._descend("policy", loss, settings.policy_lr)
         ratio, log_ratio = ratio.detach(), log_ratio.detach()
         self.after_policy_step(minibatch, ratio)
@@ -243,10 +243,10 @@ class TeamPpo(rlx.Agent):
             "first_ratio_error": (ratio - 1).abs().max(),
         }
 
-    def standardised(self, advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
-        """With zero mean and unit spread over an episode's `axes`, or over all, as `standardise_over` says."""
-        whole = self.settings.standardise_over == "rollout"
-        return standardise(advantages, tuple(range(advantages.ndim)) if whole else axes)
+    def standardized(self, advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
+        """With zero mean and unit spread over an episode's `axes`, or over all, as `standardize_over` says."""
+        whole = self.settings.standardize_over == "rollout"
+        return standardize(advantages, tuple(range(advantages.ndim)) if whole else axes)
 
     def advantage(self, minibatch: Tensors) -> Tensor:
         """The advantage for one policy step. `minibatch` holds chunks of the rollout and of all that `targets` gave."""
@@ -272,7 +272,7 @@ class TeamPpo(rlx.Agent):
         loss.backward()
         average_gradients(group["params"], self.group)
         # This is the norm of the averaged gradient, so all ranks skip the same steps.
-        norm = nn.utils.clip_grad_norm_(group["params"], self.settings.max_gradient_norm, foreach=True)
+        norm = nn.utils.clip_grad_norm_(group["params"], self.settings.max_grad_norm, foreach=True)
         finite = norm.isfinite()
         if finite:
             optimiser.step()
@@ -293,7 +293,7 @@ class TeamPpo(rlx.Agent):
     def state_dict(self) -> rlx.State:
         return {
             "weights": to_state(self._modules.state_dict()),
-            "optimisers": {name: to_state(adam.state_dict()["state"]) for name, adam in self._optimisers.items()},
+            "optimizers": {name: to_state(adam.state_dict()["state"]) for name, adam in self._optimisers.items()},
             "carried": to_state(self._carried),
             "updates": self._updates,
             "rng": self._rng.bit_generator.state,
@@ -306,7 +306,7 @@ class TeamPpo(rlx.Agent):
         self.load_weights(state)
         load_tensors(self._carried, state["carried"])
         self._optimisers = {}
-        for name, moments in state["optimisers"].items():
+        for name, moments in state["optimizers"].items():
             optimiser = self._optimiser(name)
             optimiser.load_state_dict(optimiser.state_dict() | {"state": from_state(moments)})
         self._updates = state["updates"]

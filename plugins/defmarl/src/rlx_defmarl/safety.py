@@ -1,6 +1,5 @@
 """The `safety` evaluator."""
 
-import io
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -10,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import rlx
+from rlx import video_tools
 from rlx_defmarl.defmarl import DefMarl
 from rlx_defmarl.ppo import team_of
 from rlx_defmarl.settings import SafetySettings
@@ -81,7 +81,9 @@ class Safety(rlx.Evaluator):
         self._settings, self._make_env, self._group = settings, make_env, context.group
         with closing(make_env(settings.seed, num_envs=1)) as env:
             agents = team_of(env.spec, "the safety evaluator").num_agents
-        self._batch_size = max(1, min(settings.batch_episodes, _AGENTS_PER_BATCH // agents))
+        if settings.video:
+            video_tools.require_pictures(make_env)
+        self._batch_size = max(1, min(settings.num_envs, _AGENTS_PER_BATCH // agents))
 
     def _env(self, first_episode: int) -> rlx.Env:
         """The batch that starts with this episode, the same whichever rank builds it."""
@@ -129,7 +131,4 @@ class Safety(rlx.Evaluator):
                     ImageDraw.Draw(frames[-1]).rectangle(border, outline=_VIOLATION_COLOUR, width=6)
                 if count % stride == 0 and count < steps:
                     frames.append(Image.fromarray(env.picture(index)))
-            milliseconds = round(1000 * stride * (env.spec.control_period or 0.04))
-        file = io.BytesIO()
-        frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=milliseconds, loop=0)
-        return file.getvalue()
+            return video_tools.gif(frames, stride * (env.spec.control_period or 0.04))

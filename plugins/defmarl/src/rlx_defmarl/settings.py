@@ -1,4 +1,4 @@
-"""Settings of the agents and the evaluator. The defaults are those with which Def-MARL's authors train."""
+"""Settings of the agents and the evaluator. docs/defmarl.md lists where the defaults depart from the authors'."""
 
 from typing import Literal
 
@@ -66,17 +66,17 @@ class TeamPpoSettings(rlx.Settings):
     """Adam's learning rate for the critics."""
     lr_decay_updates: PositiveInt | None = None
     """Updates over which both rates fall linearly to a tenth, where they stay. By default they are constant."""
-    max_gradient_norm: PositiveFloat = 2.0
+    max_grad_norm: PositiveFloat = 2.0
     """Each network's gradient is scaled down to this norm."""
     discount: float = Field(0.99, gt=0, le=1)
     """Discount per step."""
     trace_decay: float = Field(0.95, ge=0, le=1)
     """The lambda of generalised advantage estimation."""
-    standardise_over: Literal["episode", "rollout"] = "episode"
+    standardize_over: Literal["episode", "rollout"] = "episode"
     """Whether advantages get unit spread in each episode, or over all together, where a collision keeps its weight."""
     clip: PositiveFloat = 0.25
     """How far from 1 the probability ratio may go before it stops paying."""
-    entropy_weight: NonNegativeFloat = 0.01
+    entropy_coef: NonNegativeFloat = 0.01
     """Weight of the policy's entropy in its loss."""
     entropy_decay_updates: PositiveInt | None = None
     """Updates over which that weight falls linearly to zero. By default it is constant."""
@@ -126,10 +126,10 @@ class SafetySettings(rlx.Settings):
 
     episodes: PositiveInt = 32
     """Episodes in an evaluation."""
-    batch_episodes: PositiveInt = 32
+    num_envs: PositiveInt = 32
     """Episodes run together, fewer if they would hold over 1024 agents. Ranks share the batches out."""
     seed: NonNegativeInt = 2025
-    """With `batch_episodes`, it fixes the starts."""
+    """With `num_envs`, it fixes the starts."""
     extremes: bool = False
     """Whether to score Def-MARL also with the budget held at `z_min` and at `z_max`."""
     video: bool = False

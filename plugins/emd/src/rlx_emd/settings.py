@@ -13,7 +13,7 @@ class TrackingSettings(rlx.Settings):
     motions: Annotated[str | None, rlx.Location()] = None
     """Files to score instead of the env's own clips. Such scores never feed a prioritizer."""
     window: PositiveInt = 1
-    """Frames ahead that a step's prompt sums."""
+    """Frames ahead that a step's prompt averages."""
     decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Weight of each frame in that window, relative to the one before."""
     wrong_prompts: bool = False

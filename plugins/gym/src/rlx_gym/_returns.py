@@ -20,8 +20,8 @@ class Returns(rlx.Evaluator):
     def plan(
         cls, settings: ReturnsSettings, env: rlx.EnvSpec, env_type: type[rlx.Env], agent_type: type[rlx.Agent]
     ) -> rlx.EvaluatorSpec:
-        if settings.max_steps is None and env.episode_steps is None:
-            raise rlx.InputError("the env's episodes have no time limit, so set max_steps")
+        if settings.episode_steps is None and env.episode_steps is None:
+            raise rlx.InputError("the env's episodes have no time limit, so set episode_steps")
         return rlx.EvaluatorSpec()
 
     def __init__(self, settings: ReturnsSettings, make_env: rlx.MakeEnv, context: rlx.Context) -> None:
@@ -56,7 +56,7 @@ class Returns(rlx.Evaluator):
         totals, running = np.zeros((count, 3)), np.ones(count, bool)
         with closing(self._make_env(seed, num_envs=count)) as env:
             obs, actor = env.reset(), agent.actor(count)
-            for _ in range(self._settings.max_steps or env.spec.episode_steps or 0):
+            for _ in range(self._settings.episode_steps or env.spec.episode_steps or 0):
                 step = env.step(actor.act(obs).action)
                 actor.observe(step)
                 totals[running] += np.column_stack([step.reward, running, step.terminated])[running]

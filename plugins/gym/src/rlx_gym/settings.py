@@ -25,7 +25,7 @@ class ReturnsSettings(rlx.Settings):
 
     episodes: PositiveInt = 10
     """Episodes in each evaluation. They start from the same states every time."""
-    max_steps: PositiveInt | None = None
+    episode_steps: PositiveInt | None = None
     """Cuts episodes short after this many steps. Required if the env has no limit of its own."""
     num_envs: PositiveInt = 256
     """The most episodes that run at once."""

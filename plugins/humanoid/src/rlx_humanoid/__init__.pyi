@@ -4,5 +4,7 @@ from .robot import BODY_NAMES as BODY_NAMES
 from .robot import GAINS as GAINS
 from .robot import JOINT_NAMES as JOINT_NAMES
 from .robot import JOINT_RANGES as JOINT_RANGES
+from .robot import Gains as Gains
 from .settings import G1Settings as G1Settings
+from .settings import Randomization as Randomization
 from .skeleton import body_poses as body_poses

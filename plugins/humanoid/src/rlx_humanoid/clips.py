@@ -1,6 +1,5 @@
 """Motions as clips of physics states at the control rate."""
 
-import glob
 import math
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -13,6 +12,7 @@ from scipy.spatial.transform import Rotation, Slerp
 import rlx
 from rlx_humanoid import motion_files, robot
 from rlx_humanoid.motion_files import Motion, ReadOptions
+from rlx_humanoid.motion_files.finding import find_files
 from rlx_humanoid.observations import StateObserver
 from rlx_humanoid.settings import STARTER
 
@@ -57,10 +57,9 @@ def load_clips(source: str, options: ReadOptions, clip_seconds: float | None) ->
 
 
 def _stamps(source: str) -> tuple[tuple[Path, int, int], ...]:
-    path = Path(source).expanduser()
-    matches = [path] if path.exists() else [Path(match) for match in glob.glob(str(path), recursive=True)]
-    files = (file for match in matches for file in (match, *match.rglob("*")) if file.is_file())
-    return tuple(sorted((file.absolute(), file.stat().st_mtime_ns, file.stat().st_size) for file in files))
+    files, _ = find_files(source)
+    # A broken link is left for the reader to report.
+    return tuple((file.absolute(), file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file())
 
 
 @lru_cache(maxsize=4)

@@ -66,7 +66,7 @@ def _layouts() -> dict[str, list[dict[str, Any]]]:
         "balance": [
             _part("sole_positions", 6),
             _part("sole_normals", 6),
-            _part("centre_velocity", 3),
+            _part("center_velocity", 3),
             _part("capture_offset", 3),
             _part("foot_heights", 2),
             height,

@@ -8,8 +8,6 @@ from rlx_humanoid import robot
 from rlx_humanoid.mesh_free import mesh_free_spec
 from rlx_world import load_spec
 
-__all__ = ["build_model"]
-
 CONTACT_LINKS = (
     *(robot.LINK_NAMES[foot] for foot in robot.FEET),
     *(name for name in robot.LINK_NAMES if name == "pelvis" or "hip" in name or "shoulder" in name),

@@ -10,8 +10,8 @@ from rlx_world import Simulator
 
 def vary_robots(simulator: Simulator, ranges: Randomization, rng: np.random.Generator) -> None:
     """Gives each world its own masses, friction and torso centre of mass."""
-    model, worlds = simulator.model, simulator.num_worlds
-    scale = rng.uniform(*ranges.mass_scale, (worlds, model.nbody))
+    model, worlds = simulator.model, simulator.num_envs
+    scale = rng.uniform(*ranges.mass, (worlds, model.nbody))
     friction = simulator.get_parameter("geom_friction")
     on_robot = model.body_rootid[model.geom_bodyid] == model.body("pelvis").id
     friction[:, on_robot, 0] = rng.uniform(*ranges.friction, (worlds, 1))

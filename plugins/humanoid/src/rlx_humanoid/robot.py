@@ -9,17 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = [
-    "BODY_NAMES",
-    "GAINS",
-    "JOINT_AXES",
-    "JOINT_NAMES",
-    "JOINT_RANGES",
-    "LINK_NAMES",
-    "NOMINAL_POSE",
-    "Gains",
-]
-
 
 class _Joint(NamedTuple):
     axis: str

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from rlx_humanoid import robot
 
-__all__ = ["body_poses"]
-
 Floats: TypeAlias = NDArray[np.float64]
 
 SOLE_DEPTH = 0.035

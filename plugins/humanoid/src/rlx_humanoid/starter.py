@@ -3,8 +3,6 @@
 from rlx_humanoid.choreography import FPS, Plan
 from rlx_humanoid.motion_files.motion import Motion
 
-__all__ = ["starter_motions"]
-
 # Shoulder pitch, roll and yaw; elbow; wrist roll, pitch and yaw.
 _FORWARD = (-1.5, 0.35, 0, 1.4, -1.2, 0, 0)
 _OUT = (0, 1.5, 0, 1.45, 0, 0, 0)

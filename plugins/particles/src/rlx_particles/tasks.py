@@ -19,7 +19,7 @@ from rlx_particles.settings import (
     ParticleSettings,
 )
 
-__all__ = ["ConnectSpread", "Corridor", "Formation", "Line", "Particles", "Spread", "Target"]
+__all__ = ["ConnectSpread", "Corridor", "Formation", "Line", "Spread", "Target"]
 
 _STEP_SECONDS = 0.03
 _ACCELERATION = 10.0

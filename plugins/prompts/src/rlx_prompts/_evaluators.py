@@ -39,7 +39,7 @@ class _PromptEvaluator(rlx.Evaluator):
         if settings.video:
             require_pictures(self._make_env)
         self._env = self._make_env(settings.seed, num_envs=1)
-        self._steps = settings.steps or usual_steps(self._env)
+        self._steps = settings.episode_steps or usual_steps(self._env)
 
     @abstractmethod
     def _prompts(self, stage: Stage, share: slice) -> Sequence[tuple[Prompt, Scores]]:

@@ -31,7 +31,10 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
         raise rlx.InputError(f"{run.folder}: the agent {kind} cannot be exported; those of the FB family can")
     networks = agent.networks_for_export()
     with closing(run.make_env(0, num_envs=_TRIAL_ENVS)) as env:
-        metadata = _metadata(networks, env) | {"env": run.recipe["env"]["type"], "weights": weights_hash(run.agent)}
+        metadata = _metadata(networks, env) | {
+            "env": run.recipe["env"]["type"],
+            "weights_hash": weights_hash(run.agent),
+        }
         inputs, expected = _trial(agent, networks, env)
 
     from rlx_prompts import _onnx_graph

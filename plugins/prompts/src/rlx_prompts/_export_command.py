@@ -21,5 +21,5 @@ def export(
     """Write the policy and its prompt encoder as one ONNX file, for a robot's runtime."""
     from rlx_prompts._export import export_onnx
 
-    difference = export_onnx(rlx.load(run, overrides or (), trust_code), onnx)
+    difference = export_onnx(rlx.load(run, overrides or (), trust_code=trust_code), onnx)
     print(f"Wrote {onnx}. In ONNX Runtime it differs from the agent by at most {difference:.1e}.", file=sys.stderr)

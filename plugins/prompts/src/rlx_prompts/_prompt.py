@@ -17,7 +17,7 @@ class Prompt:
     """For how long it is played."""
     vectors: rlx.Array = field(repr=False)
     """What the actor is given: one row for all steps, or one for each step of a motion."""
-    weights: str = field(default="", repr=False)
+    weights_hash: str = field(default="", repr=False)
     """The hash of the only weights that understand it."""
     reference: rlx.Array | None = field(default=None, repr=False)
     """Physics states: one row for a goal, and `steps + 1` for a motion."""

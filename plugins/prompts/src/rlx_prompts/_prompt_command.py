@@ -33,7 +33,7 @@ def prompt(
     run: Annotated[str, typer.Argument(metavar="RUN", help="The folder of a run, or one of its checkpoints.")],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, such as env.randomize=false."),
+        typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, such as the G1's env.randomize=false."),
     ] = None,
     reward: Annotated[
         list[str] | None, _repeated("TASK", "A task, a module:function, or products and weighted sums of them.")
@@ -53,7 +53,7 @@ def prompt(
     seed: Annotated[int, typer.Option(metavar="N", help="Fixes starts, dynamics and noise.")] = 0,
     best_of: Annotated[int, typer.Option(metavar="N", help="Try N prompts for a reward, and keep the best.")] = 1,
     weighted: Annotated[bool, typer.Option(help="Infer a reward's prompt mostly from its best states.")] = True,
-    window: Annotated[int, typer.Option(metavar="N", help="Frames ahead that a tracking prompt sums.")] = 8,
+    window: Annotated[int, typer.Option(metavar="N", help="Frames ahead that a tracking prompt averages.")] = 8,
     decay: Annotated[float, typer.Option(metavar="X", help="Weight of each, relative to the one before.")] = 1.0,
     list_names: Annotated[bool, typer.Option("--list", help="Only name the tasks, goals and motions.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
@@ -79,7 +79,7 @@ def prompt(
         sys.path.append("")
 
     with redirect_stdout(sys.stderr):
-        opened = rlx.load(run, overrides or (), trust_code)
+        opened = rlx.load(run, overrides or (), trust_code=trust_code)
         prompter = context.with_resource(Prompter(opened, episodes=episodes, seed=seed, motions=motions))
     if list_names:
         names = prompter.names()
@@ -120,7 +120,11 @@ def prompt(
         | {name: value if math.isfinite(value) else None for name, value in scores.items()}
         for each, scores in zip(prompts, result.scores, strict=True)
     ]
-    print(json.dumps({"prompts": rows, "episodes": episodes, "seed": seed, "weights": prompter.weights}, indent=2))
+    print(
+        json.dumps(
+            {"prompts": rows, "episodes": episodes, "seed": seed, "weights_hash": prompter.weights_hash}, indent=2
+        )
+    )
 
 
 def _lengths(steps: list[int], prompts: int) -> list[int | None]:

@@ -72,7 +72,7 @@ class Prompter:
         self._stage = Stage(self._agent, run.make_env, seed, episodes)
         self._env: Any = run.make_env(seed, num_envs=1)
         self._references = References(self._env, None if motions is None else os.path.expanduser(motions))
-        self.weights = weights_hash(agent)
+        self.weights_hash = weights_hash(agent)
         """The hash that this model's prompts carry."""
 
     def __enter__(self) -> Self:
@@ -135,7 +135,7 @@ class Prompter:
     ) -> Prompt:
         """For a motion by name, a file that holds one, or physics states a step apart. It ends after `steps` at most.
 
-        Each step's prompt sums the next `window` frames, each weighted by `decay` times the one before.
+        Each step's prompt averages the next `window` frames, each weighted by `decay` times the one before.
         """
         _at_least(1, window=window, steps=1 if steps is None else steps)
         if not 0 < decay <= 1:
@@ -174,7 +174,7 @@ class Prompter:
         A reward's `module:function` is imported only with `trust_code`.
         """
         size = self._agent.actor(1).prompt.shape[1]
-        prompts = _saved.load(file, self.weights, size, self._env.spec.physics_size, trust_code)
+        prompts = _saved.load(file, self.weights_hash, size, self._env.spec.physics_size, trust_code)
         self._try_out([prompt.reward for prompt in prompts if prompt.reward])
         return prompts if steps is None else [lasting(prompt, self._steps(steps)) for prompt in prompts]
 
@@ -201,12 +201,12 @@ class Prompter:
         return states
 
     def _signed(self, prompt: Prompt) -> Prompt:
-        return replace(prompt, weights=self.weights)
+        return replace(prompt, weights_hash=self.weights_hash)
 
     def _require_own(self, prompts: Sequence[Prompt]) -> None:
         if not prompts:
             raise rlx.InputError("give at least one prompt")
-        if foreign := [prompt.name for prompt in prompts if prompt.weights != self.weights]:
+        if foreign := [prompt.name for prompt in prompts if prompt.weights_hash != self.weights_hash]:
             raise rlx.InputError(f"the prompt {foreign[0]} was made with other weights, and means nothing to these")
 
 

@@ -28,7 +28,7 @@ class _Entry(BaseModel):
 
 class _Header(BaseModel):
     version: int
-    weights: str
+    weights_hash: str
     prompts: list[_Entry] = Field(min_length=1)
 
 
@@ -51,7 +51,7 @@ def save(file: str | os.PathLike[str], prompts: Sequence[Prompt]) -> None:
                 arrays[f"{index}.{name}"] = np.ascontiguousarray(array, np.float32)
         text = prompt.reward.text if prompt.reward else None
         entries.append(_Entry(kind=prompt.kind, name=prompt.name, steps=prompt.steps, reward=text))
-    header = _Header(version=_VERSION, weights=prompts[0].weights, prompts=entries)
+    header = _Header(version=_VERSION, weights_hash=prompts[0].weights_hash, prompts=entries)
     _files.write(destination(file), safetensors.numpy.save(arrays, {_KEY: json.dumps(header.model_dump())}))
 
 
@@ -59,9 +59,9 @@ def load(file: str | os.PathLike[str], weights: str, size: int, physics_size: in
     """Refuses the prompts of any other weights."""
     path = Path(os.path.expanduser(file))
     header = _read_header(path)
-    if header.weights != weights:
+    if header.weights_hash != weights:
         raise rlx.InputError(
-            f"{path} was made with the weights {header.weights[:12]}, and this model's are {weights[:12]}. "
+            f"{path} was made with the weights {header.weights_hash[:12]}, and this model's are {weights[:12]}. "
             "A prompt means nothing to other weights, even to another checkpoint of the run: make it again."
         )
     prompts = []
@@ -88,7 +88,7 @@ def load(file: str | os.PathLike[str], weights: str, size: int, physics_size: in
             elif entry.reward is not None:
                 reward = Reward(entry.reward)
             given = entry.model_dump(exclude={"reward"})
-            prompts.append(Prompt(**given, vectors=vectors, weights=weights, reference=reference, reward=reward))
+            prompts.append(Prompt(**given, vectors=vectors, weights_hash=weights, reference=reference, reward=reward))
     return prompts
 
 

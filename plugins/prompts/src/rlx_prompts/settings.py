@@ -21,12 +21,12 @@ class ScoringSettings(rlx.Settings):
 
     episodes: PositiveInt = 10
     """Episodes for each prompt."""
-    steps: PositiveInt | None = None
+    episode_steps: PositiveInt | None = None
     """Steps of an episode. Null takes the env's own: 500 for the G1."""
     seed: NonNegativeInt = 0
     """Fixes starts, dynamics and noise, whatever the run's seed, so that all runs meet the same episodes."""
     env: Annotated[dict[str, Any], rlx.Code()] = Field(default={})
-    """Settings of the env to replace while scoring, such as `{randomize: false}`."""
+    """Settings of the env to replace while scoring, such as the G1's `{randomize: false}`."""
     video: bool = False
     """Films the first episode of the best and of the worst item, as `best.gif` and `worst.gif`."""
 

@@ -2,7 +2,6 @@ from ._client import Client as Client
 from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv
 from ._models import compile_spec as compile_spec
-from ._models import load_model as load_model
 from ._models import load_spec as load_spec
 from ._pictures import Camera as Camera
 from ._server import Server as Server

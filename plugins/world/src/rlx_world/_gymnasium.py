@@ -1,6 +1,5 @@
 """A world as a Gymnasium env."""
 
-import secrets
 from typing import Any
 
 import gymnasium
@@ -155,7 +154,7 @@ make_env.metadata = GymnasiumEnv.metadata  # type: ignore[attr-defined]
 
 def _unseeded_world(task: str, settings: dict[str, Any]) -> World:
     """Gymnasium envs differ from each other until `reset` is given a seed."""
-    return World(task, **{"seed": secrets.randbits(64)} | settings)
+    return World(task, **{"seed": None} | settings)
 
 
 def _metadata(world: World, render_mode: str | None) -> dict[str, Any]:

@@ -55,10 +55,5 @@ def compile_spec(spec: mujoco.MjSpec, source: str | os.PathLike[str] = "model") 
         raise rlx.InputError(f"{source}: the model does not compile: {_one_line(error)}") from None
 
 
-def load_model(path: str | os.PathLike[str]) -> mujoco.MjModel:
-    """An MJCF or URDF file, compiled."""
-    return compile_spec(load_spec(path), path)
-
-
 def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())

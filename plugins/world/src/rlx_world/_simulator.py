@@ -29,22 +29,20 @@ class Simulator:
     Arrays are live and have one row per world: write `qpos`, `qvel` or `ctrl` in place, and copy what you keep.
 
     Args:
-        model: Copied, so later edits have no effect. Use `set_parameters` to change it.
-        num_worlds: N.
+        model: Do not edit it afterwards, as the physics has its own copy. Use `set_parameters`.
+        num_envs: N.
         threads: 0 uses every core that this process may run on.
-        persistent: Keeps one `MjData` per world, not per thread. That takes more memory, but a step starts from
-            the stages that the last one left, so asking for them costs no physics.
     """
 
-    def __init__(self, model: mujoco.MjModel, num_worlds: int = 1, threads: int = 0, persistent: bool = False) -> None:
-        if num_worlds < 1 or threads < 0:
-            raise rlx.InputError(f"need at least 1 world and 0 threads, not {num_worlds} and {threads}")
+    def __init__(self, model: mujoco.MjModel, num_envs: int = 1, threads: int = 0) -> None:
+        if num_envs < 1 or threads < 0:
+            raise rlx.InputError(f"need at least 1 world and 0 threads, not {num_envs} and {threads}")
         _stop_default_log_file()
         self.model = model
-        self.num_worlds = num_worlds
-        self.threads = min(threads or _usable_cores(), num_worlds)
-        required = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP or model.flex_ipc.any())
-        self._batch = batch.Batch(model, num_worlds, self.threads, persistent or required)
+        self.num_envs = num_envs
+        self.threads = min(threads or _usable_cores(), num_envs)
+        needs_own_data = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP or model.flex_ipc.any())
+        self._batch = batch.Batch(model, num_envs, self.threads, needs_own_data)
         self.time: rlx.Array = self.bind("time")
         self.qpos: rlx.Array = self.bind("qpos")
         self.qvel: rlx.Array = self.bind("qvel")
@@ -75,7 +73,7 @@ class Simulator:
             self._batch.step(ids, substeps, _STAGES[stage])
         except batch.SimulationError as error:  # The other worlds ran to the end.
             failed = error.ids
-        diverged = np.zeros(self.num_worlds, bool)
+        diverged = np.zeros(self.num_envs, bool)
         # MuJoCo checks a state only as it starts a substep, so the last one is checked here. NaN fails `<=`.
         if failed is None and not self._alarms.any() and np.abs(self._motion).max(initial=0) <= mujoco.mjMAXVAL:
             return diverged
@@ -142,7 +140,7 @@ class Simulator:
         """A copy of each world's value of an `MjModel` field."""
         if name in self._parameters:
             return self._parameters[name].copy()
-        return np.repeat(self._shared(name)[None], self.num_worlds, axis=0)
+        return np.repeat(self._shared(name)[None], self.num_envs, axis=0)
 
     def push(self, linear: ArrayLike, angular: ArrayLike = 0.0, ids: Ids = None, body: str | None = None) -> None:
         """Adds velocity, in the world frame, to a free body: by default the first. One row per pushed world.
@@ -165,8 +163,8 @@ class Simulator:
     def energy(self) -> tuple[rlx.Array, rlx.Array]:
         """Each world's kinetic and potential energy in joules. Meant for checking a model: it is not threaded."""
         model, data = self._batch.get_model(0), mujoco.MjData(self.model)
-        energies = np.empty((2, self.num_worlds))
-        for index in range(self.num_worlds):
+        energies = np.empty((2, self.num_envs))
+        for index in range(self.num_envs):
             self._batch.get_model(index, model)
             self._batch.get_data(index, data)
             mujoco.mj_fwdPosition(model, data)
@@ -179,8 +177,8 @@ class Simulator:
         self, index: int = 0, width: int = 480, height: int = 360, camera: Camera | str | None = None
     ) -> rlx.Array:
         """One world as RGB bytes of shape (height, width, 3). `camera` may name one of the model's own."""
-        if not 0 <= index < self.num_worlds:
-            raise rlx.InputError(f"there is no world {index}: they are numbered 0 to {self.num_worlds - 1}")
+        if not 0 <= index < self.num_envs:
+            raise rlx.InputError(f"there is no world {index}: they are numbered 0 to {self.num_envs - 1}")
         if self._painter is None or self._painter.size != (width, height):
             self.close()
             self._painter = Painter(self.model, width, height)
@@ -210,7 +208,7 @@ class Simulator:
             self._painter = None
 
     def _rows(self, ids: Ids) -> rlx.Array:
-        return world_indices(ids, self.num_worlds)
+        return world_indices(ids, self.num_envs)
 
     def _checked(self, ids: Ids) -> rlx.Array | None:
         return None if ids is None else self._rows(ids)
@@ -221,19 +219,19 @@ class Simulator:
         return np.asarray(getattr(self.model.opt, name[4:]) if name.startswith("opt.") else getattr(self.model, name))
 
 
-def world_indices(ids: Ids, num_worlds: int) -> rlx.Array:
+def world_indices(ids: Ids, num_envs: int) -> rlx.Array:
     """`ids` as ascending indices."""
     if ids is None:
-        return np.arange(num_worlds)
+        return np.arange(num_envs)
     given = np.asarray(ids)
-    if given.dtype == bool and given.shape == (num_worlds,):
+    if given.dtype == bool and given.shape == (num_envs,):
         return np.flatnonzero(given)
     if given.shape == (0,):
         return np.zeros(0, int)
     integers = given.ndim == 1 and given.dtype.kind in "iu"
-    if not (integers and given[0] >= 0 and given[-1] < num_worlds and (given[1:] > given[:-1]).all()):
+    if not (integers and given[0] >= 0 and given[-1] < num_envs and (given[1:] > given[:-1]).all()):
         raise rlx.InputError(
-            f"ids must be a mask of length {num_worlds} or ascending indices from 0 to {num_worlds - 1}, not {given}"
+            f"ids must be a mask of length {num_envs} or ascending indices from 0 to {num_envs - 1}, not {given}"
         )
     return given
 

@@ -45,9 +45,9 @@ class WorldState:
 class TrialState(WorldState):
     """Copies of a model's starting state, which note what is read from them."""
 
-    def __init__(self, model: mujoco.MjModel, keyframe: int, num_worlds: int) -> None:
+    def __init__(self, model: mujoco.MjModel, keyframe: int, num_envs: int) -> None:
         self._data = mujoco.MjData(model)
-        self._num_worlds = num_worlds
+        self._num_envs = num_envs
         self.fields_read: set[str] = set()
         if keyframe >= 0:
             mujoco.mj_resetDataKeyframe(model, self._data, keyframe)
@@ -55,4 +55,4 @@ class TrialState(WorldState):
 
     def _read(self, name: str) -> rlx.Array:
         self.fields_read.add(name)
-        return np.repeat(np.asarray(getattr(self._data, name))[None], self._num_worlds, axis=0)
+        return np.repeat(np.asarray(getattr(self._data, name))[None], self._num_envs, axis=0)

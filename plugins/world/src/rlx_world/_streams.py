@@ -12,8 +12,8 @@ _MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 class Streams:
-    def __init__(self, num_worlds: int) -> None:
-        self.counters = np.zeros(num_worlds, np.uint64)
+    def __init__(self, num_envs: int) -> None:
+        self.counters = np.zeros(num_envs, np.uint64)
 
     def seed(self, rows: rlx.Array, seed: int | Sequence[int]) -> None:
         """One seed gives each world a stream that depends on its index. A list gives each its own seed."""

@@ -48,7 +48,7 @@ class Task:
             self.model = self._with_options(copy.copy(source))
         else:
             self._spec = self.build_spec(source)
-            if settings.randomize.center_of_mass:
+            if settings.randomization.center_of_mass:
                 # MuJoCo's shortcut for simple bodies assumes that their mass is centred on their frame.
                 for body in self._spec.bodies[1:]:
                     body.simple = False

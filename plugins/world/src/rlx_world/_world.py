@@ -87,7 +87,7 @@ class World:
         if seed is not None:
             self._streams.seed(rows, seed)
             self.simulator.set_parameters(
-                draw_parameters(self.model, self.settings.randomize, self._streams, rows), rows
+                draw_parameters(self.model, self.settings.randomization, self._streams, rows), rows
             )
         return self._restart(rows)
 

@@ -14,6 +14,17 @@ from pydantic import (
 
 import rlx
 
+__all__ = [
+    "CartPoleSettings",
+    "DoublePendulumSettings",
+    "MazeSettings",
+    "MujocoSettings",
+    "PendulumSettings",
+    "Pushes",
+    "Randomization",
+    "WorldSettings",
+]
+
 Solver = Literal["pgs", "cg", "newton"]
 Integrator = Literal["euler", "rk4", "implicit", "implicitfast"]
 Quantity = Literal["joint_positions", "joint_velocities", "link_transforms", "contact_forces"]
@@ -94,7 +105,7 @@ class WorldSettings(rlx.EnvSettings):
     """`module:function` of (model, state), giving one boolean per world. Adds to the other rules."""
     observation: Annotated[str, rlx.Code()] | None = None
     """`module:function` of (model, state), giving one row per state. Replaces `observe`."""
-    randomize: Randomization = Field(default_factory=Randomization)
+    randomization: Randomization = Field(default_factory=Randomization)
     """Per-world model parameters."""
     pushes: Pushes | None = None
     """Random pushes; `{}` turns them on."""

@@ -125,6 +125,8 @@ class Hub(BaseHTTPRequestHandler):
         else:
             body = files.get(path.removeprefix(f"/datasets/{REPOSITORY}/resolve/{COMMIT}/"))
         self.send_response(404 if body is None else 200)
+        if REPOSITORY not in path:
+            self.send_header("X-Error-Code", "RepoNotFound")
         self.send_header("Content-Length", str(len(body or b"")))
         self.send_header("ETag", f'"{hashlib.sha1(body or b"").hexdigest()}"')
         self.send_header("X-Repo-Commit", COMMIT)
@@ -175,7 +177,7 @@ def test_fetch_shows_the_licence_takes_only_the_g1_and_goes_on_after_a_failure(h
 
 def test_fetch_of_a_repository_that_is_gone_names_the_flag(hub):
     result = hub.fetch("--repository", "nobody/nothing")
-    assert result.returncode == 1
+    assert result.returncode == 2
     assert "nobody/nothing" in result.stderr
     assert "--repository" in result.stderr
 

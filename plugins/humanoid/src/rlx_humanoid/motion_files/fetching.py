@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import huggingface_hub as hub
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
 import rlx
 
@@ -55,6 +55,8 @@ def fetch(name: str, out: Path, repository: str | None, say: Callable[[str], Non
             hub.hf_hub_download(repository, str(clip), repo_type="dataset", revision=listing.sha, local_dir=out)
     except HFValidationError:
         raise rlx.InputError(f"--repository must look like owner/name, not {repository!r}.") from None
+    except RepositoryNotFoundError:
+        raise rlx.InputError(f"Hugging Face has no open set {repository}. Name a copy with --repository.") from None
     except Exception as error:  # The client passes on the errors of whichever HTTP library its version uses.
         cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise rlx.RunError(

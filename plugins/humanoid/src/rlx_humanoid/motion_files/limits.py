@@ -20,7 +20,7 @@ NAMES = 1000
 """Joints or bodies in one list."""
 
 MIN_FRAMES = 3
-"""Velocities are central differences."""
+"""The pelvis's velocity is a central difference."""
 CLIP_FRAMES = 500_000
 FILE_CLIPS = 20_000
 TOTAL_FRAMES = 20_000_000

@@ -1,5 +1,6 @@
 """Reads a file, folder or glob into clips, and reports everything that is wrong with it at once."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -38,11 +39,12 @@ class _Clip:
     notices: list[str]
 
 
-def read_motions(source: str, options: ReadOptions) -> list[Motion]:
+def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:
     """Every clip in a file, folder or glob, in the order of their paths.
 
     Raises one `rlx.InputError` that lists every file which cannot be read.
     """
+    source, options = os.fspath(source), options or ReadOptions()
     files, passed_over = find_files(source)
     clips: list[_Clip] = []
     problems: list[str] = []
