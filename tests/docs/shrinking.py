@@ -30,6 +30,7 @@ CAPS = {
     "steps": 4,
     "env_steps": 128,
     "updates": 4,
+    "total_timesteps": 64,
 }
 """By a setting's last key."""
 
@@ -37,7 +38,7 @@ _SCORED_LENGTH = re.compile(r"evaluators\.\w+\.episode_steps")
 
 
 def shrunk_code(text):
-    return re.sub(r"\b(steps|episodes)=\d[\d_]*", lambda match: f"{match[1]}={CAPS[match[1]]}", text)
+    return re.sub(r"\b(steps|episodes|total_timesteps)=\d[\d_]*", lambda match: f"{match[1]}={CAPS[match[1]]}", text)
 
 
 def shrunk_arguments(arguments):

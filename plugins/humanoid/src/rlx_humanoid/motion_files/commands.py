@@ -110,7 +110,7 @@ def _read(source: str, flags: dict[str, Any]) -> "list[Motion]":
     motions = read_motions(source, options)
     for motion in motions:
         for notice in motion.notices:
-            _say(f"Notice: {notice}")
+            _say(f"note: {notice}")
     return motions
 
 

@@ -55,7 +55,8 @@ def report(paths: Sequence[Path], patterns: Sequence[str], plot: Path, as_json: 
 
 
 def _choose_metrics(runs: Sequence[rlx.Run], patterns: Sequence[str]) -> list[str]:
-    known = sorted({name for run in runs for name in run.summary["last"]})
+    # An evaluator gives its main metrics first.
+    known = list(dict.fromkeys(name for run in runs for name in run.summary["last"]))
     if not known:
         raise rlx.InputError("these runs have logged no metrics yet")
     if not patterns:
