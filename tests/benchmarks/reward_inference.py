@@ -19,7 +19,7 @@ from rlx_prompts import Prompter
 STATES, ROUNDS, TARGET = 150_000, 3, 2.0
 
 
-def main(recipe="bfm_zero"):
+def main(recipe="fb"):
     with tempfile.TemporaryDirectory() as folder:
         untrained = ["train.env_steps=1", "evaluators=null", "prioritizer=null", "env.threads=1"]
         run = rlx.run(recipe, untrained, Path(folder, "run"))

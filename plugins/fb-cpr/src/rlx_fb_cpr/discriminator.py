@@ -30,7 +30,7 @@ class Discriminator(Network):
         centred = centred - centred.mean(-1, keepdim=True)
         scale = (centred.square().mean(-1, keepdim=True) + norm.eps).rsqrt()
         unit = centred * scale
-        hidden = squashed = squash(torch.addcmul(norm.bias, unit, norm.weight))
+        hidden = squashed = squash(unit * norm.weight + norm.bias)
         active = []
         for linear in rest[::2]:
             hidden = linear(hidden).relu()

@@ -141,4 +141,5 @@ def initialize(network: nn.Module, generator: torch.Generator) -> None:
         layer.bias.zero_()
     for layer in network.modules():
         if isinstance(layer, Shortcut):
-            layer[0].weight.zero_()
+            for parameter in layer.parameters():
+                parameter.zero_()
