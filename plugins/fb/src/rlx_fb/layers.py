@@ -1,6 +1,5 @@
 """Layers for single networks and for ensembles, whose members run as one batched product."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -32,17 +31,12 @@ class EnsembleNorm(nn.Module):
         self.bias = nn.Parameter(torch.empty(members, 1, size))
 
     def forward(self, x: Tensor) -> Tensor:
-        weight, bias = self.weight, self.bias
+        weight, bias, size = self.weight, self.bias, x.shape[-1:]
         if weight.shape[0] == 1:
-            return functional.layer_norm(x, x.shape[-1:], weight.view(-1), bias.view(-1))
+            return functional.layer_norm(x, size, weight.view(-1), bias.view(-1))
         # On a CPU, layer_norm is a third faster when it is given a scale and a shift.
-        unit = functional.layer_norm(x, x.shape[-1:], *_identity(x.shape[-1], x.device))
+        unit = functional.layer_norm(x, size, weight.new_ones(size), weight.new_zeros(size))
         return torch.addcmul(bias, unit, weight)
-
-
-@functools.cache
-def _identity(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    return torch.ones(size, device=device), torch.zeros(size, device=device)
 
 
 class Tanh(nn.Module):
