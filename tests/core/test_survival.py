@@ -210,6 +210,13 @@ def test_weights_that_the_last_update_ruined_are_not_saved(update, monkeypatch):
     assert np.isfinite(rlx.load("run").summary["last"]["eval/distance/error"])
 
 
+def test_an_action_that_is_not_finite_fails_the_run_before_the_env_sees_it(monkeypatch):
+    monkeypatch.setattr(toys.Wanderer, "act", lambda self, obs: rlx.Decision(obs["point"] * np.nan))
+    monkeypatch.setattr(toys.Drift, "step", None)
+    with pytest.raises(rlx.RunError, match="action that is infinite or NaN"):
+        rlx.run(TOY, out="run")
+
+
 def test_two_processes_cannot_write_one_run(monkeypatch):
     attempts = []
 
