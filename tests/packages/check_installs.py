@@ -24,7 +24,7 @@ RECIPES = {path.relative_to(ROOT / "recipes").with_suffix("").as_posix() for pat
 VARIABLES = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "RLX_", "MLFLOW_"))}
 VARIABLES["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
 
-TINY_BFM_ZERO = ["env.num_envs=8", "agent.warmup_steps=256", "train.env_steps=512", "train.eval_every=512"]
+TINY_BFM_ZERO = ["env.num_envs=8", "agent.warmup_steps=64", "train.env_steps=512", "train.eval_every=512"]
 TINY_DEFMARL = ["env.num_envs=4", "env.episode_steps=16", "agent.minibatches=2", "train.env_steps=256"]
 
 
@@ -138,6 +138,7 @@ def emptied(shared):
 def check_main_job(environment):
     summary = environment.train("bfm_zero", *TINY_BFM_ZERO)
     assert summary["last"]["eval/tracking/emd"] > 0
+    assert summary["updates"] > 0
     assert summary["mlflow"]["run_id"]
 
 
