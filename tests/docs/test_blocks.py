@@ -40,6 +40,8 @@ def fb(names, output):
 def export(names, output):
     assert names["action"].shape == (1, 29)
     assert names["prompt"].shape == (1, names["meta"]["prompt_size"])
+    assert names["meta"]["prompt_length"] is None
+    np.testing.assert_array_equal(names["prompt"], names["code"])
 
 
 def world(names, output):

@@ -7,7 +7,6 @@ from unittest import mock
 
 import numpy as np
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import rlx
 from rlx._distributed import current_group
@@ -18,7 +17,7 @@ from tests.integration.stopping import run_until_stopped
 
 def run_and_watch(recipe, folder, rank):
     """Keeps each optimiser step's gradient as this rank computed it and as the optimiser got it."""
-    average, gather = TorchGroup.average, TorchGroup.gather
+    average, gather, adam = TorchGroup.average, TorchGroup.gather, torch._fused_adam_
     latest, own, applied, shares = {}, [], [], []
 
     def watched_average(group, values):
@@ -30,23 +29,16 @@ def run_and_watch(recipe, folder, rank):
             shares.append(len(value))
         return gather(group, value)
 
-    def before_step(optimiser, *_):
-        parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    def watched_adam(weights, gradients, *arguments, **settings):
         own.append(latest["values"].numpy())
-        applied.append(torch.cat([item.grad.flatten() for item in parameters if item.grad is not None]).numpy())
+        applied.append(torch.cat([gradient.flatten() for gradient in gradients]).numpy())
+        adam(weights, gradients, *arguments, **settings)
 
-    def before_apply(*arguments, **settings):
-        own.append(latest["values"].numpy())
-        applied.append(arguments[1][0].numpy())
-        fused_adam(*arguments, **settings)
-
-    # FB calls Adam's kernel itself, and Def-MARL goes through an optimiser.
-    fused_adam, is_fb = torch._fused_adam_, recipe["agent"]["type"].startswith("fb")
-    kernel = mock.patch.object(torch, "_fused_adam_", before_apply if is_fb else fused_adam)
-    hook = register_optimizer_step_pre_hook(before_step)
-    with kernel, mock.patch.multiple(TorchGroup, average=watched_average, gather=watched_gather):
+    with (
+        mock.patch.object(torch, "_fused_adam_", watched_adam),
+        mock.patch.multiple(TorchGroup, average=watched_average, gather=watched_gather),
+    ):
         rlx.run(recipe, out=folder / "whole")
-    hook.remove()
     np.savez(folder / f"own-{rank}.npz", *own)
     np.savez(folder / f"applied-{rank}.npz", *applied)
     (folder / f"shares-{rank}.json").write_text(json.dumps(shares))
