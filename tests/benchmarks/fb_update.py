@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import rlx
 from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.trajectories import Trajectories
-from rlx_fb.base import _has_bfloat16
+from rlx_fb.trained import uses_bfloat16
 from rlx_fb_cpr_aux.agent import FBCPRAux
 from tests.plugins.fb.reference import Reference
 
@@ -60,9 +60,11 @@ def main():
     args = parser.parse_intermixed_args()
     torch.set_num_threads(1)
     overrides = [*SIZES[args.size], *args.overrides]
-    section = {key: value for key, value in rlx.check("bfm_zero", overrides).recipe["agent"].items() if key != "type"}
+    section = {
+        key: value for key, value in rlx.check("0.1.0/bfm_zero", overrides).recipe["agent"].items() if key != "type"
+    }
 
-    with closing(rlx.make_env("bfm_zero", overrides)) as env:
+    with closing(rlx.make_env("0.1.0/bfm_zero", overrides)) as env:
 
         def agent(precision, compiled=False):
             settings = FBCPRAux.Settings(**section | {"precision": precision, "compile": compiled})
@@ -76,7 +78,7 @@ def main():
 
     with FlopCounterMode(display=False) as counter:
         agent("float32").update(buffers)
-    precisions = ("float32", "bfloat16") if _has_bfloat16(torch.device("cpu")) else ("float32",)
+    precisions = ("float32", "bfloat16") if uses_bfloat16("auto", torch.device("cpu")) else ("float32",)
     contenders = {("plain", precision): plain(precision) for precision in precisions}
     contenders |= {("rlx", precision): agent(precision).update for precision in precisions}
     if args.compile:

@@ -47,7 +47,8 @@ class Builder(ExitStack):
     def _build(self, key: str, choice: Choice, *arguments: Any) -> Any:
         # Seeded by its key, so that adding or removing one component changes no other.
         sequence = np.random.SeedSequence(self.recipe.seed, spawn_key=(self.group.rank, zlib.crc32(key.encode())))
-        context = Context(int(sequence.generate_state(1)[0] >> 1), self.recipe.device, self.group)
+        seed = int(sequence.generate_state(1)[0] >> 1)
+        context = Context(seed, self.recipe.device, self.group, self.recipe.train.action_repeat)
         component = choice.component(choice.settings, *arguments, context)
         self.callback(component.close)
         return component

@@ -35,6 +35,8 @@ class Context:
     device: str = "cpu"
     """As the recipe gives it, so it may be `auto`; see `rlx.torch_tools.resolve_device`."""
     group: Group = field(default_factory=Group)
+    action_repeat: int = 1
+    """The env steps in each transition of training: the recipe's `train.action_repeat`."""
 
 
 class Stateful:

@@ -104,7 +104,13 @@ class FBCPR(FB):
         if not self.settings.expert_rollout_share:
             return super().explorer(buffers)
         return TrackingExplorer(
-            self.settings, self.model, self.recent_z, self.env, self.explorer_seed, buffers["expert"]
+            self.settings,
+            self.model,
+            self.recent_z,
+            self.env,
+            self.explorer_seed,
+            buffers["expert"],
+            self.action_repeat,
         )
 
     @classmethod

@@ -1,5 +1,7 @@
 """Exploration in which some environments try to track a demonstration."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -22,18 +24,21 @@ class TrackingExplorer(Explorer):
         env: rlx.EnvSpec,
         seed: int,
         expert: rlx.WindowSource,
+        action_repeat: int = 1,
     ) -> None:
         super().__init__(settings, model, recent_z, env, seed)
         self._expert = expert
         self._share = settings.expert_rollout_share
         self._window = settings.expert_window
         self._steps = settings.expert_rollout_steps
+        self._repeat = action_repeat
         self._tracking = np.zeros(env.num_envs, bool)
         self._tasks = torch.zeros(env.num_envs, self._steps, model.z_dim, device=model.device)
 
     def refresh_tasks(self) -> None:
         super().refresh_tasks()
-        phase = self.episode_step % self._steps
+        # A transition lasts as many frames of the clip as it has env steps.
+        phase = self.episode_step % math.ceil(self._steps / self._repeat) * self._repeat
         starting = np.flatnonzero(phase == 0)
         if len(starting):
             chosen = self._choose(starting)

@@ -51,7 +51,7 @@ class FBCPRSettings(FBSettings):
     expert_rollout_share: Share = 0.0
     """Share of the exploring environments that try to track a demonstration."""
     expert_rollout_steps: PositiveInt = 250
-    """Transitions in such an attempt."""
+    """Env steps in such an attempt, which are frames of the clip."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

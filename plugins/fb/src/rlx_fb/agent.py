@@ -132,10 +132,7 @@ class FB(FBBase):
             action = perturb(before_tanh.tanh(), noise)
             f = self.networks["forward"].frozen(batch.obs, action, z)
             values = [critic(batch.obs, action, z).squeeze(-1) for _, _, critic in critics]
-        if settings.compare_decoded:
-            decoder = losses.decoder(batch.b.detach(), batch.raw_b_inputs)
-            f, z = f @ decoder, z @ decoder
-        task_values = losses.task_values(f, z, settings.overshoot_penalty, self.settings.discount)
+        task_values = self.objective.values(f, z, batch.b.detach(), batch.raw_b_inputs)
         q_fb = losses.pessimistic(task_values, settings.pessimism)
         scale = q_fb.detach().abs().mean()
         metrics = {"q_fb": q_fb.mean(), "action_size": action.abs().mean()}
@@ -143,8 +140,7 @@ class FB(FBBase):
         for (name, weight, _), members in zip(critics, values, strict=True):
             metrics[name] = losses.pessimistic(members, settings.pessimism).mean()
             loss = loss - weight * (scale if scale_critics else 1) * metrics[name]
-        if settings.action_penalty:
-            loss = loss + settings.action_penalty * scale * before_tanh.square().mean()
+        loss = self.objective.regularized(loss, scale, before_tanh)
         return loss, detached(metrics, actor_loss=loss)
 
     def move_targets(self) -> None:

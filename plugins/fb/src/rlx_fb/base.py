@@ -15,9 +15,10 @@ from rlx_fb.exported import exported_networks
 from rlx_fb.model import Model
 from rlx_fb.networks import BackwardMap, ForwardMap, Inputs, Policy
 from rlx_fb.normalizer import ObsNormalizer
+from rlx_fb.objectives import objective_of
 from rlx_fb.recent import RecentRows
 from rlx_fb.settings import FBSettings
-from rlx_fb.trained import Blueprint, Trained
+from rlx_fb.trained import Blueprint, Trained, decay_rates, uses_bfloat16
 
 Metrics = dict[str, Tensor]
 
@@ -72,21 +73,21 @@ class FBBase(rlx.Agent):
         self.device = torch_tools.resolve_device(context.device)
         self.generator = torch.Generator(self.device).manual_seed(context.seed)
         self.explorer_seed = context.seed + 1
+        self.action_repeat = context.action_repeat
+        self.objective = objective_of(settings)
         with torch.device("meta"):
             blueprints = self.blueprints(settings, env)
         self.networks = {name: Trained(each, self.generator, context.group) for name, each in blueprints.items()}
         sizes = {name: env.groups[name].shape[0] for name in _groups_read(blueprints, env)}
         self.normalizer = ObsNormalizer(sizes, settings.normalize_obs, self.device, context.group)
         policy, backward = self.networks["actor"].frozen, self.networks["backward"].frozen
-        z_is_target = settings.actor.overshoot_penalty > 0
         self.model = Model(
-            policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, z_is_target
+            policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
         )
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
         self._last_burst = self._updates = 0
-        precision = settings.precision
-        self._uses_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(self.device))
+        self._uses_bfloat16 = uses_bfloat16(settings.precision, self.device)
 
     def products(self) -> AbstractContextManager[Any]:
         """The context in which updates run their networks."""
@@ -105,9 +106,7 @@ class FBBase(rlx.Agent):
         return self.settings.burst_updates
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
-        if decay_updates := self.settings.lr_decay_updates:
-            for network in self.networks.values():
-                network.scale_rate(1 - 0.9 * min(self._updates / decay_updates, 1))
+        decay_rates(self.networks.values(), self._updates, self.settings.lr_decay_updates)
         metrics = self.learn(buffers)
         self._updates += 1
         # One transfer for all metrics, as each would wait for the GPU.
@@ -161,11 +160,3 @@ class FBBase(rlx.Agent):
 def _groups_read(blueprints: Mapping[str, Blueprint], env: rlx.EnvSpec) -> tuple[str, ...]:
     read = {name for blueprint in blueprints.values() for name in blueprint.network.inputs.names}
     return tuple(name for name in env.groups if name in read)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Without instructions for it, bfloat16 is emulated, and slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -1,6 +1,6 @@
 """What acting and prompting need of an FB agent: the policy, B and the normaliser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -8,6 +8,7 @@ from torch import Tensor
 import rlx
 from rlx_fb.networks import Groups, Network, to_sphere
 from rlx_fb.normalizer import ObsNormalizer
+from rlx_fb.objectives import Objective
 
 _CHUNK_ROWS = 65_536
 
@@ -20,6 +21,12 @@ def window_sums(codes: Tensor, window: int, decay: float = 1.0) -> Tensor:
     return sums
 
 
+def means_ahead(codes: Tensor, window: int, decay: float) -> Tensor:
+    """For each step from one frame to the next, the weighted mean of the codes in the window that starts at the next."""
+    codes = codes[..., 1:, :]
+    return window_sums(codes, window, decay) / window_sums(torch.ones_like(codes[..., :1]), window, decay)
+
+
 @dataclass(frozen=True)
 class Model:
     """Takes raw observations, and follows the agent's weights without ever changing them."""
@@ -30,8 +37,7 @@ class Model:
     z_dim: int
     normalize_z: bool
     device: torch.device
-    z_is_target: bool = False
-    """Whether the policy brings B to z. A reward's prompt is then the mean of B that is weighted by the reward."""
+    objective: Objective = field(default_factory=Objective)
 
     def tensor(self, array: rlx.Array) -> Tensor:
         tensor = torch.asarray(array, dtype=torch.float32, copy=None if _shareable(array) else True)
@@ -58,21 +64,11 @@ class Model:
 
     def tracking_z(self, frames: rlx.Obs, window: int, decay: float = 1.0) -> Tensor:
         """The mean of B over the window ahead of each step, projected. Time is the second last axis."""
-        codes = self.encode(frames)[..., 1:, :]
-        weights = window_sums(torch.ones_like(codes[..., :1]), window, decay)
-        return self.project(window_sums(codes, window, decay) / weights)
+        return self.project(means_ahead(self.encode(frames), window, decay))
 
     def reward_z(self, obs: rlx.Obs, rewards: rlx.Array, weighted: bool) -> Tensor:
-        """sum_i r_i B(s_i) for each task, projected. `weighted` leans on the best states by softmax(10 r)."""
-        weights = self.tensor(rewards)
-        if self.z_is_target:
-            # A mean needs weights that are not negative, and adding a constant to a reward keeps its task.
-            weights = weights - weights.amin(1, keepdim=True).clamp(max=0)
-        if not weights.isfinite().all() or not weights.any(dim=1).all():
-            raise rlx.InputError("a reward must be finite, and other than zero in some sampled state, to give a prompt")
-        weights = weights * (torch.softmax(10 * weights, dim=1) if weighted else 1 / weights.shape[1])
-        if self.z_is_target:
-            weights = weights / weights.sum(1, keepdim=True)
+        """A weighted sum of B(s_i) for each task, projected."""
+        weights = self.objective.reward_weights(self.tensor(rewards), weighted)
         z = torch.zeros(len(weights), self.z_dim, device=self.device)
         for start in range(0, weights.shape[1], _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)

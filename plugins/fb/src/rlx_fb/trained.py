@@ -1,6 +1,7 @@
 """A network together with its optimiser and its target copy."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,6 +104,23 @@ class Trained:
 
     def load_optimizer_state(self, state: rlx.State) -> None:
         torch_tools.load_tensors(self._adam, state)
+
+
+def decay_rates(networks: Iterable[Trained], updates: int, decay_updates: int | None) -> None:
+    """Takes the learning rates linearly to a tenth over `decay_updates`."""
+    if decay_updates:
+        for network in networks:
+            network.scale_rate(1 - 0.9 * min(updates / decay_updates, 1))
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    """Without instructions for it, bfloat16 is emulated, and slower than float32."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def descend(loss: Tensor, *networks: Trained) -> None:
