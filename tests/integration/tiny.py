@@ -20,7 +20,7 @@ def bfm_zero(folder):
     """The shipped recipe, with the G1 and its randomisation, on two short clips that it writes into `folder`."""
     write_motions([replace(motion, qpos=motion.qpos[:60]) for motion in starter_motions()[-2:]], folder / "motions")
     return {
-        "extends": "bfm_zero",
+        "extends": "0.1.0/bfm_zero",
         "device": "cpu",
         "env": {"num_envs": 4, "episode_steps": 12, "threads": 1, "motions": str(folder / "motions")},
         "agent": {

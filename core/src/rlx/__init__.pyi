@@ -14,12 +14,15 @@ from ._kinds.agent import AgentSpec as AgentSpec
 from ._kinds.agent import Decision as Decision
 from ._kinds.buffer import Batch as Batch
 from ._kinds.buffer import Buffer as Buffer
+from ._kinds.buffer import ClipSource as ClipSource
 from ._kinds.buffer import EpisodeSource as EpisodeSource
+from ._kinds.buffer import SequenceSource as SequenceSource
 from ._kinds.buffer import Storage as Storage
 from ._kinds.buffer import TransitionSource as TransitionSource
 from ._kinds.buffer import WindowSource as WindowSource
 from ._kinds.capabilities import AcceptsPriorities as AcceptsPriorities
 from ._kinds.capabilities import CanFall as CanFall
+from ._kinds.capabilities import CanTravel as CanTravel
 from ._kinds.capabilities import Demonstration as Demonstration
 from ._kinds.capabilities import DescribesControl as DescribesControl
 from ._kinds.capabilities import Exportable as Exportable
@@ -47,6 +50,8 @@ from ._kinds.evaluator import EvaluatorSpec as EvaluatorSpec
 from ._kinds.evaluator import MakeEnv as MakeEnv
 from ._kinds.evaluator import Prioritizer as Prioritizer
 from ._kinds.group import Group as Group
+from ._kinds.legged import LeggedSpec as LeggedSpec
+from ._kinds.legged import Mirror as Mirror
 from ._kinds.listener import Listener as Listener
 from ._kinds.listener import RunInfo as RunInfo
 from ._kinds.team import TeamSpec as TeamSpec

@@ -9,6 +9,7 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "world": ("mujoco", "pendulum", "double_pendulum", "cartpole", "maze"),
     },
     "agent": {
+        "bfm-lite": ("bfm_lite",),
         "defmarl": ("defmarl", "informarl", "mappo_lagrangian"),
         "fb": ("fb",),
         "fb-cpr": ("fb_cpr",),
@@ -25,7 +26,13 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
     "listener": {"mlflow": ("mlflow",)},
 }
 
-_BUILDS_ON = {"fb-cpr": ("fb",), "fb-cpr-aux": ("fb", "fb-cpr"), "humanoid": ("world",), "cheetahs": ("world",)}
+_BUILDS_ON = {
+    "bfm-lite": ("fb",),
+    "fb-cpr": ("fb",),
+    "fb-cpr-aux": ("fb", "fb-cpr"),
+    "humanoid": ("world",),
+    "cheetahs": ("world",),
+}
 
 
 def how_to_install(kind: str, name: str) -> str | None:

@@ -55,12 +55,14 @@ def make_plan(recipe: Recipe) -> Plan:
     offline = not any(choice.component.takes_steps for choice in buffers.values())
     if len(buffers) == len(agent.buffers):
         mistakes += _priority_mistakes(recipe, buffers, scored) + _budget_mistakes(recipe, offline)
-    wants_transitions = any(storage.source is TransitionSource for storage in agent.buffers.values())
+    wants_transitions = any(TransitionSource in storage.source.__mro__ for storage in agent.buffers.values())
     if recipe.train.action_repeat > 1 and (offline or not wants_transitions):
         mistakes.append("train.action_repeat: only a run that collects transitions for a replay can repeat actions")
+    if recipe.train.overlap and (offline or not wants_transitions):
+        mistakes.append("train.overlap: only a run that collects transitions for a replay can learn while it steps")
     refuse(mistakes)
 
-    notices = [*recipe.notices, *env.notices]
+    notices = [*recipe.notices, *env.notices, *agent.notices]
     for key in [key for key in recipe.buffers if key not in buffers]:
         notices.append(f"buffers.{key} is left unbuilt, as the agent {recipe.agent.name} does not ask for it")
     if recipe.prioritizer and recipe.train.eval_every is None:

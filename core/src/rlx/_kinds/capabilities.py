@@ -97,6 +97,19 @@ class CanFall(Protocol):
 
 
 @runtime_checkable
+class CanTravel(CanFall, Protocol):
+    """An env whose robot moves over a floor. `rlx.travel_tools` then measures where it goes."""
+
+    def heading_velocity(self, physics: Array) -> Array:
+        """For each state, the root's forward and leftward speed in m/s, and its rate of turning left in rad/s."""
+        ...
+
+    def relative_height(self, physics: Array) -> Array:
+        """For each state, the root's height as a share of its height when standing."""
+        ...
+
+
+@runtime_checkable
 class HasPictures(Protocol):
     """An env that can draw itself."""
 

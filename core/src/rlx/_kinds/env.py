@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from rlx import _settings
 from rlx._kinds.component import Array, Column, Component, Context, Obs
+from rlx._kinds.legged import LeggedSpec
 from rlx._kinds.team import TeamSpec
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class EnvSpec:
     demonstration_frames: Mapping[str, int] = field(default_factory=dict)
     """The length of each demonstration, by name."""
     team: TeamSpec | None = None
+    legged: LeggedSpec | None = None
     memory_bytes: int = 0
     """A rough figure for the built env."""
     notices: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from time import perf_counter
@@ -11,7 +12,8 @@ import numpy as np
 
 from rlx._distributed import on_first_rank
 from rlx._errors import InputError, RunError
-from rlx._kinds.component import State
+from rlx._kinds.component import Array, State
+from rlx._kinds.env import Step
 from rlx._kinds.evaluator import Evaluation
 from rlx._kinds.group import Group
 from rlx._messages import notify, suggestion
@@ -46,6 +48,7 @@ class Loop:
         # An agent may use NaN as a placeholder, and then one says nothing about its health.
         self._nan_is_fault = not has_nan(parts.agent.state_dict())
         self.stopwatch = Stopwatch(self.position)
+        self._stepper = ThreadPoolExecutor(1, "rlx-env")
 
     @property
     def step(self) -> int:
@@ -54,7 +57,7 @@ class Loop:
     def run(self) -> str:
         """Trains until a budget is spent or a signal comes, and returns the status."""
         position, schedule = self.position, self.schedule
-        with self.progress:
+        with self.progress, self._stepper:
             while True:
                 if not position.updates_owed and schedule.is_due(position, position.log_step, schedule.log_every):
                     self._log()
@@ -82,21 +85,36 @@ class Loop:
     def _collect(self) -> None:
         parts, position = self.parts, self.position
         assert parts.explorer is not None
-        started = perf_counter()
+        started = perf_counter() - self.stopwatch.spent["update"]
         obs = parts.observations.current
         decision = parts.explorer.act(obs)
         if not np.isfinite(decision.action).all():
             raise RunError("the agent chose an action that is infinite or NaN. The last good checkpoint is kept")
         repeat = self.recipe.train.action_repeat
-        step = repeated_step(parts.env, decision.action, repeat)
+        step = self._step(decision.action, repeat)
         for replay in parts.replays.values():
             replay.add(obs, decision, step)
         parts.explorer.observe(step)
         parts.observations.current = step.obs
         position.env_steps += parts.plan.env.num_envs * self.group.size * repeat
         transitions = position.env_steps // (self.group.size * repeat)
-        position.updates_owed = int(parts.agent.updates_due(transitions, parts.buffers))
-        self.stopwatch.spent["collect"] += perf_counter() - started
+        due = int(parts.agent.updates_due(transitions, parts.buffers))
+        if self.recipe.train.overlap:
+            position.updates_deferred += due
+        else:
+            position.updates_owed = due
+        self.stopwatch.spent["collect"] += perf_counter() - self.stopwatch.spent["update"] - started
+
+    def _step(self, action: Array, repeat: int) -> Step:
+        """Deferred updates touch only the agent and the buffers, and the step only the env, so they run together."""
+        position = self.position
+        if not position.updates_deferred:
+            return repeated_step(self.parts.env, action, repeat)
+        stepping = self._stepper.submit(repeated_step, self.parts.env, action, repeat)
+        while position.updates_deferred and position.updates != self.schedule.updates:
+            self._update()
+            position.updates_deferred -= 1
+        return stepping.result()
 
     def _update(self) -> None:
         position = self.position

@@ -14,6 +14,8 @@ class Position:
     seconds: float = 0.0
     updates_owed: int = 0
     """Asked for after the last env step and not yet run, so that a run can stop between any two updates."""
+    updates_deferred: int = 0
+    """With `train.overlap`: asked for after the last env step, and to be run during the next."""
     nonfinite_streak: int = 0
     evaluation_step: int | None = None
     """Of the last scheduled evaluation."""

@@ -130,7 +130,7 @@ def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collecti
         parts.set_priorities(dict.fromkeys(position.priorities, 1 / len(position.priorities)))
         position.priorities = {}
     if not all(checkpoint.has(f"buffers.{key}") for key in parts.replays):
-        position.updates_owed = 0
+        position.updates_owed = position.updates_deferred = 0
         if position.priorities:
             parts.set_priorities(position.priorities)
         if group.rank == 0:

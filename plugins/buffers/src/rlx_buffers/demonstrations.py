@@ -45,6 +45,13 @@ class Demonstrations(rlx.Buffer):
             raise rlx.InputError(f"the priorities lack {len(missing)} of the demonstrations, such as {missing[0]!r}")
         self._priorities = np.array([weights[name] for name in self._names])
 
+    def clips(self) -> list[rlx.Obs]:
+        bounds = zip(self._offsets, self._offsets + self._lengths, strict=True)
+        return [{name: frames[start:stop] for name, frames in self._frames.items()} for start, stop in bounds]
+
+    def priorities(self) -> rlx.Array:
+        return self._priorities / self._priorities.sum()
+
     def sample_windows(self, windows: int, steps: int) -> rlx.Obs:
         _check_long_enough(self._lengths.max(), steps)
         weights = self._priorities * (self._lengths > steps)

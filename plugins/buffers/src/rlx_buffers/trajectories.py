@@ -46,13 +46,26 @@ class Trajectories(rlx.Buffer):
         self._rows_used = max(self._rows_used, int(next_rows.max()) + 1, int(rows.max()) + 1)
 
     def sample(self, rows: int) -> rlx.Batch:
+        drawn = self._draw(rows)
+        return table.read(self._arrays, drawn, self._after(drawn))
+
+    def sample_sequences(self, rows: int, steps: int) -> rlx.Array:
+        indices = [self._draw(rows)]
+        for _ in range(steps):
+            indices.append(np.where(self._starts_transition[indices[-1]], self._after(indices[-1]), indices[-1]))
+        return np.stack(indices)
+
+    def read(self, column: str, indices: rlx.Array) -> rlx.Array:
+        return self._arrays[column].take(indices, axis=0)
+
+    def _draw(self, rows: int) -> rlx.Array:
         if not self._rows_used:
             raise rlx.RunError("the replay buffer was sampled while it was empty")
         drawn = self._rng.integers(self._rows_used, size=rows)
         # Drawing again keeps the choice uniform over transitions, whatever the length of their episodes.
         while len(again := np.flatnonzero(~self._starts_transition[drawn])):
             drawn[again] = self._rng.integers(self._rows_used, size=len(again))
-        return table.read(self._arrays, drawn, self._after(drawn))
+        return drawn
 
     def _after(self, rows: rlx.Array) -> rlx.Array:
         return (rows + self._stride) % self._capacity

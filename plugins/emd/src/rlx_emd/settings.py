@@ -16,6 +16,8 @@ class TrackingSettings(rlx.Settings):
     """Frames ahead that a step's prompt averages."""
     decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Weight of each frame in that window, relative to the one before."""
+    fall_penalty: NonNegativeFloat = 0.0
+    """Added to the score that a prioritizer gets for a clip which the robot does not complete. `emd` stays as it is."""
     wrong_prompts: bool = False
     """A control: prompt each episode with another clip than the one it is scored on."""
     num_envs: PositiveInt = 256

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx import video_tools
+from rlx import travel_tools, video_tools
 from rlx_emd.metrics import tracking_errors
 from rlx_emd.settings import TrackingSettings
 
 _SECONDS_PER_FRAME, _MOST_FRAMES, _PICTURE_SIZE = 0.1, 100, (400, 300)
+# The progress display shows the first few metrics, and EMD misleads without these.
+_LEADING = ("completed", "travel", "emd", "upright")
 
 
 class Tracking(rlx.Evaluator):
@@ -96,21 +98,25 @@ class Tracking(rlx.Evaluator):
             for row, own, clip, frame in zip(rows, played, clips, diverged_at, strict=True):
                 if isinstance(env, rlx.CanFall):
                     row["upright"] = float(env.upright(own, clip.physics).mean())
+                if isinstance(env, rlx.CanTravel):
+                    row |= travel_tools.following(env, own, clip.physics)
                 row["diverged"] = float(frame < len(own))
         names = [clip.name for clip in clips]
         return dict(zip(names, rows, strict=True)), dict(zip(names, played, strict=True))
 
     def _summarize(self, results: dict[str, dict[str, float]]) -> rlx.Evaluation:
-        metrics = {}
-        # The progress display shows the first few, and EMD misleads without `upright`.
-        for name in sorted(next(iter(results.values())), key=lambda name: name not in ("emd", "upright")):
-            values = [row[name] for row in results.values()]
-            metrics[name] = float(np.mean(values))
-            if name != "diverged":
-                metrics[f"{name}_std"] = float(np.std(values))
+        """Each metric is over the clips that have it."""
+        metrics, rows = {}, results.values()
+        for name in dict.fromkeys([*_LEADING, *(name for row in rows for name in row)]):
+            if values := [row[name] for row in rows if name in row]:
+                metrics[name] = travel_tools.pooled(rows) if name == "travel" else float(np.mean(values))
+                if name not in ("diverged", "completed"):
+                    metrics[f"{name}_std"] = float(np.std(values))
+        penalty = self._settings.fall_penalty
+        scores = {name: row["emd"] + penalty * (1 - row.get("completed", 1)) for name, row in results.items()}
         return rlx.Evaluation(
             metrics=metrics,
-            scores={name: row["emd"] for name, row in results.items()} if _gives_scores(self._settings) else {},
+            scores=scores if _gives_scores(self._settings) else {},
             table=[{"item": name, **row} for name, row in results.items()],
         )
 

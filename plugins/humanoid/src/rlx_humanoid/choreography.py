@@ -71,12 +71,22 @@ class Plan:
         return self
 
     def walk(
-        self, step_seconds: float, forward: float = 0, left: float = 0, turn: float = 0, lift: float = 0.06
+        self,
+        step_seconds: float,
+        forward: float = 0,
+        left: float = 0,
+        turn: float = 0,
+        lift: float = 0.06,
+        both_down: float = 0.3,
+        ramp_steps: int = 1,
     ) -> Self:
-        """Steps from the first second to the last. Each step moves the body this far, in its own frame."""
+        """Steps from the first second to the last. Each step moves the body this far, in its own frame.
+
+        `both_down` is the share of a step with both feet on the floor. Steps reach their full size over `ramp_steps`.
+        """
         width = self._held["left_foot"][1] - self._held["right_foot"][1]
         centre, heading = np.zeros(2), 0.0
-        both_down = 0.3 * step_seconds
+        both_down *= step_seconds
         in_air = step_seconds - both_down
         count = int((SECONDS - 1.5) / step_seconds)
         first_side = -1 if left < 0 else 1
@@ -85,9 +95,9 @@ class Plan:
             foot, start = "left_foot" if side > 0 else "right_foot", 0.6 + index * step_seconds
             # Sideways, the leading foot goes twice as far and the other closes up, so that they never meet.
             sideways = 2 * left if side == first_side else 0
-            if index < count - 1:
-                heading += turn
-                centre += skeleton.turn(2, heading)[:2, :2] @ (forward, sideways)
+            size = min(index + 1, count - 1 - index, ramp_steps) / ramp_steps
+            heading += size * turn
+            centre += size * (skeleton.turn(2, heading)[:2, :2] @ (forward, sideways))
             x, y = centre + skeleton.turn(2, heading)[:2, 1] * side * width / 2
             self.move(start, both_down, load=float(side < 0))
             take_off = start + both_down
@@ -95,7 +105,9 @@ class Plan:
             height = np.sin(np.pi * np.clip((_TIMES - take_off) / in_air, 0, 1)) ** 2
             # The toes hang as the foot rises, which spares the ankle.
             self.curves[foot][:, 2:4] += lift * height[:, None] * (1, 2.5)
-            self.move(start, step_seconds, pelvis=(*self._held["pelvis"][:2], heading - turn / 2))
+            self.move(
+                start, step_seconds, pelvis=(*self._held["pelvis"][:2], heading - max(size, 1 / ramp_steps) * turn / 2)
+            )
         return self.move(0.6 + count * step_seconds, both_down, load=0.5)
 
     def mirrored(self) -> Self:

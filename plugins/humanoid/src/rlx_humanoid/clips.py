@@ -14,7 +14,7 @@ from rlx_humanoid import motion_files, robot
 from rlx_humanoid.motion_files import Motion, ReadOptions
 from rlx_humanoid.motion_files.finding import find_files
 from rlx_humanoid.observations import StateObserver
-from rlx_humanoid.settings import STARTER
+from rlx_humanoid.settings import LIBRARIES, STARTER_GAITS
 
 _SHORTEST_REST = round(1 / robot.CONTROL_PERIOD)
 _NOTICES_SHOWN = 10
@@ -51,9 +51,9 @@ class Clips:
         ]
 
 
-def load_clips(source: str, options: ReadOptions, clip_seconds: float | None) -> Clips:
+def load_clips(source: str, options: ReadOptions, clip_seconds: float | None, min_height: float | None = None) -> Clips:
     """The clips at `source`. They are shared within the process for as long as the files stay as they are."""
-    return _load(source, options, clip_seconds, () if source == STARTER else _stamps(source))
+    return _load(source, options, clip_seconds, min_height, () if source in LIBRARIES else _stamps(source))
 
 
 def _stamps(source: str) -> tuple[tuple[Path, int, int], ...]:
@@ -63,15 +63,18 @@ def _stamps(source: str) -> tuple[tuple[Path, int, int], ...]:
 
 
 @lru_cache(maxsize=4)
-def _load(source: str, options: ReadOptions, clip_seconds: float | None, stamps: object) -> Clips:
-    if source == STARTER:
+def _load(
+    source: str, options: ReadOptions, clip_seconds: float | None, min_height: float | None, stamps: object
+) -> Clips:
+    if source in LIBRARIES:
+        from rlx_humanoid.gaits import gait_motions
         from rlx_humanoid.starter import starter_motions
 
-        motions, notices = starter_motions(), [_SYNTHETIC]
+        motions, notices = starter_motions() + (gait_motions() if source == STARTER_GAITS else []), [_SYNTHETIC]
     else:
         motions, notices = motion_files.read_motions(source, options), []
     rows: dict[str, slice] = {}
-    parts, total = [], 0
+    parts, total, too_low = [], 0, 0
     for motion in motions:
         notices += motion.notices
         physics = resample(motion)
@@ -79,11 +82,19 @@ def _load(source: str, options: ReadOptions, clip_seconds: float | None, stamps:
             notices.append(f"{source}: left out {motion.name}, which is no longer than one control step.")
             continue
         for name, part in _cut(motion.name, physics, clip_seconds).items():
+            if min_height is not None and part[:, 2].min() < min_height:
+                too_low += 1
+                continue
             if name in rows:
                 raise rlx.InputError(f"{source}: two clips would be named {name}; rename one of the motions.")
             rows[name] = slice(total, total + len(part))
             parts.append(part)
             total += len(part)
+    if too_low:
+        reason = f"the pelvis goes below env.min_clip_height ({min_height} m)"
+        if not parts:
+            raise rlx.InputError(f"{source}: in every clip {reason}; lower it, or set it to null.")
+        notices.insert(0, f"{source}: left out {too_low} of {too_low + len(parts)} clips, in which {reason}.")
     if not parts:
         raise rlx.InputError(f"{source}: no motion there is longer than one control step ({robot.CONTROL_PERIOD} s).")
     physics = np.concatenate(parts)

@@ -16,6 +16,7 @@ from rlx_humanoid.observations import GROUP_SIZES, PHYSICS_GROUPS
 from rlx_humanoid.reward_tasks import FeatureReader
 from rlx_humanoid.settings import G1Settings
 from rlx_humanoid.starts import Starts
+from rlx_humanoid.symmetry import legged_spec
 from rlx_world import Camera, Simulator
 
 # Far above any real motion, and far below the speed at which MuJoCo gives up.
@@ -40,7 +41,7 @@ class G1(rlx.Env):
     def plan(cls, settings: G1Settings) -> rlx.EnvSpec:
         if settings.model is not None:
             build_model(settings.model)
-        clips = _clips(settings, settings.motions)
+        clips = _clips(settings)
         clip_groups = tuple(name for name in settings.groups if name in PHYSICS_GROUPS)
         clip_floats = len(clips.physics) * (robot.PHYSICS_SIZE + sum(GROUP_SIZES[name] for name in clip_groups))
         boxes = [(name, spaces.Box(-np.inf, np.inf, (GROUP_SIZES[name],), np.float32)) for name in settings.groups]
@@ -55,6 +56,7 @@ class G1(rlx.Env):
             physics_size=robot.PHYSICS_SIZE,
             demonstration_groups=clip_groups,
             demonstration_frames={name: rows.stop - rows.start for name, rows in clips.rows.items()},
+            legged=legged_spec(settings.groups, robot.GAINS[settings.gains].target_scale * settings.action_scale),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
             notices=clips.notices,
         )
@@ -64,7 +66,7 @@ class G1(rlx.Env):
         count = settings.num_envs
         self._settings = settings
         self._rng = np.random.default_rng(context.seed)
-        self._clips = _clips(settings, settings.motions)
+        self._clips = _clips(settings)
         self._starts = Starts(self._clips, settings.lying_probability, settings.standing_probability)
         self.default_pose = np.array(
             robot.NOMINAL_POSE if settings.default_pose == "nominal" else self._clips.mean_pose
@@ -88,6 +90,8 @@ class G1(rlx.Env):
         self._episode_steps = np.zeros(count, np.int64)
         self._fallen_steps = np.zeros(count, np.int64)
         self._steps_to_push = np.zeros(count, np.int64)
+        is_delayed = settings.randomize and settings.randomization.action_delay > 0
+        self._delays = np.zeros(count, np.int64) if is_delayed else None
         if settings.randomize:
             randomization.vary_robots(self.simulator, settings.randomization, self._rng)
             self._steps_to_push[:] = randomization.steps_to_push(count, settings.randomization, self._rng)
@@ -110,10 +114,10 @@ class G1(rlx.Env):
         if np.isnan(action).any():
             raise rlx.RunError("the G1 was given an action that is NaN: the policy has diverged")
         scaled = np.clip(action, -1, 1).astype(np.float32) * np.float32(self._settings.action_scale)
-        self.simulator.ctrl[:] = self.default_pose + self._joint_offset + self._target_scale * scaled
+        targets = self.default_pose + self._joint_offset + self._target_scale * scaled
         if self._settings.randomize:
             self._push()
-        diverged = self._simulate()
+        diverged = self._simulate(targets)
         aux = self._penalties(scaled - self._last_action)
         self._last_action[:] = scaled
 
@@ -153,6 +157,14 @@ class G1(rlx.Env):
     def upright(self, physics: rlx.Array, reference: rlx.Array) -> rlx.Array:
         """Whether the pelvis is within 0.25 m of the reference's height and 45 degrees of its tilt, at any heading."""
         return states.upright(physics, reference)
+
+    def heading_velocity(self, physics: rlx.Array) -> rlx.Array:
+        """The pelvis's forward and leftward speed, and its rate of turning about the vertical."""
+        return states.heading_velocity(physics)
+
+    def relative_height(self, physics: rlx.Array) -> rlx.Array:
+        """The pelvis's height over the 0.8 m at which a task starts."""
+        return states.relative_height(physics)
 
     def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
         """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
@@ -203,6 +215,7 @@ class G1(rlx.Env):
             "timed": self._timed,
             "clips": list(self._clips.rows),
             **self._arrays(),
+            **({} if self._delays is None else {"delays": self._delays}),
         }
 
     def load_state_dict(self, state: rlx.State) -> None:
@@ -213,6 +226,9 @@ class G1(rlx.Env):
         self._timed = bool(state["timed"])
         for name, array in self._arrays().items():
             array[:] = state[name]
+        if self._delays is not None:
+            # The delay may have been switched on for this resume.
+            self._delays[:] = state.get("delays", 0)
 
     def close(self) -> None:
         self.simulator.close()
@@ -255,13 +271,26 @@ class G1(rlx.Env):
             randomization.push(self.simulator, due, self._settings.randomization, self._rng)
             self._steps_to_push[due] = randomization.steps_to_push(len(due), self._settings.randomization, self._rng)
 
-    def _simulate(self) -> rlx.Array:
+    def _simulate(self, targets: rlx.Array) -> rlx.Array:
         """Runs one control step. Worlds that diverge go back to their last sound state, and are flagged."""
         before = self._physics()
-        diverged = self.simulator.step(robot.SUBSTEPS)
+        if self._delays is None:
+            self.simulator.ctrl[:] = targets
+            diverged = self.simulator.step(robot.SUBSTEPS)
+        else:
+            diverged = self._step_with_delays(targets, self._delays)
         diverged |= (np.abs(self.simulator.qvel) > _DIVERGED_SPEED).any(axis=1)
         if diverged.any():
             self._write(np.flatnonzero(diverged), before[diverged])
+        return diverged
+
+    def _step_with_delays(self, targets: rlx.Array, delays: rlx.Array) -> rlx.Array:
+        """Each robot's drives keep their old targets for its first `delays` physics steps."""
+        diverged = np.zeros(len(targets), bool)
+        for substep in range(robot.SUBSTEPS):
+            self.simulator.ctrl[delays == substep] = targets[delays == substep]
+            diverged |= self.simulator.step(stage="velocity" if substep == robot.SUBSTEPS - 1 else "none")
+        self.simulator.ctrl[:] = targets
         return diverged
 
     def _count_step(self, physics: rlx.Array) -> rlx.Array:
@@ -280,6 +309,10 @@ class G1(rlx.Env):
         if self._settings.randomize:
             ranges = self._settings.randomization
             self._joint_offset[worlds] = randomization.joint_offsets(len(worlds), ranges, self._rng)
+        if self._delays is not None:
+            self._delays[worlds] = randomization.delays(len(worlds), self._settings.randomization, self._rng)
+            # Until the first action arrives, the drives hold the starting pose.
+            self.simulator.ctrl[worlds] = physics[:, robot.ANGLES]
         return self._observe(worlds, physics.astype(np.float64))
 
     def _observe(self, worlds: rlx.Array | slice, physics: rlx.Array) -> dict[str, rlx.Array]:
@@ -303,5 +336,8 @@ class G1(rlx.Env):
         return {name: obs[name] for name in self._settings.groups}
 
 
-def _clips(settings: G1Settings, source: str) -> Clips:
+def _clips(settings: G1Settings, source: str | None = None) -> Clips:
+    """The env's own clips, or all of those at `source`."""
+    if source is None:
+        return load_clips(settings.motions, settings.motion_format, settings.clip_seconds, settings.min_clip_height)
     return load_clips(source, settings.motion_format, settings.clip_seconds)

@@ -31,6 +31,11 @@ def joint_offsets(count: int, ranges: Randomization, rng: np.random.Generator) -
     return rng.uniform(-ranges.joint_offset, ranges.joint_offset, (count, robot.NUM_JOINTS))
 
 
+def delays(count: int, ranges: Randomization, rng: np.random.Generator) -> rlx.Array:
+    """In physics steps."""
+    return rng.integers(round(ranges.action_delay / robot.TIMESTEP), size=count, endpoint=True)
+
+
 def steps_to_push(count: int, ranges: Randomization, rng: np.random.Generator) -> rlx.Array:
     return np.ceil(rng.uniform(*ranges.push_interval, count) / robot.CONTROL_PERIOD).astype(np.int64)
 

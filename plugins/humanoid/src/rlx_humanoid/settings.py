@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 import rlx
 from rlx_humanoid.motion_files.options import ReadOptions
 
-STARTER = "starter"
+STARTER, STARTER_GAITS = LIBRARIES = ("starter", "starter_gaits")
 
 Group = Literal["state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity", "balance"]
 
@@ -44,17 +44,21 @@ class Randomization(rlx.Settings):
     """Largest angular velocity that a push adds about each axis, in rad/s."""
     push_interval: Interval = (1.0, 3.0)
     """Seconds between pushes."""
+    action_delay: float = Field(default=0.0, ge=0, le=0.02)
+    """Longest delay before an action reaches the drives, in seconds. Drawn for each episode, in physics steps."""
 
 
 class G1Settings(rlx.EnvSettings):
     """The Unitree G1 on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
-    motions: Annotated[str, rlx.Location(keywords=(STARTER,))] = STARTER
-    """A motion file, a folder or a glob; or `starter` for the built-in synthetic clips."""
+    motions: Annotated[str, rlx.Location(keywords=LIBRARIES)] = STARTER
+    """A motion file, a folder or a glob; or built-in synthetic clips: `starter`, or `starter_gaits` with more walks."""
     motion_format: ReadOptions = ReadOptions()
     """What the motion files leave open, such as their frame rate."""
     clip_seconds: float | None = Field(default=10.0, ge=1)
     """Motions are cut into clips of this length, and a rest under 1 s is dropped. Null keeps them whole."""
+    min_clip_height: PositiveFloat | None = None
+    """Leaves out of `motions` the clips in which the pelvis goes below this height, in metres."""
     model: Annotated[str | None, rlx.Location()] = None
     """An MJCF file of the G1 to use in place of the built-in model. Its drives and floor are replaced."""
     groups: Annotated[tuple[Group, ...], AfterValidator(_distinct)] = (

@@ -4,6 +4,7 @@ import numpy as np
 
 import rlx
 from rlx_humanoid import robot
+from rlx_humanoid.observations import observe
 from rlx_humanoid.skeleton import from_quaternions
 
 _STANDING_HEIGHT = 0.8
@@ -29,6 +30,14 @@ def at_rest(physics: rlx.Array) -> rlx.Array:
     resting = np.array(physics)
     resting[..., robot.QPOS_SIZE :] = 0
     return resting
+
+
+def heading_velocity(physics: rlx.Array) -> rlx.Array:
+    return observe(physics, None, robot.NOMINAL_POSE, ["root_velocity"])["root_velocity"][:, (0, 1, 5)]
+
+
+def relative_height(physics: rlx.Array) -> rlx.Array:
+    return physics[..., 2] / _STANDING_HEIGHT
 
 
 def upright(physics: rlx.Array, reference: rlx.Array) -> rlx.Array:

@@ -1,0 +1,32 @@
+"""What an agent may know of a legged robot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """Swaps left and right in a row x, as `x[order] * signs`."""
+
+    order: tuple[int, ...]
+    signs: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeggedSpec:
+    """A robot with a floating base, and one action for the target angle of each joint.
+
+    Three observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
+    pose, the direction of gravity in the base's frame, and the base's height. `root_velocity` is the base's linear and
+    then its angular velocity, in the heading frame. `state` begins with the measured joint angles.
+    """
+
+    legs: tuple[int, ...]
+    """The joints that carry the robot."""
+    limbs: tuple[tuple[int, ...], ...] = ()
+    """Sets of joints, such as an arm's, whose pose does not depend on the gait."""
+    reach: tuple[float, ...]
+    """For each joint, the radians by which an action of 1 moves its target from the default pose."""
+    action_mirror: Mirror
+    mirrors: Mapping[str, Mirror]
+    """Of the observation groups, by name."""

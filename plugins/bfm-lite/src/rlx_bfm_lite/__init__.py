@@ -1,0 +1,1 @@
+"""A promptable policy for legged robots that trains on a laptop."""

@@ -1,0 +1,92 @@
+"""The actors: one that practises, and one that follows prompts."""
+
+import numpy as np
+import torch
+
+import rlx
+from rlx_bfm_lite.code import GROUPS, Code
+from rlx_bfm_lite.networks import CORRECTION_UNIT, Policy
+from rlx_bfm_lite.practice import Practice
+from rlx_bfm_lite.settings import BFMLiteSettings
+from rlx_bfm_lite.threads import torch_threads
+from rlx_fb.networks import Groups
+from rlx_fb.recent import RecentRows
+
+_NOISE_MEMORY = 0.5
+_STATES_KEPT_EVERY = 8
+
+
+def tensors(obs: rlx.Obs, names: tuple[str, ...], device: torch.device | None = None) -> Groups:
+    if missing := [name for name in names if name not in obs]:
+        raise rlx.InputError(f"the agent reads {', '.join(missing)}, but these observations have only {', '.join(obs)}")
+    return {name: torch.tensor(obs[name], dtype=torch.float32, device=device) for name in names}
+
+
+class Follower(rlx.PromptedActor):
+    """Takes the mean action for its prompt. Until it is given one, it holds the default pose."""
+
+    def __init__(self, policy: Policy, num_envs: int, threads: int) -> None:
+        self._policy, self._threads = policy, threads
+        code = policy.reader.code
+        self.prompt = np.zeros((num_envs, code.size), np.float32)
+        self.prompt[:, code.height - 1] = -1
+        self.prompt[:, code.height] = policy.reader.mean[policy.reader.groups.size + code.height].item()
+
+    def act(self, obs: rlx.Obs) -> rlx.Decision:
+        reader = self._policy.reader
+        with torch_threads(self._threads):
+            z = torch.tensor(self.prompt, dtype=torch.float32, device=reader.mean.device)
+            return rlx.Decision(self._policy(tensors(obs, reader.groups.names, z.device), z).cpu().numpy())
+
+
+class Explorer(rlx.Actor):
+    """Follows the prompts of `practice` with noise that is correlated in time, and keeps a sample of the states."""
+
+    def __init__(
+        self, settings: BFMLiteSettings, policy: Policy, code: Code, practice: Practice, states: RecentRows, seed: int
+    ) -> None:
+        self._policy, self._code, self._practice, self._states = policy, code, practice, states
+        self._threads = settings.threads
+        self._rng = np.random.default_rng(seed)
+        count = len(practice.prompts())
+        self._std = settings.actor.std / CORRECTION_UNIT * np.linspace(0.3, 1.5, count, dtype=np.float32)[:, None]
+        self._noise = np.zeros((count, len(code.reach)), np.float32)
+        self._needs_prompt = np.ones(count, bool)
+        self._transitions = 0
+
+    def act(self, obs: rlx.Obs) -> rlx.Decision:
+        with torch_threads(self._threads):
+            if len(envs := np.flatnonzero(self._needs_prompt)):
+                self._practice.renew(envs, obs["pose"][envs], self._rng)
+            fresh = self._rng.standard_normal(self._noise.shape, np.float32)
+            self._noise = _NOISE_MEMORY * self._noise + (1 - _NOISE_MEMORY**2) ** 0.5 * fresh
+            reader = self._policy.reader
+            z = self._practice.prompts().to(reader.mean.device)
+            correction = self._policy.correction(tensors(obs, reader.groups.names, z.device), z)
+            correction += torch.from_numpy(self._std * self._noise).to(z.device)
+            extras = {"z": z, "next_z": self._practice.prompts(1), "correction": correction}
+            action = self._policy.action(z, correction)
+        return rlx.Decision(action.cpu().numpy(), {name: x.cpu().numpy() for name, x in extras.items()})
+
+    def observe(self, step: rlx.Step) -> None:
+        with torch_threads(self._threads):
+            has_fallen = self._code.has_fallen(self._code(tensors(step.next_obs, GROUPS)), self._practice.prompts())
+        self._needs_prompt = self._practice.advance(self._rng) | has_fallen.numpy() | step.ended
+        if self._transitions % _STATES_KEPT_EVERY == 0:
+            self._states.push(torch.tensor(step.info["physics"]))
+        self._transitions += 1
+
+    def state_dict(self) -> rlx.State:
+        return {
+            "practice": self._practice.state_dict(),
+            "rng": self._rng.bit_generator.state,
+            "noise": self._noise,
+            "needs_prompt": self._needs_prompt,
+            "transitions": self._transitions,
+        }
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        self._practice.load_state_dict(state["practice"])
+        self._rng.bit_generator.state = state["rng"]
+        self._noise, self._needs_prompt = state["noise"].copy(), state["needs_prompt"].copy()
+        self._transitions = state["transitions"]

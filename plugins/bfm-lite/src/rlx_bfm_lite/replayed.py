@@ -1,0 +1,73 @@
+"""A batch of consecutive transitions, half of them mirrored."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx_bfm_lite.code import GROUPS, Code
+from rlx_bfm_lite.mirroring import Reflection, code_mirror
+from rlx_fb.networks import Groups
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """n sequences of at most k transitions."""
+
+    obs: Groups
+    correction: Tensor
+    """Of the first transition."""
+    final_obs: Groups
+    final_z: Tensor
+    """After the last."""
+    b: Tensor
+    """Of shape (k + 1, n, d): the code of each state."""
+    z: Tensor
+    """Of shape (k, n, d)."""
+    aux: Tensor
+    """Of shape (k, n, terms)."""
+    exists: Tensor
+    """Of shape (k, n): false once the sequence is over."""
+    terminated: Tensor
+    """Of shape (k, n)."""
+
+
+class Sampler:
+    def __init__(self, env: rlx.EnvSpec, groups: tuple[str, ...], code: Code, device: torch.device) -> None:
+        assert env.legged
+        self._groups, self._code, self._device, self._has_aux = groups, code, device, bool(env.aux_terms)
+        self._mirrors = {name: Reflection.of(env.legged.mirrors[name], device) for name in groups}
+        self._action_mirror = Reflection.of(env.legged.action_mirror, device)
+        self.code_mirror = Reflection.of(code_mirror(env.legged), device)
+
+    def __call__(self, replay: rlx.SequenceSource, rows: int, steps: int) -> Replayed:
+        def read(column: str, indices: rlx.Array) -> Tensor:
+            return torch.from_numpy(replay.read(column, indices)).to(self._device)
+
+        states = replay.sample_sequences(rows, steps)
+        transitions, exists = states[:-1], states[1:] != states[:-1]
+        last = transitions[exists.sum(0) - 1, range(rows)]
+        ends = {name: self._mirrors[name].half_(read(f"obs.{name}", states[[0, -1]])) for name in self._groups}
+        return Replayed(
+            obs={name: both[0] for name, both in ends.items()},
+            correction=self._action_mirror.half_(read("extras.correction", states[0])),
+            final_obs={name: both[1] for name, both in ends.items()},
+            final_z=self.code_mirror.half_(read("extras.next_z", last)),
+            b=self.code_mirror.half_(self._code({name: read(f"obs.{name}", states) for name in GROUPS})),
+            z=self.code_mirror.half_(read("extras.z", transitions)),
+            aux=read("info.aux", transitions) if self._has_aux else torch.zeros(steps, rows, 0, device=self._device),
+            exists=torch.from_numpy(exists).to(self._device),
+            terminated=read("terminated", transitions),
+        )
+
+
+def discounted(rewards: Tensor, exists: Tensor, ends: Tensor, discount: float) -> tuple[Tensor, Tensor]:
+    """The sum of each sequence's rewards (k, n, c), and the weight (n, 1) of the value of its final state.
+
+    A transition that `ends` earns its own reward, and nothing after it.
+    """
+    assert rewards.shape[:2] == exists.shape == ends.shape
+    after = torch.where(exists, discount * ~ends, 1).cumprod(0)
+    weights = torch.cat([torch.ones_like(after[:1]), after[:-1]]) * exists
+    return (weights[..., None] * rewards).sum(0), after[-1, :, None]

@@ -1,0 +1,149 @@
+"""The settings of `bfm_lite`. A key that FB-CPR-Aux has too means the same here."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+import rlx
+from rlx_fb.settings import Share
+
+Groups = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+class ActorSettings(rlx.Settings):
+    """The policy, which corrects the pose that its prompt asks for."""
+
+    inputs: Groups = ("state", "last_action", "root_velocity", "balance")
+    """The observation groups that it reads, in order. One must be `state`."""
+    width: Annotated[int, Field(ge=2)] = 256
+    """Units in the first hidden layer. The others have half as many."""
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    lr: NonNegativeFloat = 5e-4
+    """Adam's learning rate."""
+    std: NonNegativeFloat = 0.06
+    """Deviation of the noise on actions. Each exploring environment has 0.3 to 1.5 times this, and targets a third."""
+    action_penalty: NonNegativeFloat = 2.5
+    """Cost of the mean squared correction."""
+    limb_gain: NonNegativeFloat = 0.0
+    """X"""
+
+
+class CriticSettings(rlx.Settings):
+    """One network that gives the values of the three rewards."""
+
+    inputs: Groups = ("state", "last_action", "root_velocity", "balance")
+    """The observation groups that it reads, in order. One must be `state`."""
+    width: Annotated[int, Field(ge=2)] = 256
+    """Units in a hidden layer."""
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    lr: NonNegativeFloat = 1e-3
+    """Adam's learning rate."""
+    tau: Share = 0.05
+    """How far the target moves at each update."""
+
+
+class DiscriminatorSettings(rlx.Settings):
+    """Tells the demonstrations' steps from the robot's, at the same velocity."""
+
+    width: Annotated[int, Field(ge=2)] = 128
+    """Units in a hidden layer."""
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    lr: NonNegativeFloat = 3e-4
+    """Adam's learning rate."""
+    gp_coef: NonNegativeFloat = 5.0
+    """Weight of the gradient penalty."""
+
+
+class Nearness(rlx.Settings):
+    """The cost of an error e in one quantity is weight * e^2 / (e^2 + scale^2)."""
+
+    weight: NonNegativeFloat
+    """The most that the quantity can cost in a step. Several joints share it."""
+    scale: PositiveFloat
+    """The error that costs half of that, in metres, radians and seconds."""
+
+
+class NearnessSettings(rlx.Settings):
+    """The reward for being near the prompt is 1 less these costs."""
+
+    legs: Nearness = Nearness(weight=0.4, scale=0.5)
+    """The angles of the legs' joints. Under a prompt that leaves the legs free they cost a fifth."""
+    upper_body: Nearness = Nearness(weight=0.6, scale=0.5)
+    """The angles of the other joints."""
+    tilt: Nearness = Nearness(weight=0.2, scale=0.25)
+    """The direction of gravity."""
+    height: Nearness = Nearness(weight=0.1, scale=0.12)
+    """Of the base."""
+    forward: Nearness = Nearness(weight=0.5, scale=0.6)
+    """The forward speed."""
+    sideways: Nearness = Nearness(weight=0.5, scale=0.7)
+    """The sideways speed."""
+    turn: Nearness = Nearness(weight=0.5, scale=1.8)
+    """The rate of turning."""
+
+
+class PracticeSettings(rlx.Settings):
+    """The prompts that the robot trains on: motions to track, and steady prompts like those of rewards and goals."""
+
+    p_steady: Share = 0.5
+    """Share of the prompts that stay the same for as long as they last."""
+    p_random_velocity: Share = 0.6
+    """Share of the steady prompts whose velocity is random instead of their clip's."""
+    p_other_limb: Share = 0.5
+    """Chance that a limb of a steady prompt takes its pose from another clip."""
+    forward: tuple[float, float] = (-0.7, 1.2)
+    """Range of a random forward speed, in m/s."""
+    sideways: NonNegativeFloat = 0.7
+    """Largest random sideways speed, in m/s."""
+    turn: NonNegativeFloat = 1.8
+    """Largest random rate of turning, in rad/s."""
+    seconds: PositiveFloat = 4.0
+    """Mean time for which a prompt lasts."""
+
+
+class BFMLiteSettings(rlx.Settings):
+    """A promptable policy with a fixed B. The defaults suit the G1 with actions that are held for two steps."""
+
+    actor: ActorSettings = ActorSettings()
+    """The policy of every prompt."""
+    critic: CriticSettings = CriticSettings()
+    """The values of nearness to the prompt, of the discriminator's reward and of the auxiliary reward."""
+    discriminator: DiscriminatorSettings = DiscriminatorSettings()
+    """Shapes the gait where a prompt leaves the legs free."""
+    nearness: NearnessSettings = NearnessSettings()
+    """How much each quantity of a prompt counts."""
+    practice: PracticeSettings = PracticeSettings()
+    """The prompts of training."""
+
+    batch_size: Annotated[int, Field(ge=2)] = 512
+    """Transitions per update, in each process."""
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.96
+    """Discount per transition."""
+    return_steps: Annotated[int, Field(ge=1, le=100)] = 3
+    """Transitions whose rewards a critic's target sums before it bootstraps."""
+    reg_coef: NonNegativeFloat = 0.5
+    """Weight of the discriminator's value in the actor's loss. At 0 the discriminator is not trained."""
+    aux_coef: NonNegativeFloat = 0.03
+    """Weight of the auxiliary value in the actor's loss."""
+    aux_weights: dict[str, float] = Field(default_factory=dict)
+    """Reward per unit of an auxiliary term, by name. Other terms keep the weight that the env suggests."""
+    expert_window: PositiveInt = 8
+    """Frames ahead that the prompt of a tracked motion averages in training."""
+    lr_decay_updates: PositiveInt | None = None
+    """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
+    precision: Literal["float32", "bfloat16", "auto"] = "auto"
+    """Of the hidden layers in updates; weights and outputs stay in float32. `auto` is bfloat16 where it is fast."""
+    threads: NonNegativeInt = 1
+    """PyTorch's threads while the agent acts and learns; 0 leaves them as they are. More would slow the physics."""
+    state_sample: NonNegativeInt = 100_000
+    """Physics states kept with the weights, from which reward prompts are inferred."""
+
+    warmup_steps: NonNegativeInt = 5_000
+    """Transitions before the first update, in each process."""
+    burst_every: PositiveInt = 128
+    """Transitions between bursts of updates, in each process."""
+    burst_updates: PositiveInt = 4
+    """Updates in a burst. A step of all environments brings at most one, so raise this with env.num_envs."""

@@ -1,0 +1,62 @@
+"""What the discriminator sees, and its loss: an adversarial motion prior (Peng et al., 2021) for each velocity."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import rlx
+from rlx_bfm_lite.code import Code
+from rlx_bfm_lite.demonstrations import Demonstrations
+from rlx_bfm_lite.mirroring import Reflection
+
+# Typical sizes: of a leg's angle, of its rate, and of a speed forward, sideways and in turning.
+_ANGLE, _RATE, _VELOCITY = 0.3, 2.5, (0.5, 0.5, 1.2)
+_CANDIDATES_PER_ROW = 4
+_VELOCITY_SECONDS = 1.0
+
+
+class Strides:
+    """Describes a transition by the legs' angles and rates, beside the velocity that was asked for."""
+
+    def __init__(self, env: rlx.EnvSpec, code: Code, action_repeat: int) -> None:
+        assert env.legged
+        assert env.control_period
+        self._code, self._repeat = code, action_repeat
+        self._legs = torch.eye(code.size, device=code.reach.device)[:, env.legged.legs]
+        self._seconds = action_repeat * env.control_period
+        self._window = max(1, round(_VELOCITY_SECONDS / env.control_period))
+        self._velocity_units = torch.tensor(_VELOCITY, device=code.reach.device)
+
+    @staticmethod
+    def size(robot: rlx.LeggedSpec) -> int:
+        return 2 * len(robot.legs) + 3
+
+    def __call__(self, b: Tensor, next_b: Tensor, z: Tensor) -> Tensor:
+        rates = (next_b - b) @ self._legs / (self._seconds * _RATE)
+        return torch.cat([next_b @ self._legs / _ANGLE, rates, self._velocity(z)], -1)
+
+    def shown_for(self, z: Tensor, shown: Demonstrations, mirror: Reflection, rng: np.random.Generator) -> Tensor:
+        """For each prompt, a demonstrated transition whose velocity over a second is near the prompt's.
+
+        It is paired with that very prompt, so that the prompts alone tell the discriminator nothing.
+        """
+        frames = shown.draw(_CANDIDATES_PER_ROW * len(z), rng)
+        later = np.minimum(frames + self._repeat, shown.last_frame[frames])
+        codes = torch.stack([shown.codes[frames], shown.codes[later], shown.ahead(frames, self._window)])
+        b, next_b, means = mirror.half_(codes.to(z.device))
+        nearest = torch.cdist(self._velocity(z), self._velocity(means)).argmin(1)
+        return self(b[nearest], next_b[nearest], z)
+
+    def _velocity(self, z: Tensor) -> Tensor:
+        return z[..., self._code.velocity] / self._velocity_units
+
+
+def least_squares_loss(shown: Tensor, own: Tensor, weights: Tensor) -> Tensor:
+    """Takes the scores of demonstrated transitions to 1, and those of the robot's own to -1."""
+    assert shown.shape == own.shape == weights.shape
+    return 0.5 * (weights * ((shown - 1).square() + (own + 1).square())).sum()
+
+
+def style_reward(scores: Tensor) -> Tensor:
+    """From 0 at a score of -1 to 1 at a score of 1."""
+    return (1 - 0.25 * (scores - 1).square()).clamp(min=0)
