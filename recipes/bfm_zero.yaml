@@ -13,7 +13,7 @@ env:
   standing_probability: 0.15
 agent:
   type: bfm_lite
-  aux_weights: {penalty_action_rate: -0.05, penalty_imbalance: 0, penalty_ankle_roll: -2}
+  aux_weights: {penalty_action_rate: -0.02, penalty_imbalance: 0, penalty_ankle_roll: -2}
 buffers:
   replay: {type: trajectories, capacity: 400_000}
   expert: {type: demonstrations}

@@ -9,6 +9,7 @@ from rlx._kinds.group import Group
 from rlx._memory import shortage
 from rlx._planning import Report, make_plan, plan_agent, plan_env
 from rlx._provenance import provenance
+from rlx._recipes.earlier import fitting_draft
 from rlx._recipes.layers import Draft, Overrides, RecipeSource
 from rlx._recipes.validation import validate, validate_env
 from rlx._registry import Registry
@@ -23,7 +24,7 @@ def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[
     `recipe` is a path, the name of a shipped recipe or a mapping. `overrides` is a list of `key=value` or a mapping of
     dotted keys. Ctrl-C and SIGTERM save the run, and then raise `KeyboardInterrupt` and `SystemExit`.
     """
-    return Run(RunFolder(session.start(Draft(recipe, overrides), out)), trust_code=True)
+    return Run(RunFolder(session.start(fitting_draft(recipe, overrides), out)), trust_code=True)
 
 
 def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
@@ -37,7 +38,7 @@ def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code
 def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
     """Raises `InputError` for the mistakes that show without building anything. Too little memory is only a notice."""
     registry = Registry()
-    plan = make_plan(validate(Draft(recipe, overrides), registry))
+    plan = make_plan(validate(fitting_draft(recipe, overrides), registry))
     session.initial_weights(plan.recipe)
     notices = (*registry.problems, *plan.report.notices, *filter(None, [shortage(plan)]))
     return replace(plan.report, notices=notices)
@@ -65,7 +66,7 @@ def store(
     It can be opened, evaluated and named in `train.init_from`, but not resumed.
     """
     registry = Registry()
-    valid = validate(Draft(recipe, overrides), registry)
+    valid = validate(fitting_draft(recipe, overrides), registry)
     plan_agent(valid, plan_env(valid))
     counts = {"env_steps": 0, "updates": 0}
     with RunFolder.claim(out, valid.public["name"]) as folder:

@@ -27,6 +27,8 @@ class LeggedSpec:
     """Sets of joints, such as an arm's, whose pose does not depend on the gait."""
     reach: tuple[float, ...]
     """For each joint, the radians by which an action of 1 moves its target from the default pose."""
+    joints: Mapping[str, tuple[int | None, ...]]
+    """For each observation group, the joint that each of its numbers is about, if any."""
     action_mirror: Mirror
     mirrors: Mapping[str, Mirror]
     """Of the observation groups, by name."""

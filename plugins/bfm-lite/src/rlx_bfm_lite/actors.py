@@ -30,13 +30,13 @@ class Follower(rlx.PromptedActor):
         code = policy.reader.code
         self.prompt = np.zeros((num_envs, code.size), np.float32)
         self.prompt[:, code.height - 1] = -1
-        self.prompt[:, code.height] = policy.reader.mean[policy.reader.groups.size + code.height].item()
+        self.prompt[:, code.height] = policy.reader.mean[code.height].item()
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
         reader = self._policy.reader
         with torch_threads(self._threads):
             z = torch.tensor(self.prompt, dtype=torch.float32, device=reader.mean.device)
-            return rlx.Decision(self._policy(tensors(obs, reader.groups.names, z.device), z).cpu().numpy())
+            return rlx.Decision(self._policy(tensors(obs, reader.groups, z.device), z).cpu().numpy())
 
 
 class Explorer(rlx.Actor):
@@ -50,7 +50,8 @@ class Explorer(rlx.Actor):
         self._rng = np.random.default_rng(seed)
         count = len(practice.prompts())
         self._std = settings.actor.std / CORRECTION_UNIT * np.linspace(0.3, 1.5, count, dtype=np.float32)[:, None]
-        self._noise = np.zeros((count, len(code.reach)), np.float32)
+        self._noise = np.zeros((count, len(code.body_joints)), np.float32)
+        self._last_action = np.zeros((count, len(code.reach)), np.float32)
         self._needs_prompt = np.ones(count, bool)
         self._transitions = 0
 
@@ -62,16 +63,24 @@ class Explorer(rlx.Actor):
             self._noise = _NOISE_MEMORY * self._noise + (1 - _NOISE_MEMORY**2) ** 0.5 * fresh
             reader = self._policy.reader
             z = self._practice.prompts().to(reader.mean.device)
-            correction = self._policy.correction(tensors(obs, reader.groups.names, z.device), z)
+            correction = self._policy.correction(tensors(obs, reader.groups, z.device), z)
             correction += torch.from_numpy(self._std * self._noise).to(z.device)
-            extras = {"z": z, "next_z": self._practice.prompts(1), "correction": correction}
-            action = self._policy.action(z, correction)
-        return rlx.Decision(action.cpu().numpy(), {name: x.cpu().numpy() for name, x in extras.items()})
+            z, correction, action = (x.cpu() for x in (z, correction, self._policy.action(z, correction)))
+            unchanged = (torch.from_numpy(self._last_action) - self._code.action(z)) / CORRECTION_UNIT
+            extras = {
+                "z": z,
+                "next_z": self._practice.prompts(1),
+                "correction": correction,
+                "unchanged": unchanged[:, self._code.body_joints],
+            }
+        self._last_action = action.numpy()
+        return rlx.Decision(self._last_action.copy(), {name: x.numpy() for name, x in extras.items()})
 
     def observe(self, step: rlx.Step) -> None:
         with torch_threads(self._threads):
             has_fallen = self._code.has_fallen(self._code(tensors(step.next_obs, GROUPS)), self._practice.prompts())
         self._needs_prompt = self._practice.advance(self._rng) | has_fallen.numpy() | step.ended
+        self._last_action[step.ended] = 0
         if self._transitions % _STATES_KEPT_EVERY == 0:
             self._states.push(torch.tensor(step.info["physics"]))
         self._transitions += 1
@@ -81,6 +90,7 @@ class Explorer(rlx.Actor):
             "practice": self._practice.state_dict(),
             "rng": self._rng.bit_generator.state,
             "noise": self._noise,
+            "last_action": self._last_action,
             "needs_prompt": self._needs_prompt,
             "transitions": self._transitions,
         }
@@ -89,4 +99,4 @@ class Explorer(rlx.Actor):
         self._practice.load_state_dict(state["practice"])
         self._rng.bit_generator.state = state["rng"]
         self._noise, self._needs_prompt = state["noise"].copy(), state["needs_prompt"].copy()
-        self._transitions = state["transitions"]
+        self._last_action, self._transitions = state["last_action"].copy(), state["transitions"]

@@ -18,7 +18,7 @@ __all__ = ["BFMLite"]
 
 _REWARDS = ("nearness", "style", "aux")
 _VALUE_UNIT = 0.2
-_ACTOR_EVERY, _DISCRIMINATOR_EVERY, _STATISTICS_EVERY = 2, 8, 8
+_ACTOR_EVERY, _DISCRIMINATOR_EVERY, _HOLDING_EVERY, _STATISTICS_EVERY = 2, 8, 8, 16
 
 
 class BFMLite(Base):
@@ -35,11 +35,13 @@ class BFMLite(Base):
         freedom, strides = self.code.freedom(batch.z), self.strides(batch.b[:-1], batch.b[1:], batch.z)
         if settings.reg_coef and self.updates % _DISCRIMINATOR_EVERY == 1:
             metrics |= self.step_discriminator(buffers, batch.z[0], strides[0], freedom[0])
+        if self.updates % _HOLDING_EVERY == 3:
+            metrics |= self.step_holding(batch)
         rewards = self.rewards(batch, strides, freedom)
         actor_input, critic_input = self.read(batch.obs, batch.z[0])
         metrics |= self.step_critic(batch, critic_input, rewards)
         if self.updates % _ACTOR_EVERY == 0:
-            metrics |= self.step_actor(actor_input, critic_input)
+            metrics |= self.step_actor(actor_input, critic_input, batch.unchanged)
             metrics |= {f"reward_{name}": mean for name, mean in zip(_REWARDS, rewards[0].mean(0), strict=True)}
             metrics |= {f"aux/{name}": x for name, x in zip(self.env.aux_terms, batch.aux[0].mean(0), strict=True)}
         return metrics
@@ -80,14 +82,25 @@ class BFMLite(Base):
         loss = (values - (_VALUE_UNIT * earned + weight * later)).square().sum(1).mean()
         descend(loss, critic)
         critic.move_target()
-        return {"critic_loss": loss, "falls": has_fallen[0].float().mean()}
+        return {"critic_loss": loss, "falls": (has_fallen[0] & ~self.code.has_fallen(batch.b[0], batch.z[0])).float().mean()}
 
-    def step_actor(self, actor_input: Tensor, critic_input: Tensor) -> Metrics:
+    def step_actor(self, actor_input: Tensor, critic_input: Tensor, unchanged: Tensor) -> Metrics:
         settings, actor = self.settings, self.networks["actor"]
         correction = actor.online(actor_input, self.bfloat16)
         values = self.networks["critic"].frozen(torch.cat([critic_input, correction], 1), self.bfloat16).mean(0)
         size = (CORRECTION_UNIT * correction).square().mean()
-        loss = settings.actor.action_penalty * size - values[0] - settings.reg_coef * values[1] - values[2]
+        change = (CORRECTION_UNIT * (correction - unchanged)).square().mean()
+        loss = settings.actor.action_penalty * size + settings.actor.change_penalty * change
+        loss = loss - values[0] - settings.reg_coef * values[1] - values[2]
         descend(loss, actor)
         named = {f"q_{name}": value for name, value in zip(_REWARDS, values, strict=True)}
-        return named | {"actor_loss": loss, "correction_size": size.sqrt()}
+        return named | {"actor_loss": loss, "correction_size": size.sqrt(), "action_change": change.sqrt()}
+
+    def step_holding(self, batch: Replayed) -> Metrics:
+        """In hindsight, the action that was taken is the one that holds the pose which followed."""
+        holding, reached = self.networks["holding"], batch.b[1]
+        needed = ((batch.action - self.code.action(reached)) / CORRECTION_UNIT) * self.code.is_limb
+        # The absolute error, as a limb on its way to a new pose gives an outlier.
+        loss = (holding.online(reached[:, self.code.pose]) - needed).abs().mean()
+        descend(loss, holding)
+        return {"holding_loss": loss}

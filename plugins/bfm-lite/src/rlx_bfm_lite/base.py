@@ -40,7 +40,8 @@ class Base(rlx.Agent):
         extras = {
             "z": rlx.Column((code.size,)),
             "next_z": rlx.Column((code.size,)),
-            "correction": rlx.Column(env.action_space.shape),
+            "correction": rlx.Column((len(code.body_joints),)),
+            "unchanged": rlx.Column((len(code.body_joints),)),
         }
         groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, *GROUPS]))
         return rlx.AgentSpec(
@@ -64,10 +65,10 @@ class Base(rlx.Agent):
         blueprints = _blueprints(settings, env, self.code)
         self.networks = {name: Trained(each, generator, context.group) for name, each in blueprints.items()}
         actor, critic = (Inputs.of(key, getattr(settings, key), env) for key in ("actor", "critic"))
-        self.readers = {"actor": Reader(actor, self.code).to(self.device)}
+        self.readers = {"actor": Reader(actor.names, env.legged, self.code).to(self.device)}
         if critic != actor:
-            self.readers["critic"] = Reader(critic, self.code).to(self.device)
-        self.policy = Policy(self.readers["actor"], self.networks["actor"].frozen)
+            self.readers["critic"] = Reader(critic.names, env.legged, self.code).to(self.device)
+        self.policy = Policy(self.readers["actor"], self.networks["actor"].frozen, self.networks["holding"].frozen)
         self.sampler = Sampler(env, tuple(dict.fromkeys(actor.names + critic.names)), self.code, self.device)
         self.strides = Strides(env, self.code, context.action_repeat)
         self.aux_weights = torch.tensor(
@@ -155,11 +156,11 @@ class Base(rlx.Agent):
 def _blueprints(settings: BFMLiteSettings, env: rlx.EnvSpec, code: Code) -> dict[str, Blueprint]:
     assert env.legged
     actor, critic, discriminator = settings.actor, settings.critic, settings.discriminator
-    (actions,) = env.action_space.shape
+    robot, actions = env.legged, len(code.body_joints)
 
     def inputs(key: str, extra: int = 0) -> Inputs:
         groups = Inputs.of(key, getattr(settings, key), env)
-        return Inputs(groups.names, Reader.size(groups, code) + extra)
+        return Inputs(groups.names, Reader(groups.names, robot, code).size + extra)
 
     def relu(width: int) -> nn.Module:
         return nn.ReLU(inplace=True)
@@ -168,12 +169,15 @@ def _blueprints(settings: BFMLiteSettings, env: rlx.EnvSpec, code: Code) -> dict
         return nn.SiLU()
 
     strides = Inputs(GROUPS, Strides.size(env.legged))
+    actor_inputs, critic_inputs = inputs("actor"), inputs("critic", actions)
     with torch.device("meta"):
-        policy = Perceptron(inputs("actor"), [actor.width] + [actor.width // 2] * (actor.layers - 1), actions, silu)
-        values = Perceptron(inputs("critic", actions), [critic.width] * critic.layers, 3, nn.LayerNorm, silu)
+        holding = Perceptron(Inputs(("pose",), code.pose.stop), [64, 64], len(robot.reach), silu)
+        policy = Perceptron(actor_inputs, [actor.width] + [actor.width // 2] * (actor.layers - 1), actions, silu)
+        values = Perceptron(critic_inputs, [critic.width] * critic.layers, 3, nn.LayerNorm, silu)
         scores = Perceptron(strides, [discriminator.width] * discriminator.layers, 1, relu)
     return {
         "actor": Blueprint(policy, actor.lr, 0),
+        "holding": Blueprint(holding, 3e-3, 0),
         "critic": Blueprint(values, critic.lr, 0, tau=critic.tau),
         "discriminator": Blueprint(scores, discriminator.lr, 0),
     }

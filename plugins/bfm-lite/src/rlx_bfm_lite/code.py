@@ -31,21 +31,30 @@ class Code(nn.Module):
         self.angles, self.gravity, self.height = slice(joints), slice(joints, joints + 3), joints + 3
         self.velocity = slice(joints + 4, joints + 7)
         self.size = joints + 8
+        self.pose = slice(joints + 4)
+        self.limb_joints = {joint for limb in robot.limbs for joint in limb}
+        self.body_joints = [joint for joint in range(joints) if joint not in self.limb_joints]
+        """Those that the actor corrects: the legs and the trunk."""
+        self.from_body = nn.Buffer(torch.eye(joints)[self.body_joints])
+        self.is_limb = nn.Buffer(1 - self.from_body.sum(0))
         is_leg = torch.tensor([float(joint in robot.legs) for joint in range(joints)])
         self.leg_shares = nn.Buffer(is_leg / is_leg.sum())
         self.reach = nn.Buffer(torch.tensor(robot.reach))
         self.brisk = nn.Buffer(torch.tensor(_BRISK))
-        costs = [nearness.legs if leg else nearness.upper_body for leg in is_leg]
+        costs = [nearness.legs if leg else nearness.trunk for leg in is_leg]
         costs += [*[nearness.tilt] * 3, nearness.height, nearness.forward, nearness.sideways, nearness.turn]
-        sharing = torch.cat([torch.where(is_leg > 0, is_leg.sum(), joints - is_leg.sum()), torch.ones(7)])
-        weights = torch.tensor([cost.weight for cost in costs]) / sharing
+        is_trunk = 1 - is_leg - self.is_limb
+        shares = torch.cat([self.leg_shares + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(7)])
+        weights = torch.tensor([cost.weight for cost in costs]) * shares
         is_leg = torch.cat([is_leg, torch.zeros(7)])
         self.weights = nn.Buffer(torch.stack([weights * is_leg, weights * (1 - is_leg)], dim=1))
         self.squared_scales = nn.Buffer(torch.tensor([cost.scale**2 for cost in costs]))
 
     def forward(self, obs: Groups) -> Tensor:
-        pose, motion = obs["pose"], obs["root_velocity"]
-        return torch.cat([pose, motion[..., :2], motion[..., 5:], self._leg_squares(pose)], -1)
+        return torch.cat([obs["pose"], self.heading_velocity(obs), self._leg_squares(obs["pose"])], -1)
+
+    def heading_velocity(self, obs: Groups) -> Tensor:
+        return torch.cat([obs["root_velocity"][..., :2], obs["root_velocity"][..., 5:]], -1)
 
     def spread(self, z: Tensor) -> Tensor:
         """From 0 for a prompt of one pose of the legs to 1 for a prompt of many. The last axis has size 1."""

@@ -1,6 +1,7 @@
 """The policy, the critic and the discriminator, and what they read."""
 
 from collections.abc import Callable
+from itertools import groupby
 
 import torch
 from torch import Tensor, nn
@@ -18,34 +19,42 @@ _LEAST_SHARE = 1e-3
 
 
 class Perceptron(Network):
-    """Hidden layers that may run in bfloat16, and an output in float32 that starts at zero."""
+    """Hidden layers, each followed by the layers of `after`, and an output that starts at zero."""
 
     def __init__(self, inputs: Inputs, widths: list[int], outputs: int, *after: Callable[[int], nn.Module]) -> None:
         super().__init__(inputs)
-        self.hidden = nn.Sequential()
+        self.layers = nn.Sequential()
         for before, width in zip([inputs.size, *widths], widths, strict=False):
-            self.hidden.extend([nn.Linear(before, width), *(layer(width) for layer in after)])
-        self.output = Shortcut(nn.Linear(widths[-1], outputs))
+            self.layers.extend([nn.Linear(before, width), *(layer(width) for layer in after)])
+        self.layers.append(Shortcut(nn.Linear(widths[-1], outputs)))
 
     def forward(self, x: Tensor, bfloat16: bool = False) -> Tensor:
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
-            x = self.hidden(x)
-        return self.output(x.float())
+        if not bfloat16:
+            return self.layers(x)
+        with torch.autocast(x.device.type, torch.bfloat16):
+            return self.layers(x).float()
 
 
 class Reader(nn.Module):
-    """Makes a network's input: its groups, the prompt and the errors from it, each standardized."""
+    """Makes a network's input: its groups, the prompt and the errors from it, each standardized.
 
-    def __init__(self, groups: Inputs, code: Code) -> None:
+    It leaves out what the groups hold of the limbs, as those follow the prompt.
+    """
+
+    def __init__(self, groups: tuple[str, ...], robot: rlx.LeggedSpec, code: Code) -> None:
         super().__init__()
         self.groups, self.code = groups, code
-        size = self.size(groups, code)
-        self.mean, self.variance = nn.Buffer(torch.zeros(size)), nn.Buffer(torch.ones(size))
-        self.batches = nn.Buffer(torch.zeros(()))
 
-    @staticmethod
-    def size(groups: Inputs, code: Code) -> int:
-        return groups.size + code.size + code.angles.stop + 3 * ("root_velocity" in groups.names)
+        def runs(joints: tuple[int | None, ...]) -> list[slice]:
+            parts = groupby(range(len(joints)), lambda column: joints[column] in code.limb_joints)
+            return [slice(run[0], run[-1] + 1) for run in (list(run) for is_limb, run in parts if not is_limb)]
+
+        self._columns = [(name, run) for name in groups for run in runs(robot.joints[name])]
+        self._angles = runs(tuple(range(len(robot.reach))))
+        read = sum(run.stop - run.start for _, run in self._columns)
+        self.size = read + code.size + len(code.body_joints) + 3 * ("root_velocity" in groups)
+        self.mean, self.variance = nn.Buffer(torch.zeros(self.size)), nn.Buffer(torch.ones(self.size))
+        self.batches = nn.Buffer(torch.zeros(()))
 
     def forward(self, obs: Groups, z: Tensor) -> Tensor:
         x = (self._raw(obs, z) - self.mean) * (self.variance + 1e-4).rsqrt()
@@ -62,27 +71,30 @@ class Reader(nn.Module):
         self.variance.lerp_(moments[1], share)
 
     def _raw(self, obs: Groups, z: Tensor) -> Tensor:
-        code = self.code
-        errors = [z[:, code.angles] - obs["state"][:, code.angles]]
-        if "root_velocity" in self.groups.names:
-            motion = obs["root_velocity"]
-            errors.append(z[:, code.velocity] - torch.cat([motion[:, :2], motion[:, 5:]], -1))
-        return torch.cat([*(obs[name] for name in self.groups.names), z[:, :-1], code.spread(z), *errors], -1)
+        errors = [z[:, run] - obs["state"][:, run] for run in self._angles]
+        if "root_velocity" in self.groups:
+            errors.append(z[:, self.code.velocity] - self.code.heading_velocity(obs))
+        read = [obs[name][:, run] for name, run in self._columns]
+        return torch.cat([z[:, :-1], self.code.spread(z), *read, *errors], -1)
 
 
 class Policy(nn.Module):
-    """From raw observations and a prompt to the action: the prompt's own pose, and a correction."""
+    """From raw observations and a prompt to the action: the prompt's own pose, and corrections to it.
 
-    def __init__(self, reader: Reader, network: Network) -> None:
+    `actor` corrects the joints that keep the balance. `holding` adds what a limb needs to hold a pose against gravity.
+    """
+
+    def __init__(self, reader: Reader, actor: Network, holding: Network) -> None:
         super().__init__()
-        self.reader, self.network = reader, network
+        self.reader, self.actor, self.holding = reader, actor, holding
 
     def forward(self, obs: Groups, z: Tensor) -> Tensor:
         return self.action(z, self.correction(obs, z))
 
     def correction(self, obs: Groups, z: Tensor) -> Tensor:
-        # Autocast is not exported, so this goes past it.
-        return self.network.output(self.network.hidden(self.reader(obs, z)))
+        return self.actor(self.reader(obs, z))
 
     def action(self, z: Tensor, correction: Tensor) -> Tensor:
-        return (self.reader.code.action(z) + CORRECTION_UNIT * correction).clamp(-1, 1)
+        code = self.reader.code
+        corrections = correction @ code.from_body + self.holding(z[:, code.pose]) * code.is_limb
+        return (code.action(z) + CORRECTION_UNIT * corrections).clamp(-1, 1)

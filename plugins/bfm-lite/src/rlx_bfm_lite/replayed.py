@@ -17,7 +17,10 @@ class Replayed:
 
     obs: Groups
     correction: Tensor
-    """Of the first transition."""
+    unchanged: Tensor
+    """The correction that would have repeated the action before."""
+    action: Tensor
+    """These four are of the first transition."""
     final_obs: Groups
     final_z: Tensor
     """After the last."""
@@ -39,6 +42,7 @@ class Sampler:
         self._groups, self._code, self._device, self._has_aux = groups, code, device, bool(env.aux_terms)
         self._mirrors = {name: Reflection.of(env.legged.mirrors[name], device) for name in groups}
         self._action_mirror = Reflection.of(env.legged.action_mirror, device)
+        self._correction_mirror = Reflection(code.from_body @ self._action_mirror.matrix @ code.from_body.T)
         self.code_mirror = Reflection.of(code_mirror(env.legged), device)
 
     def __call__(self, replay: rlx.SequenceSource, rows: int, steps: int) -> Replayed:
@@ -51,7 +55,9 @@ class Sampler:
         ends = {name: self._mirrors[name].half_(read(f"obs.{name}", states[[0, -1]])) for name in self._groups}
         return Replayed(
             obs={name: both[0] for name, both in ends.items()},
-            correction=self._action_mirror.half_(read("extras.correction", states[0])),
+            correction=self._correction_mirror.half_(read("extras.correction", states[0])),
+            unchanged=self._correction_mirror.half_(read("extras.unchanged", states[0])),
+            action=self._action_mirror.half_(read("action", states[0])),
             final_obs={name: both[1] for name, both in ends.items()},
             final_z=self.code_mirror.half_(read("extras.next_z", last)),
             b=self.code_mirror.half_(self._code({name: read(f"obs.{name}", states) for name in GROUPS})),

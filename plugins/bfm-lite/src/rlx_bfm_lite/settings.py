@@ -15,7 +15,7 @@ class ActorSettings(rlx.Settings):
 
     inputs: Groups = ("state", "last_action", "root_velocity", "balance")
     """The observation groups that it reads, in order. One must be `state`."""
-    width: Annotated[int, Field(ge=2)] = 256
+    width: Annotated[int, Field(ge=2)] = 192
     """Units in the first hidden layer. The others have half as many."""
     layers: PositiveInt = 2
     """Hidden layers."""
@@ -23,10 +23,10 @@ class ActorSettings(rlx.Settings):
     """Adam's learning rate."""
     std: NonNegativeFloat = 0.06
     """Deviation of the noise on actions. Each exploring environment has 0.3 to 1.5 times this, and targets a third."""
-    action_penalty: NonNegativeFloat = 2.5
+    action_penalty: NonNegativeFloat = 1.25
     """Cost of the mean squared correction."""
-    limb_gain: NonNegativeFloat = 0.0
-    """X"""
+    change_penalty: NonNegativeFloat = 4.0
+    """Cost of the mean squared change from one action to the next."""
 
 
 class CriticSettings(rlx.Settings):
@@ -34,7 +34,7 @@ class CriticSettings(rlx.Settings):
 
     inputs: Groups = ("state", "last_action", "root_velocity", "balance")
     """The observation groups that it reads, in order. One must be `state`."""
-    width: Annotated[int, Field(ge=2)] = 256
+    width: Annotated[int, Field(ge=2)] = 192
     """Units in a hidden layer."""
     layers: PositiveInt = 2
     """Hidden layers."""
@@ -47,13 +47,13 @@ class CriticSettings(rlx.Settings):
 class DiscriminatorSettings(rlx.Settings):
     """Tells the demonstrations' steps from the robot's, at the same velocity."""
 
-    width: Annotated[int, Field(ge=2)] = 128
+    width: Annotated[int, Field(ge=2)] = 64
     """Units in a hidden layer."""
     layers: PositiveInt = 2
     """Hidden layers."""
-    lr: NonNegativeFloat = 3e-4
+    lr: NonNegativeFloat = 1e-3
     """Adam's learning rate."""
-    gp_coef: NonNegativeFloat = 5.0
+    gp_coef: NonNegativeFloat = 1.0
     """Weight of the gradient penalty."""
 
 
@@ -71,8 +71,8 @@ class NearnessSettings(rlx.Settings):
 
     legs: Nearness = Nearness(weight=0.4, scale=0.5)
     """The angles of the legs' joints. Under a prompt that leaves the legs free they cost a fifth."""
-    upper_body: Nearness = Nearness(weight=0.6, scale=0.5)
-    """The angles of the other joints."""
+    trunk: Nearness = Nearness(weight=0.1, scale=0.3)
+    """The angles of the joints that are in neither a leg nor a limb, such as the waist's."""
     tilt: Nearness = Nearness(weight=0.2, scale=0.25)
     """The direction of gravity."""
     height: Nearness = Nearness(weight=0.1, scale=0.12)

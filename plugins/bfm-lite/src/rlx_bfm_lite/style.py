@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 import rlx
@@ -11,7 +12,7 @@ from rlx_bfm_lite.mirroring import Reflection
 
 # Typical sizes: of a leg's angle, of its rate, and of a speed forward, sideways and in turning.
 _ANGLE, _RATE, _VELOCITY = 0.3, 2.5, (0.5, 0.5, 1.2)
-_CANDIDATES_PER_ROW = 4
+_CANDIDATES_PER_ROW = 2
 _VELOCITY_SECONDS = 1.0
 
 
@@ -44,7 +45,7 @@ class Strides:
         later = np.minimum(frames + self._repeat, shown.last_frame[frames])
         codes = torch.stack([shown.codes[frames], shown.codes[later], shown.ahead(frames, self._window)])
         b, next_b, means = mirror.half_(codes.to(z.device))
-        nearest = torch.cdist(self._velocity(z), self._velocity(means)).argmin(1)
+        nearest = KDTree(self._velocity(means).cpu()).query(self._velocity(z).cpu())[1]
         return self(b[nearest], next_b[nearest], z)
 
     def _velocity(self, z: Tensor) -> Tensor:

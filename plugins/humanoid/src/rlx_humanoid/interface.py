@@ -10,7 +10,7 @@ from rlx_humanoid.settings import G1Settings
 
 
 def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str, Any]:
-    gains, layouts = robot.GAINS[settings.gains], _layouts()
+    gains = robot.GAINS[settings.gains]
     interface = {
         "joint_names": list(robot.JOINT_NAMES),
         "joint_ranges": robot.JOINT_RANGES.tolist(),
@@ -29,7 +29,7 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "head": {"link": robot.LINK_NAMES[robot.TORSO], "offset": [0, 0, robot.HEAD_HEIGHT]},
         "feet": {"links": [robot.LINK_NAMES[foot] for foot in robot.FEET], "offset": [balance.SOLE_AHEAD, 0, 0]},
         "capture_seconds": balance.TIME_CONSTANT,
-        "observations": {name: layouts[name] for name in settings.groups},
+        "observations": {name: layouts()[name] for name in settings.groups},
         "legacy_angular_velocity": settings.legacy_angular_velocity,
     }
     # A user's own file may need meshes, so only the built-in model travels with the policy.
@@ -42,7 +42,8 @@ def _part(quantity: str, size: int, scale: float = 1.0) -> dict[str, Any]:
     return {"quantity": quantity, "size": size, "scale": scale, "delay": 0}
 
 
-def _layouts() -> dict[str, list[dict[str, Any]]]:
+def layouts() -> dict[str, list[dict[str, Any]]]:
+    """The parts of each observation group, in order."""
     joints, bodies = robot.NUM_JOINTS, len(robot.BODY_NAMES)
     angles, rates = _part("joint_angles", joints), _part("joint_velocities", joints)
     gravity, spin = _part("gravity", 3), _part("angular_velocity", 3, observations.SPIN_SCALE)

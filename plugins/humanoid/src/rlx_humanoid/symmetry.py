@@ -6,6 +6,9 @@ import numpy as np
 
 import rlx
 from rlx_humanoid import observations, robot
+from rlx_humanoid.interface import layouts
+
+_OF_JOINTS = ("joint_angles", "joint_velocities", "last_action")
 
 
 def legged_spec(groups: Sequence[str], reach: rlx.Array) -> rlx.LeggedSpec:
@@ -20,9 +23,17 @@ def legged_spec(groups: Sequence[str], reach: rlx.Array) -> rlx.LeggedSpec:
         legs=joints("hip", "knee", "ankle"),
         limbs=tuple(joints("shoulder", "elbow", "wrist", side=side) for side in ("left", "right")),
         reach=tuple(reach.tolist()),
+        joints={name: _joints_of(name) for name in groups},
         action_mirror=mirrors["last_action"],
         mirrors={name: mirrors[name] for name in groups},
     )
+
+
+def _joints_of(group: str) -> tuple[int | None, ...]:
+    joints: list[int | None] = []
+    for part in layouts()[group]:
+        joints += range(part["size"]) if part["quantity"] in _OF_JOINTS else [None] * part["size"]
+    return tuple(joints)
 
 
 def _group_mirrors() -> dict[str, rlx.Mirror]:

@@ -63,6 +63,8 @@ class _PromptEvaluator(rlx.Evaluator):
         # Episodes of one number share their dynamics, so the interval is over their means across the items.
         metrics = summarize({name: np.mean([each[name] for each in scores], axis=0) for name in scores[0]})
         main = next(iter(metrics))
+        # Tasks ask for opposite velocities, so only the table has those.
+        metrics = {name: mean for name, mean in metrics.items() if not name.endswith(("_speed", "_rate"))}
         table: list[dict[str, Any]] = [{"item": prompt.name, **summarize(own)} for prompt, own, _ in played]
         metrics |= {f"{main}/{row['item']}": row[main] for row in table}
         files = {}

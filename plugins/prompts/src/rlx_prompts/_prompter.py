@@ -13,6 +13,7 @@ import numpy as np
 import rlx
 from rlx.video_tools import require_pictures
 from rlx_prompts import _files, _saved
+from rlx_prompts._blind_spots import motion_notices, reward_notices
 from rlx_prompts._hashing import weights_hash
 from rlx_prompts._inference import infer
 from rlx_prompts._prompt import Prompt
@@ -118,6 +119,7 @@ class Prompter:
                 f"the reward {barren[0]} is zero in all {len(self._sample.physics):,} sampled states, "
                 "so it gives no prompt. Widen it, or train for longer."
             )
+        _notify(*reward_notices(self._agent, self._env, rewards, self._sample.physics))
         return [self._signed(prompt) for prompt in inferred if prompt]
 
     def goal(self, pose: str | rlx.Array, steps: int | None = None) -> Prompt:
@@ -146,6 +148,7 @@ class Prompter:
             name, states = "motion", self._states(motion, 2)
         if len(states) < 2:
             raise rlx.InputError(f"a motion to track needs two frames or more, and {name} has {len(states)}")
+        _notify(*motion_notices(self._agent, self._env, name, states))
         return self._signed(tracking_prompt(self._agent, self._env, name, states, steps, window, decay))
 
     def play(self, *prompts: Prompt, video: str | os.PathLike[str] | None = None) -> Result:
@@ -182,7 +185,7 @@ class Prompter:
     def _sample(self) -> Sample:
         kept = self._agent.visited_states()
         if not len(kept):
-            print(f"note: The run has kept no states, so the agent collects {FRESH_STATES:,} first.", file=sys.stderr)
+            _notify(f"The run has kept no states, so the agent collects {FRESH_STATES:,} first.")
         return sample_of(self._stage, self._env, kept)
 
     def _try_out(self, rewards: Sequence[Reward]) -> None:
@@ -223,6 +226,11 @@ def video_destination(file: str | os.PathLike[str]) -> Path:
     if path.suffix.lower() not in FORMATS:
         raise rlx.InputError(f"{path}: the name of a video must end in {' or '.join(FORMATS)}")
     return path
+
+
+def _notify(*notices: str) -> None:
+    for notice in notices:
+        print(f"note: {notice}", file=sys.stderr)
 
 
 def _at_least(least: int, **values: int) -> None:

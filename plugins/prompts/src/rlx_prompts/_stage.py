@@ -11,11 +11,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import stdtrit
 
 import rlx
+from rlx import travel_tools
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._rewards import compute_rewards
 
 _USUAL_STEPS = 500
 _EMD_FRAMES = 500
+_MAIN = ("return", "distance")
 
 Scores = dict[str, rlx.Array]
 """One value per episode, by metric. The main metric comes first, and `diverged` last."""
@@ -96,7 +98,7 @@ def summarize(scores: Mapping[str, rlx.Array]) -> dict[str, float]:
     """Means over episodes. From two episodes on, the main metric has the ends of its 95% Student interval."""
     means = {name: float(np.mean(values, dtype=np.float64)) for name, values in scores.items()}
     main, values = next(iter(scores.items()))
-    if main == "diverged" or len(values) < 2:
+    if main not in _MAIN or len(values) < 2:
         return means
     margin = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values)))
     return means | {f"{main}_low": means[main] - margin, f"{main}_high": means[main] + margin}
@@ -121,7 +123,19 @@ def _score(env: Any, prompt: Prompt, states: rlx.Array, sound: rlx.Array) -> Sco
             scores["final_distance"] = errors[:, -1]
         if isinstance(env, rlx.CanFall):
             scores["upright"] = np.array([env.upright(episode, reference).mean() for episode in episodes])
+    if isinstance(env, rlx.CanTravel):
+        scores |= _travel_scores(env, prompt, states.swapaxes(0, 1))
     return scores | {"diverged": ~sound[-1]}
+
+
+def _travel_scores(env: Any, prompt: Prompt, episodes: rlx.Array) -> Scores:
+    if prompt.kind == "reward":
+        rows = [travel_tools.moving(env, episode) for episode in episodes]
+    elif prompt.kind == "track" and prompt.reference is not None:
+        rows = [travel_tools.following(env, episode, prompt.reference) for episode in episodes]
+    else:
+        return {}
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
 def _emd(poses: rlx.Array, wanted: rlx.Array) -> float:
