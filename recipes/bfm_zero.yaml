@@ -4,9 +4,9 @@ env:
   num_envs: 128
   motions: starter_gaits  # or a file, folder or glob
   min_clip_height: 0.4
-  groups: [state, last_action, pose, root_velocity, balance]
+  groups: [state, last_action, pose, root_velocity, balance, clock, foot_lift]
   default_pose: motions_mean
-  episode_steps: 1000
+  episode_steps: 600
   fallen_steps: 1
   fallen_height: 0.38
   lying_probability: 0

@@ -12,7 +12,18 @@ from scipy.signal import periodogram
 import rlx
 from rlx import travel_tools
 from rlx_emd.tracking import Tracking
+from rlx_humanoid import states
 from rlx_prompts import Prompter
+
+
+def turn_left(physics, rate=1):
+    """Rewards turning at 1 rad/s while on the feet."""
+    return np.exp(-(((states.heading_velocity(physics)[:, 2] - rate) / 0.5) ** 2)) * (physics[:, 2] > 0.6)
+
+
+def turn_right(physics):
+    return turn_left(physics, -1)
+
 
 COMMANDS = {
     "move-ego-0-0.3": (0.3, 0, 0),
@@ -21,8 +32,10 @@ COMMANDS = {
     "move-ego-180-0.3": (-0.3, 0, 0),
     "move-ego-90-0.3": (0, 0.3, 0),
     "move-ego--90-0.3": (0, -0.3, 0),
+    turn_left: (0, 0, 1),
+    turn_right: (0, 0, -1),
+    # This one is met by any rate from 1 to 6 rad/s.
     "rotate-z-1-0.5": (0, 0, 1),
-    "rotate-z--1-0.5": (0, 0, -1),
 }
 """The forward and sideways speed and the rate of turning that each task names."""
 LEFT_HIP, RIGHT_HIP = 7, 13

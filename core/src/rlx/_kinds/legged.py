@@ -16,15 +16,19 @@ class Mirror:
 class LeggedSpec:
     """A robot with a floating base, and one action for the target angle of each joint.
 
-    Three observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
+    Five observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
     pose, the direction of gravity in the base's frame, and the base's height. `root_velocity` is the base's linear and
     then its angular velocity, in the heading frame. `state` begins with the measured joint angles.
+    `clock` is the cosine and sine of a phase that turns once in each stride. `foot_lift` is the height of the feet
+    that step first in a stride, less that of the others.
     """
 
     legs: tuple[int, ...]
     """The joints that carry the robot."""
     limbs: tuple[tuple[int, ...], ...] = ()
     """Sets of joints, such as an arm's, whose pose does not depend on the gait."""
+    stride_rate: float
+    """The turns a second of the group `clock`."""
     reach: tuple[float, ...]
     """For each joint, the radians by which an action of 1 moves its target from the default pose."""
     joints: Mapping[str, tuple[int | None, ...]]

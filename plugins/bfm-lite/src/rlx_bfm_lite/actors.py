@@ -51,7 +51,7 @@ class Explorer(rlx.Actor):
         count = len(practice.prompts())
         self._std = settings.actor.std / CORRECTION_UNIT * np.linspace(0.3, 1.5, count, dtype=np.float32)[:, None]
         self._noise = np.zeros((count, len(code.body_joints)), np.float32)
-        self._last_action = np.zeros((count, len(code.reach)), np.float32)
+        self._last_correction = np.zeros_like(self._noise)
         self._needs_prompt = np.ones(count, bool)
         self._transitions = 0
 
@@ -63,24 +63,20 @@ class Explorer(rlx.Actor):
             self._noise = _NOISE_MEMORY * self._noise + (1 - _NOISE_MEMORY**2) ** 0.5 * fresh
             reader = self._policy.reader
             z = self._practice.prompts().to(reader.mean.device)
-            correction = self._policy.correction(tensors(obs, reader.groups, z.device), z)
-            correction += torch.from_numpy(self._std * self._noise).to(z.device)
-            z, correction, action = (x.cpu() for x in (z, correction, self._policy.action(z, correction)))
-            unchanged = (torch.from_numpy(self._last_action) - self._code.action(z)) / CORRECTION_UNIT
-            extras = {
-                "z": z,
-                "next_z": self._practice.prompts(1),
-                "correction": correction,
-                "unchanged": unchanged[:, self._code.body_joints],
-            }
-        self._last_action = action.numpy()
-        return rlx.Decision(self._last_action.copy(), {name: x.numpy() for name, x in extras.items()})
+            read = tensors(obs, reader.groups, z.device)
+            target = self._policy.gait(z, read["clock"])
+            correction = self._policy.correction(read, target) + torch.from_numpy(self._std * self._noise).to(z.device)
+            action = self._policy.action(target, correction)
+            extras = {"z": z, "next_z": self._practice.prompts(1), "correction": correction}
+        stored = {name: x.cpu().numpy() for name, x in extras.items()} | {"unchanged": self._last_correction}
+        self._last_correction = stored["correction"].copy()
+        return rlx.Decision(action.cpu().numpy(), stored)
 
     def observe(self, step: rlx.Step) -> None:
         with torch_threads(self._threads):
             has_fallen = self._code.has_fallen(self._code(tensors(step.next_obs, GROUPS)), self._practice.prompts())
         self._needs_prompt = self._practice.advance(self._rng) | has_fallen.numpy() | step.ended
-        self._last_action[step.ended] = 0
+        self._last_correction[step.ended] = 0
         if self._transitions % _STATES_KEPT_EVERY == 0:
             self._states.push(torch.tensor(step.info["physics"]))
         self._transitions += 1
@@ -90,7 +86,7 @@ class Explorer(rlx.Actor):
             "practice": self._practice.state_dict(),
             "rng": self._rng.bit_generator.state,
             "noise": self._noise,
-            "last_action": self._last_action,
+            "last_correction": self._last_correction,
             "needs_prompt": self._needs_prompt,
             "transitions": self._transitions,
         }
@@ -99,4 +95,4 @@ class Explorer(rlx.Actor):
         self._practice.load_state_dict(state["practice"])
         self._rng.bit_generator.state = state["rng"]
         self._noise, self._needs_prompt = state["noise"].copy(), state["needs_prompt"].copy()
-        self._last_action, self._transitions = state["last_action"].copy(), state["transitions"]
+        self._last_correction, self._transitions = state["last_correction"].copy(), state["transitions"]

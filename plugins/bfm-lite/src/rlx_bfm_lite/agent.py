@@ -32,7 +32,7 @@ class BFMLite(Base):
         if self.updates % _STATISTICS_EVERY == 0:
             for reader in self.readers.values():
                 reader.absorb(batch.obs, batch.z[0], self.group)
-        freedom, strides = self.code.freedom(batch.z), self.strides(batch.b[:-1], batch.b[1:], batch.z)
+        freedom, strides = batch.z[..., -1], self.strides(batch.b[:-1], batch.b[1:], batch.z)
         if settings.reg_coef and self.updates % _DISCRIMINATOR_EVERY == 1:
             metrics |= self.step_discriminator(buffers, batch.z[0], strides[0], freedom[0])
         if self.updates % _HOLDING_EVERY == 3:
@@ -48,11 +48,15 @@ class BFMLite(Base):
 
     def rewards(self, batch: Replayed, strides: Tensor, freedom: Tensor) -> Tensor:
         """Of shape (steps, rows, 3). Style counts only where a prompt leaves the legs free."""
-        scores = self.networks["discriminator"].frozen(strides, self.bfloat16)[..., 0]
+        scores = (
+            self.networks["discriminator"].frozen(strides, self.bfloat16)[..., 0]
+            if self.settings.reg_coef
+            else 0 * freedom
+        )
         # Centred near its usual value, so that a free prompt is worth about as much as any other.
         style = freedom * (style_reward(scores) - 0.3)
         aux = (self.settings.aux_coef * batch.aux @ self.aux_weights).clamp(min=-0.5)
-        return torch.stack([self.code.nearness(batch.b[1:], batch.z, freedom), style, aux], -1)
+        return torch.stack([self.code.nearness(batch.b[1:], batch.z), style, aux], -1)
 
     def step_discriminator(self, buffers: Mapping[str, Any], z: Tensor, own: Tensor, freedom: Tensor) -> Metrics:
         discriminator = self.networks["discriminator"]
@@ -82,7 +86,10 @@ class BFMLite(Base):
         loss = (values - (_VALUE_UNIT * earned + weight * later)).square().sum(1).mean()
         descend(loss, critic)
         critic.move_target()
-        return {"critic_loss": loss, "falls": (has_fallen[0] & ~self.code.has_fallen(batch.b[0], batch.z[0])).float().mean()}
+        return {
+            "critic_loss": loss,
+            "falls": (has_fallen[0] & ~self.code.has_fallen(batch.b[0], batch.z[0])).float().mean(),
+        }
 
     def step_actor(self, actor_input: Tensor, critic_input: Tensor, unchanged: Tensor) -> Metrics:
         settings, actor = self.settings, self.networks["actor"]

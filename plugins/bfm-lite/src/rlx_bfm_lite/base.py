@@ -14,6 +14,8 @@ from rlx import torch_tools
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.demonstrations import Demonstrations
+from rlx_bfm_lite.gait import Gait
+from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_bfm_lite.networks import Perceptron, Policy, Reader
 from rlx_bfm_lite.practice import Practice
 from rlx_bfm_lite.replayed import Sampler
@@ -43,13 +45,13 @@ class Base(rlx.Agent):
             "correction": rlx.Column((len(code.body_joints),)),
             "unchanged": rlx.Column((len(code.body_joints),)),
         }
-        groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, *GROUPS]))
+        groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, "clock", *GROUPS]))
         return rlx.AgentSpec(
             buffers={
                 "replay": rlx.Storage(
                     source=rlx.SequenceSource, groups=groups, info=("aux",) * bool(env.aux_terms), extras=extras
                 ),
-                "expert": rlx.Storage(source=rlx.ClipSource, groups=GROUPS),
+                "expert": rlx.Storage(source=rlx.ClipSource, groups=(*GROUPS, "foot_lift")),
             },
             parameters={name: blueprint.parameters for name, blueprint in blueprints.items()},
         )
@@ -68,8 +70,13 @@ class Base(rlx.Agent):
         self.readers = {"actor": Reader(actor.names, env.legged, self.code).to(self.device)}
         if critic != actor:
             self.readers["critic"] = Reader(critic.names, env.legged, self.code).to(self.device)
-        self.policy = Policy(self.readers["actor"], self.networks["actor"].frozen, self.networks["holding"].frozen)
-        self.sampler = Sampler(env, tuple(dict.fromkeys(actor.names + critic.names)), self.code, self.device)
+        self.gait = Gait(env.legged, self.code).to(self.device)
+        self.policy = Policy(
+            self.gait, self.readers["actor"], self.networks["actor"].frozen, self.networks["holding"].frozen
+        )
+        self.sampler = Sampler(
+            env, tuple(dict.fromkeys((*actor.names, *critic.names, "clock"))), self.code, self.gait, self.device
+        )
         self.strides = Strides(env, self.code, context.action_repeat)
         self.aux_weights = torch.tensor(
             [settings.aux_weights.get(n, w) for n, w in env.aux_terms.items()], device=self.device
@@ -91,6 +98,11 @@ class Base(rlx.Agent):
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
         settings, code, context = self.settings, self._host_code, self._context
+        assert self.env.legged
+        assert self.env.control_period
+        if not self.gait.harmonics.any():
+            mirror = Reflection.of(code_mirror(self.env.legged), torch.device("cpu"))
+            self.gait.fit(self.demonstrations(buffers).clips, self.env.control_period, mirror)
         practice = Practice(settings, self.env, code, self.demonstrations(buffers), context.action_repeat)
         return Explorer(settings, self.policy, code, practice, self.recent_states, context.seed + 1)
 
@@ -120,7 +132,9 @@ class Base(rlx.Agent):
         values = torch.tensor(rewards, dtype=torch.float32)
         # The weighting then finds the best states of a reward that no state earns in full.
         values = values / values.abs().amax(1, keepdim=True)
-        return (mean_weights(values, weighted) @ self._host_code(tensors(obs, GROUPS))).numpy()
+        z = mean_weights(values, weighted) @ self._host_code(tensors(obs, GROUPS))
+        z[:, -1] = 1
+        return z.numpy()
 
     def visited_states(self) -> rlx.Array:
         return self.recent_states.rows.numpy().copy()
@@ -129,6 +143,7 @@ class Base(rlx.Agent):
         """All that is learned, by name: weights, targets and statistics."""
         parts = {name: network.tensors() for name, network in self.networks.items()}
         parts |= {f"{name}_statistics": dict(each.named_buffers(recurse=False)) for name, each in self.readers.items()}
+        parts["gait"] = {"harmonics": self.gait.harmonics}
         return {f"{part}.{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
 
     def state_dict(self) -> rlx.State:

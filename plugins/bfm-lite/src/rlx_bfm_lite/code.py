@@ -10,19 +10,16 @@ from rlx_fb.networks import Groups
 GROUPS = ("pose", "root_velocity")
 """What B reads."""
 
-_FREE_SPREAD = 0.15
-"""The deviation of the leg angles, in radians, from which a prompt leaves the legs wholly free."""
-_BRISK = (0.3, 0.3, 0.8)
-"""Forward and sideways speeds and a rate of turning that each need steps."""
-_FREE_LEG_COST = 0.2
+_BRISK = (0.2, 0.2, 0.5)
+"""Forward and sideways speeds and a rate of turning that each need whole steps."""
 _FALL_HEIGHT_SHARE, _FALL_GRAVITY_ERROR = 0.68, 0.76
 
 
 class Code(nn.Module):
-    """B(s) is the pose, the forward and sideways speed, the rate of turning, and the mean squared leg angle.
+    """B(s) is the pose, the forward and sideways speed, the rate of turning, and a zero.
 
-    A prompt is a mean of B over some states. Its last entry thus tells how much the legs differ among them: little in
-    a goal or a few frames of a motion, and much in a reward's best states, for which the robot must find its own steps.
+    A prompt is a mean of B over some states. Its last entry is set to 1 if it is steady, as a reward's is: its pose is
+    then a mean over many strides, and the robot must take its own steps.
     """
 
     def __init__(self, robot: rlx.LeggedSpec, nearness: NearnessSettings) -> None:
@@ -38,46 +35,40 @@ class Code(nn.Module):
         self.from_body = nn.Buffer(torch.eye(joints)[self.body_joints])
         self.is_limb = nn.Buffer(1 - self.from_body.sum(0))
         is_leg = torch.tensor([float(joint in robot.legs) for joint in range(joints)])
-        self.leg_shares = nn.Buffer(is_leg / is_leg.sum())
         self.reach = nn.Buffer(torch.tensor(robot.reach))
         self.brisk = nn.Buffer(torch.tensor(_BRISK))
         costs = [nearness.legs if leg else nearness.trunk for leg in is_leg]
         costs += [*[nearness.tilt] * 3, nearness.height, nearness.forward, nearness.sideways, nearness.turn]
         is_trunk = 1 - is_leg - self.is_limb
-        shares = torch.cat([self.leg_shares + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(7)])
+        shares = torch.cat([is_leg / is_leg.sum() + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(7)])
         weights = torch.tensor([cost.weight for cost in costs]) * shares
-        is_leg = torch.cat([is_leg, torch.zeros(7)])
-        self.weights = nn.Buffer(torch.stack([weights * is_leg, weights * (1 - is_leg)], dim=1))
+        self.weights = nn.Buffer(weights)
         self.squared_scales = nn.Buffer(torch.tensor([cost.scale**2 for cost in costs]))
 
     def forward(self, obs: Groups) -> Tensor:
-        return torch.cat([obs["pose"], self.heading_velocity(obs), self._leg_squares(obs["pose"])], -1)
+        return torch.cat([obs["pose"], self.heading_velocity(obs), torch.zeros_like(obs["pose"][..., :1])], -1)
 
     def heading_velocity(self, obs: Groups) -> Tensor:
         return torch.cat([obs["root_velocity"][..., :2], obs["root_velocity"][..., 5:]], -1)
 
-    def spread(self, z: Tensor) -> Tensor:
-        """From 0 for a prompt of one pose of the legs to 1 for a prompt of many. The last axis has size 1."""
-        return ((z[..., -1:] - self._leg_squares(z)) / _FREE_SPREAD**2).clamp(0, 1)
+    def briskness(self, velocity: Tensor) -> Tensor:
+        """From 0 at rest to 1 for a velocity that needs whole steps. The last axis has size 1."""
+        return (1.5 * (velocity / self.brisk).norm(dim=-1, keepdim=True) - 0.5).clamp(0, 1)
 
-    def freedom(self, z: Tensor) -> Tensor:
-        """1 where a prompt asks the robot to travel and does not say how, and 0 where it gives the legs' pose."""
-        return self.spread(z)[..., 0] * (z[..., self.velocity] / self.brisk).norm(dim=-1).clamp(max=1)
+    def stepping(self, z: Tensor) -> Tensor:
+        """How far a prompt asks the robot to travel without saying how."""
+        return z[..., -1:] * self.briskness(z[..., self.velocity])
 
     def action(self, z: Tensor) -> Tensor:
         """The action whose targets are the prompt's pose."""
         return (z[..., self.angles] / self.reach).clamp(-1, 1)
 
-    def nearness(self, b: Tensor, z: Tensor, freedom: Tensor) -> Tensor:
-        """1 where the codes equal their prompts."""
+    def nearness(self, b: Tensor, z: Tensor) -> Tensor:
+        """1.2 where the codes equal their targets, so that it is seldom below zero."""
         squares = (b[..., :-1] - z[..., :-1]).square()
-        legs, rest = ((squares / (squares + self.squared_scales)) @ self.weights).unbind(-1)
-        return 1 - rest - legs * (1 - (1 - _FREE_LEG_COST) * freedom)
+        return 1.2 - (squares / (squares + self.squared_scales)) @ self.weights
 
     def has_fallen(self, b: Tensor, z: Tensor) -> Tensor:
         """Whether the base is a third below the prompt's height, or tilted 45 degrees from it."""
         tilt = (b[..., self.gravity] - z[..., self.gravity]).norm(dim=-1)
         return (b[..., self.height] < _FALL_HEIGHT_SHARE * z[..., self.height]) | (tilt > _FALL_GRAVITY_ERROR)
-
-    def _leg_squares(self, x: Tensor) -> Tensor:
-        return (x[..., self.angles].square() * self.leg_shares).sum(-1, keepdim=True)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 import rlx
 from rlx_bfm_lite.code import Code
+from rlx_bfm_lite.gait import Gait
 from rlx_fb.layers import Shortcut
 from rlx_fb.networks import Groups, Inputs, Network
 
@@ -43,7 +44,7 @@ class Reader(nn.Module):
 
     def __init__(self, groups: tuple[str, ...], robot: rlx.LeggedSpec, code: Code) -> None:
         super().__init__()
-        self.groups, self.code = groups, code
+        self.groups, self.code = (*groups, "clock"), code
 
         def runs(joints: tuple[int | None, ...]) -> list[slice]:
             parts = groupby(range(len(joints)), lambda column: joints[column] in code.limb_joints)
@@ -52,7 +53,7 @@ class Reader(nn.Module):
         self._columns = [(name, run) for name in groups for run in runs(robot.joints[name])]
         self._angles = runs(tuple(range(len(robot.reach))))
         read = sum(run.stop - run.start for _, run in self._columns)
-        self.size = read + code.size + len(code.body_joints) + 3 * ("root_velocity" in groups)
+        self.size = read + code.size + 2 + len(code.body_joints) + 3 * ("root_velocity" in groups)
         self.mean, self.variance = nn.Buffer(torch.zeros(self.size)), nn.Buffer(torch.ones(self.size))
         self.batches = nn.Buffer(torch.zeros(()))
 
@@ -75,7 +76,7 @@ class Reader(nn.Module):
         if "root_velocity" in self.groups:
             errors.append(z[:, self.code.velocity] - self.code.heading_velocity(obs))
         read = [obs[name][:, run] for name, run in self._columns]
-        return torch.cat([z[:, :-1], self.code.spread(z), *read, *errors], -1)
+        return torch.cat([z, obs["clock"] * z[:, -1:], *read, *errors], -1)
 
 
 class Policy(nn.Module):
@@ -84,11 +85,12 @@ class Policy(nn.Module):
     `actor` corrects the joints that keep the balance. `holding` adds what a limb needs to hold a pose against gravity.
     """
 
-    def __init__(self, reader: Reader, actor: Network, holding: Network) -> None:
+    def __init__(self, gait: Gait, reader: Reader, actor: Network, holding: Network) -> None:
         super().__init__()
-        self.reader, self.actor, self.holding = reader, actor, holding
+        self.gait, self.reader, self.actor, self.holding = gait, reader, actor, holding
 
     def forward(self, obs: Groups, z: Tensor) -> Tensor:
+        z = self.gait(z, obs["clock"])
         return self.action(z, self.correction(obs, z))
 
     def correction(self, obs: Groups, z: Tensor) -> Tensor:

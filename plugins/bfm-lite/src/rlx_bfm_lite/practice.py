@@ -11,7 +11,7 @@ from rlx_bfm_lite.demonstrations import Demonstrations
 from rlx_bfm_lite.settings import BFMLiteSettings
 
 _STEADY_SECONDS = 1.0
-_P_GOAL, _P_BLEND, _P_ZERO_SPEED = 0.1, 0.6, 0.45
+_P_GOAL, _P_BLEND, _P_ZERO_SPEED = 0.05, 0.5, 0.5
 _LIMB_CANDIDATES = 2
 
 
@@ -27,7 +27,7 @@ class Practice:
         self._code, self._shown, self._limbs = code, shown, env.legged.limbs
         self._steady_frames = max(1, round(_STEADY_SECONDS / env.control_period))
         self._p_change = action_repeat * env.control_period / settings.practice.seconds
-        self._mean_code = shown.codes.mean(0)
+        self._mean_code = shown.codes.median(0).values
         self._frames = np.zeros(env.num_envs, np.int64)
         self._is_steady = np.zeros(env.num_envs, bool)
         self._steady = torch.zeros(env.num_envs, code.size)
@@ -49,7 +49,8 @@ class Practice:
         """A robot that is in a frame of a clip, as at the start of an episode, goes on from that frame."""
         found = self._shown.find(poses)
         self._frames[envs] = frames = np.where(found < 0, self._shown.draw(len(envs), rng), found)
-        self._is_steady[envs] = rng.random(len(envs)) < self._settings.p_steady
+        p_motion = np.where(found < 0, self._settings.p_join, 1 - self._settings.p_steady)
+        self._is_steady[envs] = rng.random(len(envs)) >= p_motion
         self._steady[envs] = self._steady_prompts(frames, rng)
 
     def _steady_prompts(self, frames: rlx.Array, rng: np.random.Generator) -> Tensor:
@@ -59,8 +60,8 @@ class Practice:
         def chance(p: float, size: int = 1) -> Tensor:
             return torch.from_numpy(rng.random((count, size)) < p)
 
-        own, other = (shown.ahead(each, self._steady_frames) for each in (frames, shown.draw(count, rng)))
-        blend = own.lerp(other.lerp(self._mean_code, 0.5), torch.from_numpy(rng.random((count, 1), np.float32)))
+        own = shown.ahead(frames, self._steady_frames)
+        blend = self._mean_code.lerp(own, torch.from_numpy(rng.random((count, 1), np.float32) ** 2))
         z = torch.where(chance(_P_BLEND), blend, own)
         (low, high), sideways, turn = settings.forward, settings.sideways, settings.turn
         velocity = torch.from_numpy(rng.uniform((low, -sideways, -turn), (high, sideways, turn), (count, 3))).float()
@@ -68,7 +69,7 @@ class Practice:
         is_random = chance(settings.p_random_velocity)
         z = torch.where(is_random, blend, z)
         z[:, self._code.velocity] = torch.where(is_random, velocity, z[:, self._code.velocity])
-        z[:, -1:] += is_random * 0.15**2
+        z[:, -1] = 1
         for limb in map(list, self._limbs):
             z[:, limb] = torch.where(chance(settings.p_other_limb), self._limb_poses(limb, count, rng), z[:, limb])
         goal = shown.codes[frames].clone()

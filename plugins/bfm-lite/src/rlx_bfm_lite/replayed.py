@@ -7,6 +7,7 @@ from torch import Tensor
 
 import rlx
 from rlx_bfm_lite.code import GROUPS, Code
+from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_fb.networks import Groups
 
@@ -37,9 +38,10 @@ class Replayed:
 
 
 class Sampler:
-    def __init__(self, env: rlx.EnvSpec, groups: tuple[str, ...], code: Code, device: torch.device) -> None:
+    def __init__(self, env: rlx.EnvSpec, groups: tuple[str, ...], code: Code, gait: Gait, device: torch.device) -> None:
         assert env.legged
         self._groups, self._code, self._device, self._has_aux = groups, code, device, bool(env.aux_terms)
+        self._gait = gait
         self._mirrors = {name: Reflection.of(env.legged.mirrors[name], device) for name in groups}
         self._action_mirror = Reflection.of(env.legged.action_mirror, device)
         self._correction_mirror = Reflection(code.from_body @ self._action_mirror.matrix @ code.from_body.T)
@@ -53,15 +55,16 @@ class Sampler:
         transitions, exists = states[:-1], states[1:] != states[:-1]
         last = transitions[exists.sum(0) - 1, range(rows)]
         ends = {name: self._mirrors[name].half_(read(f"obs.{name}", states[[0, -1]])) for name in self._groups}
+        clocks = self._mirrors["clock"].half_(read("obs.clock", states))
         return Replayed(
             obs={name: both[0] for name, both in ends.items()},
             correction=self._correction_mirror.half_(read("extras.correction", states[0])),
             unchanged=self._correction_mirror.half_(read("extras.unchanged", states[0])),
             action=self._action_mirror.half_(read("action", states[0])),
             final_obs={name: both[1] for name, both in ends.items()},
-            final_z=self.code_mirror.half_(read("extras.next_z", last)),
+            final_z=self._gait(self.code_mirror.half_(read("extras.next_z", last)), clocks[-1]),
             b=self.code_mirror.half_(self._code({name: read(f"obs.{name}", states) for name in GROUPS})),
-            z=self.code_mirror.half_(read("extras.z", transitions)),
+            z=self._gait(self.code_mirror.half_(read("extras.z", transitions)), clocks[:-1]),
             aux=read("info.aux", transitions) if self._has_aux else torch.zeros(steps, rows, 0, device=self._device),
             exists=torch.from_numpy(exists).to(self._device),
             terminated=read("terminated", transitions),

@@ -25,8 +25,8 @@ class ActorSettings(rlx.Settings):
     """Deviation of the noise on actions. Each exploring environment has 0.3 to 1.5 times this, and targets a third."""
     action_penalty: NonNegativeFloat = 1.25
     """Cost of the mean squared correction."""
-    change_penalty: NonNegativeFloat = 4.0
-    """Cost of the mean squared change from one action to the next."""
+    change_penalty: NonNegativeFloat = 2.0
+    """Cost of the mean squared change from one correction to the next."""
 
 
 class CriticSettings(rlx.Settings):
@@ -69,32 +69,34 @@ class Nearness(rlx.Settings):
 class NearnessSettings(rlx.Settings):
     """The reward for being near the prompt is 1 less these costs."""
 
-    legs: Nearness = Nearness(weight=0.4, scale=0.5)
-    """The angles of the legs' joints. Under a prompt that leaves the legs free they cost a fifth."""
+    legs: Nearness = Nearness(weight=0.8, scale=0.35)
+    """The angles of the legs' joints."""
     trunk: Nearness = Nearness(weight=0.1, scale=0.3)
     """The angles of the joints that are in neither a leg nor a limb, such as the waist's."""
     tilt: Nearness = Nearness(weight=0.2, scale=0.25)
     """The direction of gravity."""
     height: Nearness = Nearness(weight=0.1, scale=0.12)
     """Of the base."""
-    forward: Nearness = Nearness(weight=0.5, scale=0.6)
+    forward: Nearness = Nearness(weight=0.8, scale=0.6)
     """The forward speed."""
-    sideways: Nearness = Nearness(weight=0.5, scale=0.7)
+    sideways: Nearness = Nearness(weight=0.7, scale=0.6)
     """The sideways speed."""
-    turn: Nearness = Nearness(weight=0.5, scale=1.8)
+    turn: Nearness = Nearness(weight=0.6, scale=1.6)
     """The rate of turning."""
 
 
 class PracticeSettings(rlx.Settings):
     """The prompts that the robot trains on: motions to track, and steady prompts like those of rewards and goals."""
 
-    p_steady: Share = 0.5
-    """Share of the prompts that stay the same for as long as they last."""
-    p_random_velocity: Share = 0.6
+    p_steady: Share = 0.25
+    """Chance that a robot in a frame of a clip, as at the start of an episode, gets a steady prompt and not the clip."""
+    p_join: Share = 0.15
+    """Chance that any other robot gets a clip to join, and not a steady prompt."""
+    p_random_velocity: Share = 0.8
     """Share of the steady prompts whose velocity is random instead of their clip's."""
     p_other_limb: Share = 0.5
     """Chance that a limb of a steady prompt takes its pose from another clip."""
-    forward: tuple[float, float] = (-0.7, 1.2)
+    forward: tuple[float, float] = (-0.6, 1.2)
     """Range of a random forward speed, in m/s."""
     sideways: NonNegativeFloat = 0.7
     """Largest random sideways speed, in m/s."""
@@ -124,7 +126,7 @@ class BFMLiteSettings(rlx.Settings):
     """Discount per transition."""
     return_steps: Annotated[int, Field(ge=1, le=100)] = 3
     """Transitions whose rewards a critic's target sums before it bootstraps."""
-    reg_coef: NonNegativeFloat = 0.5
+    reg_coef: NonNegativeFloat = 0.0
     """Weight of the discriminator's value in the actor's loss. At 0 the discriminator is not trained."""
     aux_coef: NonNegativeFloat = 0.03
     """Weight of the auxiliary value in the actor's loss."""
@@ -145,5 +147,5 @@ class BFMLiteSettings(rlx.Settings):
     """Transitions before the first update, in each process."""
     burst_every: PositiveInt = 128
     """Transitions between bursts of updates, in each process."""
-    burst_updates: PositiveInt = 4
+    burst_updates: PositiveInt = 3
     """Updates in a burst. A step of all environments brings at most one, so raise this with env.num_envs."""

@@ -12,7 +12,7 @@ from rlx_humanoid import balance, goals, observations, penalties, randomization,
 from rlx_humanoid.clips import Clips, load_clips
 from rlx_humanoid.interface import control_interface
 from rlx_humanoid.model import build_model
-from rlx_humanoid.observations import GROUP_SIZES, PHYSICS_GROUPS
+from rlx_humanoid.observations import BODY_GROUPS, GROUP_SIZES, PHYSICS_GROUPS
 from rlx_humanoid.reward_tasks import FeatureReader
 from rlx_humanoid.settings import G1Settings
 from rlx_humanoid.starts import Starts
@@ -56,7 +56,7 @@ class G1(rlx.Env):
             physics_size=robot.PHYSICS_SIZE,
             demonstration_groups=clip_groups,
             demonstration_frames={name: rows.stop - rows.start for name, rows in clips.rows.items()},
-            legged=legged_spec(settings.groups, robot.GAINS[settings.gains].target_scale * settings.action_scale),
+            legged=legged_spec(settings),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
             notices=clips.notices,
         )
@@ -78,7 +78,7 @@ class G1(rlx.Env):
         self.simulator = Simulator(model, count, settings.threads)
         self._target_scale = gains.target_scale
         self._penalties = penalties.Penalties(self.simulator, gains)
-        self._bodies = observations.BodyReader(self.simulator) if "privileged_state" in settings.groups else None
+        self._bodies = observations.BodyReader(self.simulator) if BODY_GROUPS.intersection(settings.groups) else None
         self._balance = balance.Balance(self.simulator) if "balance" in settings.groups else None
         self._keeps_history = "history_actor" in settings.groups
         self._computed_groups = {*settings.groups, "state"} if self._keeps_history else set(settings.groups)
@@ -122,11 +122,11 @@ class G1(rlx.Env):
         self._last_action[:] = scaled
 
         physics = self._physics()
+        truncated = self._count_step(physics) & ~diverged
         obs = next_obs = self._observe(slice(None), physics)
         if self._balance:
             aux = np.column_stack([aux, balance.imbalance(obs["balance"], physics)])
         aux[diverged] = 0
-        truncated = self._count_step(physics) & ~diverged
         ended = np.flatnonzero(truncated | diverged)
         if len(ended):
             obs = {name: values.copy() for name, values in next_obs.items()}
@@ -320,6 +320,8 @@ class G1(rlx.Env):
         bodies = self._bodies.read(worlds) if self._bodies else None
         obs = observations.observe(physics, bodies, self.default_pose, self._computed_groups)
         obs["last_action"] = self._last_action[worlds].copy()
+        if "clock" in self._settings.groups:
+            obs["clock"] = observations.clock(self._episode_steps[worlds], self._settings.stride_rate)
         if self._balance:
             obs["balance"] = self._balance.observe(worlds)
         if (state := obs.get("state")) is not None:

@@ -29,6 +29,7 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "head": {"link": robot.LINK_NAMES[robot.TORSO], "offset": [0, 0, robot.HEAD_HEIGHT]},
         "feet": {"links": [robot.LINK_NAMES[foot] for foot in robot.FEET], "offset": [balance.SOLE_AHEAD, 0, 0]},
         "capture_seconds": balance.TIME_CONSTANT,
+        "stride_rate": settings.stride_rate,
         "observations": {name: layouts()[name] for name in settings.groups},
         "legacy_angular_velocity": settings.legacy_angular_velocity,
     }
@@ -64,6 +65,8 @@ def layouts() -> dict[str, list[dict[str, Any]]]:
         ],
         "pose": [angles, gravity, height],
         "root_velocity": [_part("heading_velocity", 3), _part("heading_angular_velocity", 3)],
+        "clock": [_part("clock", 2)],
+        "foot_lift": [_part("foot_lift", 1)],
         "balance": [
             _part("sole_positions", 6),
             _part("sole_normals", 6),

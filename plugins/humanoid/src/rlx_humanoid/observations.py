@@ -20,9 +20,13 @@ GROUP_SIZES = {
     "pose": 33,
     "root_velocity": 6,
     "balance": 21,
+    "clock": 2,
+    "foot_lift": 1,
 }
-PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity")
+PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity", "foot_lift")
 """The groups that clips have."""
+BODY_GROUPS = frozenset(("privileged_state", "foot_lift"))
+"""Those of them that need `Bodies`."""
 
 SPIN_SCALE = 0.25
 STATE_NOISE = np.repeat([0.01, 0.5, 0.05, 0.2 * SPIN_SCALE], [29, 29, 3, 3]).astype(np.float32)
@@ -83,7 +87,7 @@ def velocity_at(position: rlx.Array, spin: rlx.Array, velocity: rlx.Array) -> rl
 def observe(
     physics: rlx.Array, bodies: Bodies | None, default_pose: rlx.Array, groups: Collection[str]
 ) -> dict[str, rlx.Array]:
-    """Those of `PHYSICS_GROUPS` that are in `groups`, without noise. Only `privileged_state` needs `bodies`."""
+    """Those of `PHYSICS_GROUPS` that are in `groups`, without noise."""
     pelvis = from_quaternions(physics[:, 3:7])
     gravity = -pelvis[:, 2]
     angles = physics[:, robot.ANGLES] - default_pose
@@ -99,6 +103,10 @@ def observe(
     if "privileged_state" in groups:
         assert bodies is not None
         obs["privileged_state"] = _join(physics[:, 2:3], in_heading_frame(_body_vectors(bodies), yaw))
+    if "foot_lift" in groups:
+        assert bodies is not None
+        left, right = bodies.position[2, robot.FEET, :, None]
+        obs["foot_lift"] = left - right
     return obs
 
 
@@ -141,7 +149,7 @@ class StateObserver:
         arrays = (default_pose, model.body_pos, model.body_quat, model.jnt_pos, model.jnt_axis)
         self.key = (tuple(groups), legacy_spin, b"".join(array.tobytes() for array in arrays))
         """Observers with one key give the same observations."""
-        if "privileged_state" in groups:
+        if BODY_GROUPS.intersection(groups):
             model = copy.copy(model)
             model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
             self._simulator = Simulator(model, _CHUNK, threads)
@@ -151,7 +159,7 @@ class StateObserver:
         obs = {name: np.empty((len(physics), GROUP_SIZES[name]), np.float32) for name in self._groups}
         for start in range(0, len(physics), _CHUNK):
             states = physics[start : start + _CHUNK].astype(np.float64)
-            bodies = self._pose(states) if "privileged_state" in obs else None
+            bodies = self._pose(states) if BODY_GROUPS.intersection(obs) else None
             for name, values in observe(states, bodies, self._default_pose, self._groups).items():
                 obs[name][start : start + _CHUNK] = values
         if self._legacy_spin and "state" in obs:
@@ -163,6 +171,11 @@ class StateObserver:
         self._simulator.qpos[:count], self._simulator.qvel[:count] = np.hsplit(states, [robot.QPOS_SIZE])
         self._simulator.forward(np.arange(count))
         return self._reader.read(slice(count))
+
+
+def clock(episode_steps: rlx.Array, stride_rate: float) -> rlx.Array:
+    phase = 2 * np.pi * stride_rate * robot.CONTROL_PERIOD * episode_steps
+    return np.stack([np.cos(phase), np.sin(phase)], axis=1, dtype=np.float32)
 
 
 def next_history(history: rlx.Array, state: rlx.Array, last_action: rlx.Array) -> rlx.Array:

@@ -9,7 +9,17 @@ from rlx_humanoid.motion_files.options import ReadOptions
 
 STARTER, STARTER_GAITS = LIBRARIES = ("starter", "starter_gaits")
 
-Group = Literal["state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity", "balance"]
+Group = Literal[
+    "state",
+    "last_action",
+    "history_actor",
+    "privileged_state",
+    "pose",
+    "root_velocity",
+    "balance",
+    "clock",
+    "foot_lift",
+]
 
 
 def _ordered(interval: tuple[float, float]) -> tuple[float, float]:
@@ -74,6 +84,8 @@ class G1Settings(rlx.EnvSettings):
     """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
     gains: Literal["hard_waist", "soft_waist"] = "hard_waist"
     """The set of PD gains. A policy works only with the set that it was trained with."""
+    stride_rate: PositiveFloat = 1.5
+    """The turns a second of the group `clock`, in time with which a policy can step."""
     noise: bool = True
     """Adds sensor noise to `state`, and so to `history_actor`."""
     randomize: bool = True

@@ -7,12 +7,13 @@ import numpy as np
 import rlx
 from rlx_humanoid import observations, robot
 from rlx_humanoid.interface import layouts
+from rlx_humanoid.settings import G1Settings
 
 _OF_JOINTS = ("joint_angles", "joint_velocities", "last_action")
 
 
-def legged_spec(groups: Sequence[str], reach: rlx.Array) -> rlx.LeggedSpec:
-    """`reach` is how far an action of 1 moves each target."""
+def legged_spec(settings: G1Settings) -> rlx.LeggedSpec:
+    groups = settings.groups
 
     def joints(*words: str, side: str = "") -> tuple[int, ...]:
         named = enumerate(robot.JOINT_NAMES)
@@ -22,7 +23,8 @@ def legged_spec(groups: Sequence[str], reach: rlx.Array) -> rlx.LeggedSpec:
     return rlx.LeggedSpec(
         legs=joints("hip", "knee", "ankle"),
         limbs=tuple(joints("shoulder", "elbow", "wrist", side=side) for side in ("left", "right")),
-        reach=tuple(reach.tolist()),
+        stride_rate=settings.stride_rate,
+        reach=tuple((robot.GAINS[settings.gains].target_scale * settings.action_scale).tolist()),
         joints={name: _joints_of(name) for name in groups},
         action_mirror=mirrors["last_action"],
         mirrors={name: mirrors[name] for name in groups},
@@ -53,6 +55,9 @@ def _group_mirrors() -> dict[str, rlx.Mirror]:
         ),
         "pose": _joined(joints, vector, number),
         "root_velocity": _joined(vector, spin),
+        # In a mirror, the other foot is lifting.
+        "clock": rlx.Mirror((0, 1), (-1, -1)),
+        "foot_lift": rlx.Mirror((0,), (-1,)),
         "balance": _joined(_each(feet, vector), _each(feet, vector), vector, vector, _each(feet, number), number),
     }
 

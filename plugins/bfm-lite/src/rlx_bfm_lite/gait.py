@@ -1,0 +1,66 @@
+"""The demonstrations' mean stride, as a function of its phase and of the distance that it covers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import hilbert
+from torch import Tensor, nn
+
+import rlx
+from rlx_bfm_lite.code import Code
+from rlx_bfm_lite.mirroring import Reflection
+
+_TERMS = 6 * 4
+# What counts as walking: strides a second, the lift's amplitude in metres, and the largest speed and rate of turning.
+_STRIDE_RATES, _LEAST_LIFT, _FASTEST = (0.55, 2.0), 0.015, (1.5, 1.0, 3.0)
+_RIDGE = 1e-3
+
+
+class Gait(nn.Module):
+    """Turns a steady prompt into a pose that steps in time with the env's clock."""
+
+    def __init__(self, robot: rlx.LeggedSpec, code: Code) -> None:
+        super().__init__()
+        self._robot, self._code = robot, [code]
+        self.harmonics = nn.Buffer(torch.zeros(_TERMS, code.size))
+
+    def forward(self, z: Tensor, clock: Tensor) -> Tensor:
+        """The target: what the robot should be near at this moment. Its last entry says how much it is stepping."""
+        (code,) = self._code
+        stepping = code.stepping(z)
+        swing = _terms(z[..., code.velocity] / self._robot.stride_rate, clock) @ self.harmonics
+        return torch.cat([(z + stepping * swing)[..., :-1], stepping], -1)
+
+    def fit(self, clips: Sequence[tuple[Tensor, rlx.Array]], control_period: float, mirror: Reflection) -> None:
+        """By least squares on the frames that walk and their mirror images, given each clip's codes and `foot_lift`."""
+        (code,) = self._code
+        parts = zip(*(self._walking(codes.numpy(), lift, control_period) for codes, lift in clips), strict=True)
+        strides, clock, swing = (torch.from_numpy(np.concatenate(part)).float() for part in parts)
+        terms = torch.cat([_terms(strides, clock), _terms(strides * torch.tensor([1, -1, -1]), -clock)]).double()
+        swing = torch.cat([swing, mirror(swing)]).double()
+        moments = terms.T @ terms + _RIDGE * max(len(terms), 1) * torch.eye(_TERMS)
+        legs = list(self._robot.legs)
+        self.harmonics[:, legs] = torch.linalg.solve(moments, terms.T @ swing[:, legs]).to(self.harmonics)
+
+    def _walking(self, codes: rlx.Array, lift: rlx.Array, period: float) -> tuple[rlx.Array, rlx.Array, rlx.Array]:
+        """For the frames that walk: the distance and turn of a stride, its phase as a clock, and the swing."""
+        (code,) = self._code
+        means = gaussian_filter1d(codes, 0.6 / period, axis=0)
+        lift = hilbert(gaussian_filter1d(lift, 0.08 / period) - gaussian_filter1d(lift, 0.6 / period))
+        phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / period, mode="nearest")
+        rate = np.gradient(phase) / (2 * np.pi * period)
+        velocity = means[:, code.velocity]
+        walks = (rate > _STRIDE_RATES[0]) & (rate < _STRIDE_RATES[1]) & (np.abs(lift) > _LEAST_LIFT)
+        walks &= (np.abs(velocity) < _FASTEST).all(1) & (code.briskness(torch.from_numpy(velocity)).numpy()[:, 0] >= 1)
+        clock = np.column_stack([np.cos(phase), np.sin(phase)])
+        return velocity[walks] / rate[walks, None], clock[walks], (codes - means)[walks]
+
+
+def _terms(strides: Tensor, clock: Tensor) -> Tensor:
+    """The first two harmonics of the phase, each times 1, the stride, and the sizes of its sideways part and turn."""
+    cos, sin = clock[..., :1], clock[..., 1:]
+    waves = torch.cat([clock, cos * cos - sin * sin, 2 * cos * sin], -1)
+    sizes = torch.cat([torch.ones_like(cos), strides, strides[..., 1:].abs()], -1)
+    return (sizes[..., None] * waves[..., None, :]).flatten(-2)
