@@ -60,6 +60,7 @@ from ._registry import import_code as import_code
 from ._run import Run as Run
 from ._settings import Code as Code
 from ._settings import EnvSettings as EnvSettings
+from ._settings import Fixed as Fixed
 from ._settings import Location as Location
 from ._settings import Settings as Settings
 from ._storage.files import replace_file as replace_file

@@ -3,9 +3,11 @@
 import os
 from dataclasses import replace
 
+from rlx._building import Builder
 from rlx._kinds.component import Context, State
 from rlx._kinds.env import Env
 from rlx._kinds.group import Group
+from rlx._meaning import Meaning, evaluators_with_files
 from rlx._memory import shortage
 from rlx._planning import Report, make_plan, plan_agent, plan_env
 from rlx._provenance import provenance
@@ -28,18 +30,22 @@ def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[
 
 
 def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
-    """Goes on from a run's last whole checkpoint. A larger budget in `overrides` extends a finished run."""
+    """Goes on from a run's last whole checkpoint, or from the one given. A larger budget extends a finished run."""
     folder = RunFolder.find(run)
     session.resume(folder, overrides, trust_code)
     # Either the stored code was trusted, or all the code that the recipe now names came from the caller.
-    return Run(folder, trust_code=True)
+    return Run(RunFolder(folder.path), trust_code=True)
 
 
 def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
-    """Raises `InputError` for the mistakes that show without building anything. Too little memory is only a notice."""
+    """Raises `InputError` for the mistakes that show without building the agent. Too little memory is only a notice."""
     registry = Registry()
     plan = make_plan(validate(fitting_draft(recipe, overrides), registry))
     session.initial_weights(plan.recipe)
+    with Builder(plan.recipe) as builder:
+        # Only an env can read an evaluator's clips, and planning has none.
+        for key in evaluators_with_files(plan.recipe):
+            builder.evaluator(key)
     notices = (*registry.problems, *plan.report.notices, *filter(None, [shortage(plan)]))
     return replace(plan.report, notices=notices)
 
@@ -71,6 +77,7 @@ def store(
     counts = {"env_steps": 0, "updates": 0}
     with RunFolder.claim(out, valid.public["name"]) as folder:
         folder.write_recipe(valid.public, provenance(registry))
+        Meaning(valid, folder).keep()
         folder.checkpoints.save("step", 0, {"agent": lambda: weights}, counts, Group())
         folder.write_summary({"status": "finished", **counts, "seconds": 0.0, "first": {}, "last": {}})
     return Run(folder, trust_code=True)

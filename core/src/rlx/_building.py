@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rlx._errors import InputError
 from rlx._kinds.agent import Agent
 from rlx._kinds.buffer import Buffer, Storage
 from rlx._kinds.component import Context
@@ -34,8 +35,13 @@ class Builder(ExitStack):
         return self._build(f"buffers.{key}", self.recipe.buffers[key], env, storage)
 
     def evaluators(self) -> dict[str, Evaluator]:
-        choices = self.recipe.evaluators.items()
-        return {key: self._build(f"evaluators.{key}", choice, self.make_env) for key, choice in choices}
+        return {key: self.evaluator(key) for key in self.recipe.evaluators}
+
+    def evaluator(self, key: str) -> Evaluator:
+        try:
+            return self._build(f"evaluators.{key}", self.recipe.evaluators[key], self.make_env)
+        except InputError as error:
+            raise InputError(self.recipe.scrub(f"evaluators.{key}: {error}")) from None
 
     def prioritizer(self) -> Prioritizer | None:
         return self._build("prioritizer", self.recipe.prioritizer) if self.recipe.prioritizer else None

@@ -12,6 +12,7 @@ from rlx._kinds.agent import Agent
 from rlx._kinds.component import State
 from rlx._kinds.env import Env, EnvSpec
 from rlx._kinds.evaluator import Evaluation
+from rlx._meaning import Meaning
 from rlx._messages import notify, refuse, suggestion
 from rlx._planning import plan_agent, plan_env, plan_evaluators
 from rlx._recipes.layers import Draft, Overrides
@@ -39,7 +40,7 @@ class Run:
         self.recipe: dict[str, Any] = stored
         """As in `recipe.yaml`, with any overrides."""
         if self._overrides:
-            self.recipe |= {key: section for key, section in self._valid.public.items() if key != "prioritizer"}
+            self.recipe |= {key: section for key, section in self._asked.public.items() if key != "prioritizer"}
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -61,7 +62,8 @@ class Run:
     @cached_property
     def agent(self) -> Agent:
         """The agent, with the weights of the last whole checkpoint or of the one that was opened."""
-        plan_agent(self._valid, self.env_spec)
+        if not self._meaning.gone:  # The plan asks for all that training needs.
+            plan_agent(self._valid, self.env_spec)
         checkpoint = self._folder.checkpoint_with("agent")
         agent = Builder(self._valid).agent(self.env_spec)
         load("agent", agent.load_weights, checkpoint.read("agent"), str(checkpoint.folder))
@@ -81,6 +83,7 @@ class Run:
         mistakes: list[str] = []
         plan_evaluators(self._valid, self.env_spec, mistakes)
         refuse(mistakes)
+        self._meaning.tell_of_evaluators()
         agent = self.agent
         metrics: dict[str, float] = {}
         with Builder(self._valid) as builder:
@@ -99,9 +102,20 @@ class Run:
         return self._folder.checkpoint_with(f"buffers.{key}").read(f"buffers.{key}")
 
     @cached_property
+    def _draft(self) -> Draft:
+        return Draft(self._folder.recipe_file, self._overrides, stored=True)
+
+    @cached_property
+    def _asked(self) -> Recipe:
+        return validate(self._draft, Registry(), trust_code=self._trust_code, for_training=False)
+
+    @cached_property
+    def _meaning(self) -> Meaning:
+        return Meaning(self._asked, self._folder, self._draft)
+
+    @cached_property
     def _valid(self) -> Recipe:
-        draft = Draft(self._folder.recipe_file, self._overrides, stored=True)
-        return validate(draft, Registry(), trust_code=self._trust_code, for_training=False)
+        return self._meaning.held(for_training=False)
 
 
 def _keep(folder: Path, evaluation: Evaluation) -> None:

@@ -29,11 +29,26 @@ class EnvSettings(Settings):
 class Location:
     """Marks a text setting as a path or glob: `Annotated[str, Location()]`.
 
-    The recipe reader expands `~` and makes the value absolute, so a stored run opens from any folder.
+    The recipe reader expands `~` and makes the value absolute, so a stored run opens from any folder. A run
+    records a hash of each file there (see `Component.files_at`), and tells when one has changed.
     """
 
     keywords: tuple[str, ...] = ()
     """Values that are names and not paths."""
+    optional: bool = False
+    """Whether a trained agent can do without these files. If they are gone, its run opens with the setting null."""
+
+    def is_path(self, text: str) -> bool:
+        return bool(text) and text not in self.keywords and "://" not in text
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """Marks a setting of an env or an agent that gives the weights their meaning: `Annotated[float, Fixed()]`.
+
+    A resume refuses to change it. Opening a run with another value is refused for an agent, and gets a notice for an
+    env. If the setting is a `Location` too, the run keeps a copy of its files, and uses that.
+    """
 
 
 @dataclass(frozen=True)

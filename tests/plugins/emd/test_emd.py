@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -25,6 +26,18 @@ def test_emd_is_the_cheapest_matching_and_at_most_the_distance(seed, frames):
 def test_emd_keeps_small_distances_between_large_poses():
     poses = np.full((3, 2), 1000, np.float32)
     assert emd(poses, poses + np.float32([2**-10, 0])) == pytest.approx(2**-10)
+
+
+def test_a_long_clip_is_scored_in_pieces():
+    reference = np.arange(6001.0)[:, None]
+    poses = reference + np.where(reference < 3001, 0, 0.25)
+    tracemalloc.start()
+    try:
+        score, peak = tracking_errors(poses, reference)["emd"], tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert score == pytest.approx(0.25 * 3000 / 6001)
+    assert peak < 8 * 6001**2 / 2
 
 
 def test_errors_are_differenced_over_time():

@@ -34,7 +34,7 @@ def run(
 
 
 def resume(run: RunArgument, overrides: Overrides = None, trust_code: TrustCode = False) -> None:
-    """Go on from a run's last checkpoint, or extend a finished run."""
+    """Go on from a run's last checkpoint or from an earlier one, or extend a finished run."""
     rlx.resume(run, overrides or (), trust_code=trust_code)
 
 

@@ -1,7 +1,10 @@
 """What components of all kinds have in common."""
 
-from collections.abc import Mapping
+import glob
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 from numpy.typing import NDArray
@@ -54,6 +57,14 @@ class Component(Stateful):
     """A part of a run that a recipe names."""
 
     Settings: ClassVar[type[_settings.Settings]] = _settings.Settings
+
+    @classmethod
+    def files_at(cls, path: str) -> Iterable[Path]:
+        """The files that it reads for a `Location` with this value. By default all there that are not hidden."""
+        if os.path.isfile(path):
+            return [Path(path)]
+        pattern = os.path.join(glob.escape(path), "**") if os.path.isdir(path) else path
+        return map(Path, glob.iglob(pattern, recursive=True))
 
     def close(self) -> None:
         """Releases threads, files and environments."""

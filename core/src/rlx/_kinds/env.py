@@ -96,6 +96,14 @@ class Env(Component, ABC):
     def plan(cls, settings: Any) -> EnvSpec:
         """Checks the settings and their files, raising `InputError`, and builds nothing large."""
 
+    @classmethod
+    def derived_settings(cls, settings: Any) -> Mapping[str, Any]:
+        """JSON values for the `Fixed` settings that it would work out from its files, such as a mean pose.
+
+        A run stores them when it starts, and builds every env with them from then on.
+        """
+        return {}
+
     def __init__(self, settings: Any, context: Context) -> None:
         self.spec = self.plan(settings)
 

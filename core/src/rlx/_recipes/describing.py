@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from rlx._recipes.fields import fields_of, is_model, models_in
-from rlx._settings import Location
+from rlx._settings import Fixed, Location
 
 _NAMES = {int: "whole number", float: "number", str: "text", bool: "true or false", NoneType: "null"}
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -51,6 +51,8 @@ def _entries(model: Any, prefix: str, defaults: BaseModel | None) -> Iterator[En
         if not isinstance(default, BaseModel):
             value = "required" if default is ... else json.dumps(to_jsonable_python(default), ensure_ascii=False)
             accepted = _accepted(field.annotation, field.metadata)
+            if any(isinstance(mark, Fixed) for mark in field.metadata):
+                accepted += "; fixed for a run"
         yield Entry(prefix + key, value, accepted, field.description or "")
         for option in models_in(field.annotation):
             if option is not model:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union
 from pydantic import BaseModel
 
 from rlx._recipes.tree import Keys, children, leaves
-from rlx._settings import Code, Location
+from rlx._settings import Code, Fixed, Location
 
 
 def is_model(annotation: Any) -> bool:
@@ -29,6 +29,11 @@ def marked(model: Any, data: Any) -> Iterator[tuple[Keys, str, Location | Code]]
             for place, text in leaves(value, keys):
                 if isinstance(text, str):
                     yield place, text, annotation
+
+
+def fixed(model: Any, data: Any) -> dict[Keys, Any]:
+    """The places in `data` that `model` marks as `Fixed`, each with its default."""
+    return {keys: default for keys, found, _, default in _walk(model, data, (), None) if isinstance(found, Fixed)}
 
 
 def known_keys(model: Any, data: Any, section: Keys) -> set[str]:

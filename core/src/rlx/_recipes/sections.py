@@ -35,7 +35,7 @@ class SectionReader:
         """The settings, or None if they are not valid."""
         for keys, text, marker in list(fields.marked(model, data)):
             if isinstance(marker, Location):
-                if text and text not in marker.keywords and "://" not in text:
+                if marker.is_path(text):
                     put(data, keys, _absolute(text, self.draft.origin(section + keys).folder))
             elif ":" in text and not self.admit_code(text, section + keys):
                 return None

@@ -126,7 +126,8 @@ class Checkpoints:
         def commit(shards: list[dict[str, Any]]) -> None:
             files = {name: mark for shard in shards for name, mark in shard.items()}
             replace_json(partial / MANIFEST, {"format": FORMAT, "ranks": group.size, **facts, "files": files})
-            serial = 1 + max((number for number, _, _ in self._listing()), default=0)
+            # Those that were set aside count too, so that no name is used twice.
+            serial = 1 + max((_serial(path.name) for path in self.folder.glob("*")), default=0)
             with writing(self.folder):
                 sync_folder(partial)
                 partial.rename(self.folder / f"{serial:05}-{series}-{step}")
@@ -149,19 +150,42 @@ class Checkpoints:
                 checkpoint.folder.rename(trash)
         shutil.rmtree(trash, ignore_errors=True)
 
-    def set_aside_after(self, whole: Checkpoint) -> None:
-        """Renames the damaged checkpoints that are newer, so that pruning does not keep them in place of good ones."""
+    def newest_name(self) -> str | None:
+        return next((checkpoint.folder.name for checkpoint in self.series()), None)
+
+    def reaches(self, name: str) -> bool:
+        """Whether the checkpoint of this name is here, or a later one."""
+        return _serial(self.newest_name() or "") >= _serial(name)
+
+    def set_aside_after(self, kept: Checkpoint, reason: str) -> None:
+        """Renames the checkpoints that are newer, so that pruning neither removes them nor keeps them for good ones."""
         for checkpoint in self.series():
-            if checkpoint.folder == whole.folder:
+            if checkpoint.folder == kept.folder:
                 return
-            aside = checkpoint.folder.with_name(f"{checkpoint.folder.name}.damaged")
-            with writing(aside):
-                shutil.rmtree(aside, ignore_errors=True)
-                checkpoint.folder.rename(aside)
+            _set_aside(checkpoint, reason)
+
+    def set_aside_damaged_best(self) -> None:
+        for checkpoint in self.series("best"):
+            try:
+                checkpoint.verify()
+            except DamagedError as error:
+                _set_aside(checkpoint, "damaged")
+                notify(f"{error}, so it no longer counts as the best")
 
     def _listing(self) -> list[tuple[int, str, Path]]:
         matches = [(_NAME.fullmatch(path.name), path) for path in self.folder.glob("*")]
         return sorted(((int(match[1]), match[2], path) for match, path in matches if match), reverse=True)
+
+
+def _serial(name: str) -> int:
+    return int(match[1]) if (match := _NAME.match(name)) else 0
+
+
+def _set_aside(checkpoint: Checkpoint, reason: str) -> None:
+    aside = checkpoint.folder.with_name(f"{checkpoint.folder.name}.{reason}")
+    with writing(aside):
+        shutil.rmtree(aside, ignore_errors=True)
+        checkpoint.folder.rename(aside)
 
 
 def _file_name(part: str, rank: int) -> str:

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from rlx._kinds.evaluator import Evaluation
 from rlx._recipes.writing import to_yaml
 from rlx._storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
 from rlx._storage.files import finite, replace_file, replace_json, writing
+from rlx._storage.inputs import KeptInputs
 
 
 class RunFolder:
@@ -32,6 +34,7 @@ class RunFolder:
         self.provenance_file = path / "provenance.json"
         self.metrics_file = path / "metrics.jsonl"
         self.checkpoints = Checkpoints(path / "checkpoints")
+        self.kept_inputs = KeptInputs(path / "kept_inputs")
         self.chosen = chosen
         """The name of the checkpoint that the user pointed at, if not at the run."""
 
@@ -39,10 +42,11 @@ class RunFolder:
     def find(cls, given: str | os.PathLike[str]) -> "RunFolder":
         """An existing run, from its folder, one of its checkpoints, or `RUN/checkpoints/best`."""
         path = _absolute(given)
-        if path.parent.name == "checkpoints" and (path.name == "best" or (path / MANIFEST).is_file()):
-            folder = cls(path.parents[1], path.name)
-        else:
-            folder = cls(path)
+        folder = cls(path)
+        # As it is spelt has the last word, since `checkpoints` may be a link that leads out of the run.
+        for place in (path, Path(os.path.expanduser(given)).absolute()):
+            if place.parent.name == "checkpoints" and (place.name == "best" or os.path.isfile(place / MANIFEST)):
+                folder = cls(_absolute(place.parents[1]), place.name)
         if not os.path.isfile(folder.recipe_file):
             reason = "it has no recipe.yaml" if os.path.exists(path) else "there is no such folder"
             raise InputError(f"{os.fspath(given)} is not a run: {reason}")
@@ -61,14 +65,16 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"cannot make the run folder {error.filename}: {error.strerror}") from None
         own = (folder.recipe_file, folder.summary_file, folder.provenance_file, folder.metrics_file)
+        subfolders = (folder.checkpoints.folder, folder.kept_inputs.folder)
         with folder.lock():
-            if taken := [path.name for path in (*own, folder.checkpoints.folder) if path.exists()]:
+            if taken := [path.name for path in (*own, *subfolders) if path.exists()]:
                 raise InputError(f"{folder.path} already holds a run ({taken[0]}); use `rlx resume`, or another --out")
             try:
                 yield folder
             finally:
                 if not folder.summary_file.exists():
-                    shutil.rmtree(folder.checkpoints.folder, ignore_errors=True)
+                    for path in subfolders:
+                        shutil.rmtree(path, ignore_errors=True)
                     with suppress(OSError):
                         for path in (*own, folder.path / ".lock"):
                             path.unlink(missing_ok=True)
@@ -98,12 +104,33 @@ class RunFolder:
             checkpoint = Checkpoint(self.checkpoints.folder / str(self.chosen))
             checkpoint.verify([part])
         if checkpoint is None:
+            if not self.checkpoints.series():
+                self.require_checkpoints()
             lack = "no best checkpoint; train.best_metric keeps one" if self.chosen else "no checkpoint yet"
             raise InputError(f"{self.path} has {lack}")
         if not checkpoint.has(part):
             advice = "; a replay is saved only with train.save_replay=true" if part.startswith("buffers.") else ""
             raise InputError(f"{checkpoint.folder} does not hold {part}{advice}")
         return checkpoint
+
+    def require_checkpoints(self) -> None:
+        """Refuses a run that has saved more than is there now, as when the disk of its checkpoints is not mounted."""
+        summary: dict[str, Any] = {}
+        with suppress(InputError):
+            summary = self.read_summary()
+        place, recorded = self.checkpoints.folder, summary.get("checkpoint")
+        if newest := self.checkpoints.newest_name():
+            if recorded and not self.checkpoints.reaches(Path(str(recorded)).name):
+                raise InputError(
+                    f"{self.path / str(recorded)} is missing, though the run saved it. Put it back, "
+                    f"or go back to an earlier one with `rlx resume {shlex.quote(str(place / newest))}`"
+                )
+            return
+        # Every run saves before its first step. Those of release 0.1.0 name no checkpoint in their summary.
+        has_run = summary.get("env_steps") or summary.get("updates") or summary.get("status") == "finished"
+        if recorded or has_run or any(row.get("step") for row in self.read_metrics()):
+            where = f"{place} (a link to {os.readlink(place)})" if place.is_symlink() else place
+            raise InputError(f"the run saved checkpoints, and there are none in {where}; put them back or mount them")
 
     def write_recipe(self, recipe: dict[str, Any], provenance: Mapping[str, str]) -> None:
         replace_file(self.recipe_file, to_yaml(recipe).encode())
@@ -134,6 +161,13 @@ class RunFolder:
         """Forgets the rows that came after a checkpoint."""
         with writing(self.metrics_file), self.metrics_file.open("ab") as file:
             file.truncate(min(length, file.tell()))
+
+    def copy_metrics(self) -> Path:
+        """Keeps the rows as they are, under a name of their own."""
+        names = (self.path / f"metrics.abandoned-{number}.jsonl" for number in itertools.count(1))
+        copy = next(name for name in names if not name.exists())
+        replace_file(copy, self.metrics_file.read_bytes() if self.metrics_file.exists() else b"")
+        return copy
 
     def read_metrics(self) -> list[dict[str, Any]]:
         rows = []

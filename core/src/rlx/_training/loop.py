@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -172,17 +172,20 @@ class Loop:
         """One that is not scheduled leaves no trace in training, so that an extended run equals a longer one."""
         position = self.position
         before = {name: copy.deepcopy(judge.state_dict()) for name, judge in self.parts.judges().items()}
+        evaluations = None
         try:
             evaluations = {key: self._evaluation(key, is_scheduled) for key in self.parts.evaluators}
+            metrics = {name: x for key, each in evaluations.items() for name, x in named_metrics(key, each).items()}
+            if best := self.recipe.train.best_metric:
+                on_first_rank(self.group, lambda: require_metric(best, metrics))
         except Exception:
             self._restore_judges(before)
             # Saving takes every rank, and the others may still be evaluating.
-            if self.step and self._has_unsaved_work and self.group.size == 1:
+            if self.step and self._has_unsaved_work and (self.group.size == 1 or evaluations is not None):
                 self._save()
             raise
         if not is_scheduled:
             self._restore_judges(before)
-        metrics = {name: x for key, each in evaluations.items() for name, x in named_metrics(key, each).items()}
         # A run that was resumed with a shorter interval may owe an evaluation where its last one was made.
         if position.evaluated_at != [position.env_steps, position.updates]:
             self.recorder.metrics(self.step, metrics)
@@ -221,8 +224,6 @@ class Loop:
         name, mode = str(self.recipe.train.best_metric), self.recipe.train.best_mode
 
         def is_best() -> bool:
-            if name not in metrics:
-                raise InputError(f"train.best_metric: no evaluator gives {name!r}. {suggestion(name, metrics)}")
             best, sign = self.recorder.best(), 1 if mode == "max" else -1
             return math.isfinite(metrics[name]) and (best is None or sign * metrics[name] > sign * best["value"])
 
@@ -274,6 +275,11 @@ class Loop:
         yield
         self.stopwatch.spent[account] += perf_counter() - started
         self.stopwatch.advance()
+
+
+def require_metric(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"train.best_metric: no evaluator gives {name!r}. {suggestion(name, known)}")
 
 
 def named_metrics(evaluator: str, evaluation: Evaluation) -> dict[str, float]:

@@ -91,6 +91,7 @@ class Recorder:
             "updates": position.updates,
             "seconds": round(position.seconds, 3),
             **self._summaries,
+            **({"checkpoint": f"checkpoints/{name}"} if (name := self.folder.checkpoints.newest_name()) else {}),
             **({"best": best} if (best := self.best()) else {}),
             "first": position.first,
             "last": position.last,
@@ -133,4 +134,4 @@ class Recorder:
         return answers
 
 
-_OWN_KEYS = ("status", "error", "env_steps", "updates", "seconds", "best", "first", "last")
+_OWN_KEYS = ("status", "error", "env_steps", "updates", "seconds", "checkpoint", "best", "first", "last")

@@ -1,8 +1,11 @@
 """One stretch of training, from claiming the folder to the closing summary."""
 
+import copy
 import os
+import shlex
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ from rlx._distributed import current_group, on_first_rank, together
 from rlx._errors import InputError, RunError
 from rlx._kinds.component import State
 from rlx._kinds.group import Group
+from rlx._meaning import CANNOT_CHANGE, Meaning
 from rlx._memory import shortage
 from rlx._messages import cause, notify, refuse
 from rlx._planning import Plan, make_plan
@@ -23,7 +27,7 @@ from rlx._registry import Registry
 from rlx._storage.checkpoints import Checkpoint
 from rlx._storage.folder import RunFolder
 from rlx._training.closing import closing_text
-from rlx._training.loop import Loop
+from rlx._training.loop import Loop, named_metrics, require_metric
 from rlx._training.parts import Parts
 from rlx._training.position import Position, Schedule
 from rlx._training.recording import Recorder
@@ -41,6 +45,11 @@ def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
     with ExitStack() as stack:
         name = plan.recipe.public["name"]
         folder = RunFolder(on_first_rank(group, lambda: stack.enter_context(RunFolder.claim(out, name)).path))
+        meaning = Meaning(plan.recipe, folder)
+        on_first_rank(group, meaning.keep)
+        if plan.recipe.train.init_from and group.rank == 0:
+            meaning.tell_of_source(RunFolder.find(plan.recipe.train.init_from))
+        plan = replace(plan, recipe=meaning.held(for_training=True, is_quiet=True))
         parts = _build(plan, registry, stack.enter_context(Builder(plan.recipe, group)), weights)
         del weights
         _train(parts, Recorder(plan.recipe, folder, Position(), group.rank == 0), registry, group, stop, None, False)
@@ -49,18 +58,16 @@ def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
 
 
 def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
-    """Goes on from the last whole checkpoint, or from the start if there is none yet."""
-    if folder.chosen:
-        raise InputError(
-            f"a run resumes from its last checkpoint, so give its folder, {folder.path}; "
-            "to start a new run from this checkpoint, use train.init_from"
-        )
+    """Goes on from the chosen checkpoint or the last whole one, or from the start if there is none yet."""
     registry, group, stop = Registry(), current_group(), StopRequest()
     with ExitStack() as stack:
         on_first_rank(group, lambda: stack.enter_context(folder.lock()))
-        recipe = validate(Draft(folder.recipe_file, overrides, stored=True), registry, trust_code=trust_code)
+        draft = Draft(folder.recipe_file, overrides, stored=True)
+        recipe = validate(draft, registry, trust_code=trust_code)
         fresh = _changed_judges(read_file(folder.recipe_file, [])[0], recipe)
-        checkpoint = on_first_rank(group, folder.checkpoints.latest)
+        meaning = Meaning(recipe, folder, draft)
+        recipe = meaning.held(for_training=True, is_quiet=group.rank != 0)
+        checkpoint = on_first_rank(group, lambda: _starting_point(folder))
         if checkpoint:
             _check_resumable(checkpoint, group)
         plan = make_plan(recipe)
@@ -70,7 +77,9 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
         position = Position()
         if checkpoint:
             position = _restore(parts, checkpoint, group, fresh)
-            on_first_rank(group, lambda: folder.checkpoints.set_aside_after(checkpoint))
+            _check_best_metric(parts, position, group)
+            on_first_rank(group, lambda: _set_aside(folder, checkpoint))
+        on_first_rank(group, meaning.keep)
         step = Schedule(recipe.train, plan.report.offline).step(position)
         _train(
             parts, Recorder(recipe, folder, position, group.rank == 0), registry, group, stop, step, bool(checkpoint)
@@ -108,9 +117,39 @@ def _changed_judges(stored: dict[str, Any], recipe: Recipe) -> list[str]:
         return reach(stored, keys) != reach(recipe.public, keys)
 
     fixed = [*_FIXED_KEYS, *(f"buffers.{key}.type" for key in recipe.buffers)]
-    advice = "cannot change in the middle of a run; start a new one from its weights with train.init_from"
-    refuse([f"{key}: {advice}" for key in fixed if is_changed(key)])
+    refuse([f"{key}: {CANNOT_CHANGE}" for key in fixed if is_changed(key)])
     return list(filter(is_changed, ["prioritizer", *(f"evaluators.{key}" for key in recipe.evaluators)]))
+
+
+def _starting_point(folder: RunFolder) -> Checkpoint | None:
+    if folder.chosen is None:
+        folder.require_checkpoints()
+        return folder.checkpoints.latest()
+    checkpoint = folder.checkpoint_with("agent")
+    if checkpoint.has("loop") and checkpoint.folder not in [each.folder for each in folder.checkpoints.series()]:
+        raise InputError(f"{checkpoint.folder} was set aside; start a new run from it with train.init_from")
+    checkpoint.verify()
+    return checkpoint
+
+
+def _set_aside(folder: RunFolder, checkpoint: Checkpoint) -> None:
+    """Clears the way for going on from a checkpoint, and deletes nothing."""
+    if folder.chosen:
+        notify(f"the metrics so far are kept in {folder.copy_metrics()}, and later checkpoints as NAME.abandoned")
+    folder.checkpoints.set_aside_after(checkpoint, "abandoned" if folder.chosen else "damaged")
+    folder.checkpoints.set_aside_damaged_best()
+
+
+def _check_best_metric(parts: Parts, position: Position, group: Group) -> None:
+    """One that the run has never logged is looked for in a trial evaluation, as the next may be hours away."""
+    name = parts.plan.recipe.train.best_metric
+    if name and not on_first_rank(group, lambda: name in position.last):
+        key = name.split("/")[1]
+        evaluator = parts.evaluators[key]
+        before = copy.deepcopy(evaluator.state_dict())
+        metrics = named_metrics(key, evaluator.evaluate(parts.agent))
+        evaluator.load_state_dict(before)
+        on_first_rank(group, lambda: require_metric(name, metrics))
 
 
 def _check_resumable(checkpoint: Checkpoint, group: Group) -> None:
@@ -162,9 +201,16 @@ def _train(
                 else:
                     recorder.end("failed", str(error) if isinstance(error, InputError | RunError) else cause(error))
             if isinstance(error, RunError):
-                advice = f"\nThe run is in {recorder.folder.path}; `rlx resume` goes on from its last whole checkpoint"
-                raise RunError(parts.plan.recipe.scrub(str(error)) + advice) from error
+                raise RunError(f"{parts.plan.recipe.scrub(str(error))}\n{_ways_on(recorder.folder)}") from error
             raise
         summary, suggested = on_first_rank(group, lambda: recorder.end(status))
     if group.rank == 0:
         print(closing_text(parts.plan, recorder.folder.path, summary, suggested), flush=True)
+
+
+def _ways_on(folder: RunFolder) -> str:
+    text = f"The run is in {folder.path}; `rlx resume` goes on from its last whole checkpoint"
+    for earlier in folder.checkpoints.series()[1:2]:
+        # Weights can be past saving, and still finite.
+        text += f".\nIf that one had diverged already, go back with `rlx resume {shlex.quote(str(earlier.folder))}`"
+    return text

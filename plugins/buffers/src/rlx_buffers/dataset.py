@@ -1,5 +1,7 @@
 """A fixed set of transitions: the replay that an earlier run saved, or a Minari data set."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
@@ -41,6 +43,13 @@ class Dataset(rlx.Buffer):
             data = _open_minari(settings, env, storage)
             return data.rows * table.row_bytes(data.columns)
         return sum(array.nbytes for array in _open_run(settings.run, settings.buffer, env, storage)["columns"].values())
+
+    @classmethod
+    def files_at(cls, path: str) -> Iterable[Path]:
+        """Of a run, the manifest of its last checkpoint, which has the replay's checksum."""
+        folder = Path(path)
+        manifests = [*folder.glob("checkpoints/*-step-*[0-9]/checkpoint.json"), *folder.glob("checkpoint.json")]
+        return [max(manifests)] if manifests else super().files_at(path)
 
     def __init__(self, settings: DatasetSettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
         self._rng = np.random.default_rng(context.seed)

@@ -1,6 +1,6 @@
 """Settings of the agents and the evaluator. docs/defmarl.md lists where the defaults depart from the authors'."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -19,9 +19,9 @@ __all__ = [
 class NetworkSettings(rlx.Settings):
     """The shape of the policy and the critics, which share no weights."""
 
-    nearest: PositiveInt | None = None
+    nearest: Annotated[PositiveInt | None, rlx.Fixed()] = None
     """In place of the graph layers, show an agent this many of the nearest nodes of each kind, relative to itself."""
-    reach: PositiveFloat = 1.0
+    reach: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """With `nearest`, a node further away than this is shown at this distance."""
     policy_layers: PositiveInt = 2
     """Graph layers of the policy. Each lets an agent use what lies one hop further."""
@@ -35,7 +35,7 @@ class NetworkSettings(rlx.Settings):
     """Width of the graph layers before the last."""
     graph_width: PositiveInt = 64
     """Width of the last graph layer."""
-    edge_scale: PositiveFloat = 1.0
+    edge_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Factor on the edge features. Above 1, small distances stand out sooner in training."""
     width: PositiveInt = 64
     """Width of the two dense layers and of the recurrent layers."""
@@ -80,7 +80,7 @@ class TeamPpoSettings(rlx.Settings):
     """Weight of the policy's entropy in its loss."""
     entropy_decay_updates: PositiveInt | None = None
     """Updates over which that weight falls linearly to zero. By default it is constant."""
-    reward_scale: PositiveFloat = 1.0
+    reward_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Factor on the reward in learning, to bring discounted returns near the size of the constraints, about 1."""
 
 

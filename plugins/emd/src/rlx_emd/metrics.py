@@ -8,6 +8,8 @@ import rlx
 
 __all__ = ["emd", "tracking_errors"]
 
+_PIECE_FRAMES = 2000
+
 
 def emd(poses: rlx.Array, reference: rlx.Array) -> float:
     """The exact earth mover's distance between the two sets of poses, whatever their order in time."""
@@ -17,6 +19,12 @@ def emd(poses: rlx.Array, reference: rlx.Array) -> float:
     if log["warning"]:
         raise rlx.RunError(f"the transport solver did not converge: {log['warning']}")
     return float(distance)
+
+
+def _emd_in_pieces(poses: rlx.Array, reference: rlx.Array) -> float:
+    """The mean over equal stretches of a long clip, since the memory for one grows as the square of its length."""
+    pieces = np.array_split(np.arange(len(poses)), -(-len(poses) // _PIECE_FRAMES))
+    return sum(len(rows) / len(poses) * emd(poses[rows], reference[rows]) for rows in pieces)
 
 
 def tracking_errors(poses: rlx.Array, reference: rlx.Array) -> dict[str, float]:
@@ -29,7 +37,7 @@ def tracking_errors(poses: rlx.Array, reference: rlx.Array) -> dict[str, float]:
         return 1000 * float(differences.mean()) if len(differences) else 0.0
 
     return {
-        "emd": emd(poses, reference),
+        "emd": _emd_in_pieces(poses, reference),
         "distance": float(distances.mean()),
         "proximity": float(np.clip((4 - distances) / 2, 0, 1).mean()),
         "velocity_error": change(1),

@@ -28,8 +28,10 @@ class Tracking(rlx.Evaluator):
     def plan(
         cls, settings: TrackingSettings, env: rlx.EnvSpec, env_type: type[rlx.Env], agent_type: type[rlx.Agent]
     ) -> rlx.EvaluatorSpec:
-        if not env.demonstration_groups:
-            raise rlx.InputError("tracking scores the env's demonstrations, and the env has none")
+        reads_clips = issubclass(env_type, rlx.HasDemonstrations)
+        if not (env.demonstration_groups or (reads_clips and settings.motions)):
+            advice = "; give the env some, or set this evaluator's `motions`" if reads_clips else ""
+            raise rlx.InputError(f"tracking scores the env's demonstrations, and the env has none{advice}")
         if not issubclass(agent_type, rlx.TakesPrompts):
             raise rlx.InputError("tracking needs an agent that takes prompts, such as fb, fb_cpr or fb_cpr_aux")
         if settings.video and not issubclass(env_type, rlx.HasPictures):

@@ -12,7 +12,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class NetworkSettings(rlx.Settings):
     """What every network has."""
 
-    inputs: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    inputs: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
     """The observation groups that it reads, in order. Null means all."""
     width: Annotated[int, Field(ge=2)] = 1024
     """Units in a hidden layer."""
@@ -59,7 +59,7 @@ class BackwardSettings(NetworkSettings):
     """Units in a hidden layer."""
     layers: NonNegativeInt = 2
     """Hidden layers. With none, B is linear."""
-    normalize: bool = True
+    normalize: Annotated[bool, rlx.Fixed()] = True
     """Rescale the output to length sqrt(z_dim)."""
 
 
@@ -74,7 +74,7 @@ class ActorSettings(TwoStreamSettings):
     """Weight of each ensemble's disagreement in the values that the actor climbs."""
     action_penalty: NonNegativeFloat = 0.0
     """Cost of the mean squared output before tanh, relative to the mean size of F . z. Not in the papers."""
-    overshoot_penalty: NonNegativeFloat = 0.0
+    overshoot_penalty: Annotated[NonNegativeFloat, rlx.Fixed()] = 0.0
     """Cost of (1 - discount) |F|^2 / 2. At 1, the policy brings B to z instead of far along z. Not in the papers."""
     compare_decoded: bool = False
     """Compare F with z in the units of what B reads, such as radians, and not as codes. Not in the papers."""
@@ -85,9 +85,9 @@ class FBSettings(rlx.Settings):
 
     z_dim: PositiveInt = 100
     """Size of a task vector."""
-    normalize_z: bool = True
+    normalize_z: Annotated[bool, rlx.Fixed()] = True
     """Project task vectors onto the sphere of radius sqrt(z_dim)."""
-    normalize_obs: bool = True
+    normalize_obs: Annotated[bool, rlx.Fixed()] = True
     """Standardize observations with running statistics."""
     forward: ForwardSettings = ForwardSettings()
     """F(s, a, z): where the policy of task z leads."""

@@ -10,13 +10,13 @@ import rlx
 class GymnasiumSettings(rlx.EnvSettings):
     """Any registered Gymnasium env with continuous actions."""
 
-    id: Annotated[str, rlx.Code()]
+    id: Annotated[str, rlx.Code(), rlx.Fixed()]
     """What `gymnasium.make` takes, such as `Pendulum-v1`. The form `module:Name-v0` first imports the module."""
     kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     """Passed on to `gymnasium.make`."""
     episode_steps: PositiveInt | None = None
     """Steps after which an episode is truncated. Null keeps the limit that the env is registered with."""
-    unbounded_action_scale: PositiveFloat = 1.0
+    unbounded_action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Half the width of the range that is used for an action that lacks a bound."""
 
 

@@ -51,8 +51,12 @@ class Clips:
         ]
 
 
-def load_clips(source: str, options: ReadOptions, clip_seconds: float | None, min_height: float | None = None) -> Clips:
+def load_clips(
+    source: str | None, options: ReadOptions, clip_seconds: float | None, min_height: float | None = None
+) -> Clips:
     """The clips at `source`. They are shared within the process for as long as the files stay as they are."""
+    if source is None:
+        return Clips({}, np.zeros((0, robot.PHYSICS_SIZE), np.float32), ())
     return _load(source, options, clip_seconds, min_height, () if source in LIBRARIES else _stamps(source))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from rlx_humanoid import balance, goals, observations, penalties, randomization,
 from rlx_humanoid.clips import Clips, load_clips
 from rlx_humanoid.interface import control_interface
 from rlx_humanoid.model import build_model
+from rlx_humanoid.motion_files.finding import find_files
 from rlx_humanoid.observations import BODY_GROUPS, GROUP_SIZES, PHYSICS_GROUPS
 from rlx_humanoid.reward_tasks import FeatureReader
 from rlx_humanoid.settings import G1Settings
 from rlx_humanoid.starts import Starts
 from rlx_humanoid.symmetry import legged_spec
-from rlx_world import Camera, Simulator
+from rlx_world import Camera, Simulator, model_files
 
 # Far above any real motion, and far below the speed at which MuJoCo gives up.
 _DIVERGED_SPEED = 1000.0
@@ -42,7 +44,7 @@ class G1(rlx.Env):
         if settings.model is not None:
             build_model(settings.model)
         clips = _clips(settings)
-        clip_groups = tuple(name for name in settings.groups if name in PHYSICS_GROUPS)
+        clip_groups = _physics_groups(settings)
         clip_floats = len(clips.physics) * (robot.PHYSICS_SIZE + sum(GROUP_SIZES[name] for name in clip_groups))
         boxes = [(name, spaces.Box(-np.inf, np.inf, (GROUP_SIZES[name],), np.float32)) for name in settings.groups]
         return rlx.EnvSpec(
@@ -54,12 +56,20 @@ class G1(rlx.Env):
             control_period=robot.CONTROL_PERIOD,
             aux_terms=penalties.WEIGHTS | ({balance.TERM: balance.WEIGHT} if "balance" in settings.groups else {}),
             physics_size=robot.PHYSICS_SIZE,
-            demonstration_groups=clip_groups,
+            demonstration_groups=clip_groups if clips.rows else (),
             demonstration_frames={name: rows.stop - rows.start for name, rows in clips.rows.items()},
             legged=legged_spec(settings),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
             notices=clips.notices,
         )
+
+    @classmethod
+    def files_at(cls, path: str) -> list[Path]:
+        return model_files(path) if Path(path).is_file() else find_files(path)[0]
+
+    @classmethod
+    def derived_settings(cls, settings: G1Settings) -> dict[str, Any]:
+        return {"default_pose": _default_pose(settings).tolist()} if settings.default_pose == "motions_mean" else {}
 
     def __init__(self, settings: G1Settings, context: rlx.Context) -> None:
         super().__init__(settings, context)
@@ -68,9 +78,7 @@ class G1(rlx.Env):
         self._rng = np.random.default_rng(context.seed)
         self._clips = _clips(settings)
         self._starts = Starts(self._clips, settings.lying_probability, settings.standing_probability)
-        self.default_pose = np.array(
-            robot.NOMINAL_POSE if settings.default_pose == "nominal" else self._clips.mean_pose
-        )
+        self.default_pose = _default_pose(settings)
         self.default_pose.flags.writeable = False
 
         gains = robot.GAINS[settings.gains]
@@ -246,7 +254,7 @@ class G1(rlx.Env):
 
     @cached_property
     def _state_observer(self) -> observations.StateObserver:
-        groups, settings = self.spec.demonstration_groups, self._settings
+        groups, settings = _physics_groups(self._settings), self._settings
         return observations.StateObserver(
             self.simulator.model, self.default_pose, groups, settings.legacy_angular_velocity, settings.threads
         )
@@ -336,6 +344,16 @@ class G1(rlx.Env):
             else:
                 self._next_history[worlds] = shifted
         return {name: obs[name] for name in self._settings.groups}
+
+
+def _default_pose(settings: G1Settings) -> rlx.Array:
+    if settings.default_pose == "motions_mean":
+        return np.array(_clips(settings).mean_pose)
+    return np.array(robot.NOMINAL_POSE if settings.default_pose == "nominal" else settings.default_pose)
+
+
+def _physics_groups(settings: G1Settings) -> tuple[str, ...]:
+    return tuple(name for name in settings.groups if name in PHYSICS_GROUPS)
 
 
 def _clips(settings: G1Settings, source: str | None = None) -> Clips:

@@ -1,8 +1,16 @@
 """The settings of env `g1`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 import rlx
 from rlx_humanoid.motion_files.options import ReadOptions
@@ -35,6 +43,7 @@ def _distinct(groups: tuple[Group, ...]) -> tuple[Group, ...]:
 
 
 Interval = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+Pose = Annotated[tuple[float, ...], Field(min_length=29, max_length=29)]
 
 
 class Randomization(rlx.Settings):
@@ -61,28 +70,29 @@ class Randomization(rlx.Settings):
 class G1Settings(rlx.EnvSettings):
     """The Unitree G1 on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
-    motions: Annotated[str, rlx.Location(keywords=LIBRARIES)] = STARTER
-    """A motion file, a folder or a glob; or built-in synthetic clips: `starter`, or `starter_gaits` with more walks."""
+    motions: Annotated[str | None, rlx.Location(keywords=LIBRARIES, optional=True)] = STARTER
+    """A motion file, a folder or a glob; or built-in synthetic clips: `starter`, or `starter_gaits` with more walks.
+    With null there are no clips, and episodes start from standing."""
     motion_format: ReadOptions = ReadOptions()
     """What the motion files leave open, such as their frame rate."""
     clip_seconds: float | None = Field(default=10.0, ge=1)
     """Motions are cut into clips of this length, and a rest under 1 s is dropped. Null keeps them whole."""
     min_clip_height: PositiveFloat | None = None
     """Leaves out of `motions` the clips in which the pelvis goes below this height, in metres."""
-    model: Annotated[str | None, rlx.Location()] = None
+    model: Annotated[str | None, rlx.Location(), rlx.Fixed()] = None
     """An MJCF file of the G1 to use in place of the built-in model. Its drives and floor are replaced."""
-    groups: Annotated[tuple[Group, ...], AfterValidator(_distinct)] = (
+    groups: Annotated[tuple[Group, ...], AfterValidator(_distinct), rlx.Fixed()] = (
         "state",
         "last_action",
         "history_actor",
         "privileged_state",
     )
     """The observation groups to compute. `pose`, `root_velocity` and `balance` suit small networks."""
-    default_pose: Literal["nominal", "motions_mean"] = "nominal"
-    """The joint angles that a zero action asks for, and from which observed angles are measured."""
-    action_scale: PositiveFloat = 5.0
+    default_pose: Annotated[Literal["nominal", "motions_mean"] | Pose, rlx.Fixed()] = "nominal"
+    """The 29 joint angles that a zero action asks for, and from which observed angles are measured."""
+    action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 5.0
     """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
-    gains: Literal["hard_waist", "soft_waist"] = "hard_waist"
+    gains: Annotated[Literal["hard_waist", "soft_waist"], rlx.Fixed()] = "hard_waist"
     """The set of PD gains. A policy works only with the set that it was trained with."""
     stride_rate: PositiveFloat = 1.5
     """The turns a second of the group `clock`, in time with which a policy can step."""
@@ -104,7 +114,13 @@ class G1Settings(rlx.EnvSettings):
     """Also truncates an episode once the robot has been on the floor for this many steps in a row."""
     fallen_height: PositiveFloat = 0.35
     """For `fallen_steps`: the robot is on the floor while its pelvis is below this height, in metres."""
-    legacy_angular_velocity: bool = False
+    legacy_angular_velocity: Annotated[bool, rlx.Fixed()] = False
     """Puts the world-frame, unscaled angular velocity in the `state` of clips, as the published weights expect."""
     threads: NonNegativeInt = 0
     """Threads for physics; 0 uses every core. Results do not depend on it."""
+
+    @model_validator(mode="after")
+    def _mean_has_motions(self) -> Self:
+        if self.default_pose == "motions_mean" and self.motions is None:
+            raise ValueError("`default_pose: motions_mean` needs `motions`")
+        return self

@@ -16,7 +16,7 @@ class Starts:
         self._clips = clips
         self._lying_probability, self._standing_probability = lying_probability, standing_probability
         self._bounds = np.array([(rows.start, rows.stop) for rows in clips.rows.values()])
-        self.priorities = np.full(len(self._bounds), 1 / len(self._bounds))
+        self.priorities = np.ones(len(self._bounds)) / len(self._bounds)
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         if missing := [name for name in self._clips.rows if name not in weights]:
@@ -27,8 +27,11 @@ class Starts:
         self.priorities[:] = given / given.sum()
 
     def draw(self, count: int, rng: np.random.Generator) -> rlx.Array:
-        clips = rng.choice(len(self.priorities), count, p=self.priorities)
-        physics = self._clips.physics[rng.integers(*self._bounds[clips].T)].astype(np.float64)
+        if self._clips.rows:
+            clips = rng.choice(len(self.priorities), count, p=self.priorities)
+            physics = self._clips.physics[rng.integers(*self._bounds[clips].T)].astype(np.float64)
+        else:
+            physics = np.tile(states.standing(), (count, 1)).astype(np.float64)
         if self._standing_probability:
             physics[rng.random(count) < self._standing_probability] = states.standing()
         lying = rng.random(count) < self._lying_probability

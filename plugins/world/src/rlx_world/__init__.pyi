@@ -3,6 +3,7 @@ from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv
 from ._models import compile_spec as compile_spec
 from ._models import load_spec as load_spec
+from ._models import model_files as model_files
 from ._pictures import Camera as Camera
 from ._server import Server as Server
 from ._simulator import Simulator as Simulator

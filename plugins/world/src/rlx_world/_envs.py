@@ -1,6 +1,7 @@
 """The worlds as rlx envs."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import mujoco
@@ -9,7 +10,9 @@ from gymnasium import spaces
 
 import rlx
 from rlx_world import _rewards
+from rlx_world._clip_files import find_clips
 from rlx_world._interface import control_interface
+from rlx_world._models import model_files
 from rlx_world._simulator import Simulator
 from rlx_world._state import WorldState
 from rlx_world._task import Task
@@ -176,6 +179,10 @@ class MujocoEnv(DemonstratedEnv):
     Settings = MujocoSettings
     task = "mujoco"
     _task: UserModel
+
+    @classmethod
+    def files_at(cls, path: str) -> list[Path]:
+        return model_files(path) if Path(path).is_file() else list(find_clips(path).values())
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each demonstration starts an episode."""

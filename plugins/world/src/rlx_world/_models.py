@@ -1,7 +1,10 @@
 """Reading MJCF and URDF files."""
 
 import codecs
+import html
+import itertools
 import os
+import re
 from pathlib import Path
 
 import mujoco
@@ -9,6 +12,7 @@ import mujoco
 import rlx
 
 _KNOWN_SUFFIXES = (".xml", ".urdf", ".mjz")
+_REFERENCE = re.compile(r"""\b(file\w*|meshdir|texturedir|assetdir)\s*=\s*(["'])(.*?)\2""")
 
 
 def load_spec(path: str | os.PathLike[str]) -> mujoco.MjSpec:
@@ -20,6 +24,40 @@ def load_spec(path: str | os.PathLike[str]) -> mujoco.MjSpec:
             if mesh.file.startswith("package://"):
                 mesh.file = _in_package(mesh.file, file)
     return spec
+
+
+def model_files(path: str | os.PathLike[str]) -> list[Path]:
+    """A model file and those that it refers to, such as includes and meshes. A file that is no XML refers to none."""
+    # MuJoCo does not say what it read. So every place where it may look is tried, as a file too many does no harm.
+    model = Path(path).expanduser().absolute()
+    files, folders, references = {model: None}, {""}, set()
+    unread = [model]
+    while unread:
+        for file in unread:
+            for key, _, value in _REFERENCE.findall(_xml_text(file)):
+                name = html.unescape(value).replace("\\", "/")
+                if key.endswith("dir"):
+                    folders.add(name)
+                else:
+                    references.add((file.parent, name))
+        places = []
+        for parent, name in references:
+            names = (_in_package(name, model) if name.startswith("package://") else name, os.path.basename(name))
+            places += [os.path.join(*parts) for parts in itertools.product({model.parent, parent}, folders, names)]
+        found = {Path(os.path.normpath(place)) for place in places if os.path.isfile(os.path.normpath(place))}
+        unread = sorted(found - files.keys())
+        files |= dict.fromkeys(unread)
+    return list(files)
+
+
+def _xml_text(file: Path) -> str:
+    if not os.access(file, os.R_OK):
+        return ""
+    with file.open("rb") as stream:
+        start = stream.read(4096)
+        encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        is_xml = start.decode(encoding, errors="replace").lstrip().startswith("<")
+        return (start + stream.read()).decode(encoding, errors="replace") if is_xml else ""
 
 
 def _in_package(address: str, model: Path) -> str:

@@ -69,7 +69,7 @@ class WorldSettings(rlx.EnvSettings):
 
     threads: NonNegativeInt = 0
     """0 uses every core that the process may run on. Results do not depend on it."""
-    timestep: PositiveFloat | None = None
+    timestep: Annotated[PositiveFloat | None, rlx.Fixed()] = None
     """Seconds per physics step. Null keeps the model's, as for the next four."""
     gravity: tuple[float, float, float] | None = None
     """In m/s^2."""
@@ -79,17 +79,17 @@ class WorldSettings(rlx.EnvSettings):
     """The most iterations of the solver."""
     integrator: Integrator | None = None
     """The integrator."""
-    frame_skip: Iterations = 4
+    frame_skip: Annotated[Iterations, rlx.Fixed()] = 4
     """Physics steps per action."""
     episode_steps: PositiveInt | None = 1000
     """Actions after which an episode is truncated."""
     time_limit: PositiveFloat | None = 10.0
     """Seconds after which an episode is truncated, if that comes first."""
-    observe: Annotated[tuple[Quantity, ...], Field(min_length=1)] = ("joint_positions", "joint_velocities")
+    observe: Annotated[tuple[Quantity, ...], Field(min_length=1), rlx.Fixed()] = ("joint_positions", "joint_velocities")
     """Any of joint_positions, joint_velocities, link_transforms and contact_forces, always laid out in that order."""
-    normalize_actions: bool = True
+    normalize_actions: Annotated[bool, rlx.Fixed()] = True
     """Clips actions to [-1, 1] and maps that to each actuator's range. If off, actions are the controls."""
-    action_scale: PositiveFloat = 1.0
+    action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Multiplies the controls, after any mapping."""
     terminate_on_contact: tuple[str, ...] = ()
     """Bodies whose contact with anything ends the episode."""
@@ -103,7 +103,7 @@ class WorldSettings(rlx.EnvSettings):
     """`module:function` of (model, state, action), giving one number per world. Replaces the task's reward."""
     termination: Annotated[str, rlx.Code()] | None = None
     """`module:function` of (model, state), giving one boolean per world. Adds to the other rules."""
-    observation: Annotated[str, rlx.Code()] | None = None
+    observation: Annotated[str | None, rlx.Code(), rlx.Fixed()] = None
     """`module:function` of (model, state), giving one row per state. Replaces `observe`."""
     randomization: Randomization = Field(default_factory=Randomization)
     """Per-world model parameters."""
@@ -114,9 +114,9 @@ class WorldSettings(rlx.EnvSettings):
 class MujocoSettings(WorldSettings):
     """Any MJCF or URDF model."""
 
-    model: Annotated[str, rlx.Location()] | None = None
+    model: Annotated[str | None, rlx.Location(), rlx.Fixed()] = None
     """The MJCF or URDF file."""
-    menagerie: str | None = None
+    menagerie: Annotated[str | None, rlx.Fixed()] = None
     """In place of `model`: a MuJoCo Menagerie robot, as `unitree_go2`, or one of its scenes, as `unitree_g1/scene`."""
     keyframe: str | None = None
     """The keyframe in which episodes start. Null is the model's default pose."""
@@ -124,7 +124,7 @@ class MujocoSettings(WorldSettings):
     """Adds a ground plane and a light, which a URDF lacks."""
     floating_base_height: float | None = None
     """Frees the root body, which in a URDF is fixed, and starts it at this height in metres."""
-    demonstrations: Annotated[str, rlx.Location()] | None = None
+    demonstrations: Annotated[str, rlx.Location(optional=True)] | None = None
     """A file, folder or glob of clips of `qpos`, as CSV, .npz or .npy."""
     demonstration_fps: PositiveFloat | None = None
     """Frames per second of the clips that do not give their own rate."""
@@ -139,7 +139,7 @@ class MujocoSettings(WorldSettings):
 
 
 class _BuiltInSettings(WorldSettings):
-    timestep: PositiveFloat = 0.002
+    timestep: Annotated[PositiveFloat, rlx.Fixed()] = 0.002
     """Seconds per physics step."""
     gravity: tuple[float, float, float] = (0.0, 0.0, -9.81)
     """In m/s^2."""
@@ -163,9 +163,9 @@ class PendulumSettings(_JointedSettings):
     """In metres."""
     mass: PositiveFloat = 1.0
     """In kilograms."""
-    max_torque: PositiveFloat = 4.0
+    max_torque: Annotated[PositiveFloat, rlx.Fixed()] = 4.0
     """In N m. The default cannot lift the mass without swinging."""
-    observe_direction: bool = False
+    observe_direction: Annotated[bool, rlx.Fixed()] = False
     """Observes the cosine and sine of the angle in its place, which do not jump as the pendulum passes the bottom."""
 
 
@@ -176,7 +176,7 @@ class DoublePendulumSettings(_JointedSettings):
     """Of the inner and the outer rod, in metres."""
     masses: tuple[PositiveFloat, PositiveFloat] = (0.5, 0.5)
     """At the end of each rod, in kilograms."""
-    max_torque: PositiveFloat = 4.0
+    max_torque: Annotated[PositiveFloat, rlx.Fixed()] = 4.0
     """Of each motor, in N m."""
     damping: NonNegativeFloat = 0.1
     """Viscous damping of each joint. Without it, full torque spins the rods faster than the timestep can follow."""
@@ -191,7 +191,7 @@ class CartPoleSettings(_JointedSettings):
     """In kilograms."""
     pole_length: PositiveFloat = 1.0
     """In metres."""
-    max_force: PositiveFloat = 10.0
+    max_force: Annotated[PositiveFloat, rlx.Fixed()] = 10.0
     """In newtons."""
     max_angle_degrees: PositiveFloat = 12.0
     """The tilt beyond which the episode ends."""
@@ -204,13 +204,13 @@ class CartPoleSettings(_JointedSettings):
 class MazeSettings(_BuiltInSettings):
     """Push a point mass round a block, by either of two routes."""
 
-    timestep: PositiveFloat = 0.02
+    timestep: Annotated[PositiveFloat, rlx.Fixed()] = 0.02
     """Seconds per physics step."""
-    frame_skip: Iterations = 5
+    frame_skip: Annotated[Iterations, rlx.Fixed()] = 5
     """Physics steps per action."""
     start: Literal["anywhere", "west"] = "anywhere"
     """Episodes start at rest: uniformly over the free floor, or west of the block."""
-    waves: Annotated[int, Field(ge=0, le=16)] = 0
+    waves: Annotated[int, Field(ge=0, le=16), rlx.Fixed()] = 0
     """Adds the group `waves`: sines and cosines of k pi x / 2 and k pi y / 2, for k up to this."""
 
     @model_validator(mode="after")
