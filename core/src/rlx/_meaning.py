@@ -75,7 +75,7 @@ class Meaning:
         record = self._kept.read()
         varied = self._varied(self._stored) if self._draft else []
         derived = record.derived if record else self._derived()
-        values = {("env", key): value for key, value in derived.items() if f"env.{key}" not in varied}
+        values: dict[Keys, Any] = {("env", key): value for key, value in derived.items() if f"env.{key}" not in varied}
         notices, mistakes = [], []
         for key, each in self._inputs.items():
             if not for_training and each.keys[0] not in _SECTIONS:
