@@ -32,6 +32,11 @@ def test_parts_pin_each_other_to_a_version_that_no_public_index_can_have(folder)
     assert own <= {f"{other['name']}=={version}" for other in PARTS.values()}
 
 
+def test_no_part_allows_a_typer_that_crashes_with_the_current_click():
+    floors = [needed for project in PARTS.values() for needed in project["dependencies"] if needed.startswith("typer")]
+    assert min(tuple(map(int, floor.removeprefix("typer>=").split("."))) for floor in floors) >= (0, 18)
+
+
 def test_the_import_linter_knows_every_package():
     linter = PROJECT["tool"]["importlinter"]
     assert set(linter["root_packages"]) == MODULES
