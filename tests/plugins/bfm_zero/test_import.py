@@ -197,6 +197,11 @@ class Hub(BaseHTTPRequestHandler):
     """As much of Hugging Face as the client needs in order to download a file."""
 
     def do_HEAD(self):
+        if self.server.refusal:
+            self.send_response(self.server.refusal[0])
+            self.send_header("X-Error-Code", self.server.refusal[1])
+            self.end_headers()
+            return b""
         name, _, rest = urlsplit(self.path).path.partition("/resolve/")
         file = self.server.folder / rest.partition("/")[2]
         error = "RepoNotFound" if name != f"/{REPOSITORY}" else None if file.is_file() else "EntryNotFound"
@@ -221,7 +226,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.folder, server.fetched = tmp_path / "served", []
+    server.folder, server.fetched, server.refusal = tmp_path / "served", [], None
     published.write(server.folder / SOFT, TENSORS["soft_waist"])
     # Nothing of the user's Hugging Face set-up, and no proxy, may take part.
     kept = {key: value for key, value in os.environ.items() if not key.startswith("HF_") and "proxy" not in key.lower()}
@@ -254,3 +259,14 @@ def test_a_name_without_the_model_is_refused(hub, name, cause):
     result = hub.program(name)
     assert result.returncode == 2
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"), [(401, "GatedRepo", "gated"), (403, "", "gated"), (401, "RepoNotFound", "private")]
+)
+def test_a_model_that_needs_a_login_says_how_to_log_in(hub, status, code, cause):
+    hub.refusal = status, code
+    result = hub.program(REPOSITORY)
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert "hf auth login" in result.stderr

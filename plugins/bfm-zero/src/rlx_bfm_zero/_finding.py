@@ -10,6 +10,7 @@ WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
 _FOLDERS = {"hard_waist": "new_model_for_training_code_inference", "soft_waist": "model"}
 _DEFAULT_GAINS = "hard_waist"
+_LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
 def find(source: str, gains: str | None) -> tuple[Path, str]:
@@ -60,20 +61,30 @@ def _gains_of(folder: Path, given: str | None) -> str:
 def _download(repository: str, folder: str) -> Path:
     """Fetches two files into the client's cache, and leaves the optimisers and the replay where they are."""
     import huggingface_hub as hub
-    from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError
+    from huggingface_hub.errors import (
+        GatedRepoError,
+        HFValidationError,
+        RemoteEntryNotFoundError,
+        RepositoryNotFoundError,
+    )
 
+    gated = f"{repository} on Hugging Face is gated, or closed to your token; ask for access there, then {_LOG_IN}"
     try:
         config = Path(hub.hf_hub_download(repository, f"{folder}/{CONFIG}"))
         # The cache names a snapshot after its commit. Asking for that one keeps the two files a pair.
         commit = config.parents[folder.count("/") + 1].name
         return Path(hub.hf_hub_download(repository, f"{folder}/{WEIGHTS}", revision=commit)).parent
+    except GatedRepoError:
+        raise rlx.InputError(gated) from None
     except (HFValidationError, RepositoryNotFoundError):
         raise rlx.InputError(
-            f"{repository} is neither a folder nor a model that you can read on Hugging Face"
+            f"{repository} is neither a folder nor a model that you can read on Hugging Face; if it is private, {_LOG_IN}"
         ) from None
     except RemoteEntryNotFoundError:
         raise rlx.InputError(f"{repository} on Hugging Face lacks {CONFIG} or {WEIGHTS} in {folder}") from None
     except Exception as error:  # The client passes on the errors of whichever HTTP library its version uses.
+        if getattr(getattr(error.__cause__, "response", None), "status_code", None) in (401, 403):
+            raise rlx.InputError(gated) from None
         cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise rlx.RunError(
             f"could not download {repository} from Hugging Face: {cause}\nRun the command again, or give a folder."

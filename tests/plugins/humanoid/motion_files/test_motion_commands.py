@@ -119,6 +119,11 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         path, files = urlsplit(self.path).path, self.server.files
+        if self.server.refusal and "/resolve/" in path:
+            self.send_response(self.server.refusal[0])
+            self.send_header("X-Error-Code", self.server.refusal[1])
+            self.end_headers()
+            return b""
         if path == f"/api/datasets/{REPOSITORY}":
             listing = {"id": REPOSITORY, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
             body = json.dumps(listing).encode()
@@ -143,6 +148,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.refusal = None
     clip = save_rows(tmp_path / "clip", unitree_rows(sway())).read_bytes()
     server.files = {"g1/run1_subject2.csv": clip, "g1/walk1_subject1.csv": clip, "h1/run1_subject2.csv": b"h1"}
     environment = {
@@ -180,6 +186,17 @@ def test_fetch_of_a_repository_that_is_gone_names_the_flag(hub):
     assert result.returncode == 2
     assert "nobody/nothing" in result.stderr
     assert "--repository" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"), [(401, "GatedRepo", "gated"), (403, "", "gated"), (401, "RepoNotFound", "private")]
+)
+def test_fetch_of_a_set_that_needs_a_login_says_how_to_log_in(hub, status, code, cause):
+    hub.refusal = status, code
+    result = hub.fetch()
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert "hf auth login" in result.stderr
 
 
 def test_fetch_names_the_known_sets(tmp_path):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import huggingface_hub as hub
-from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
 import rlx
+
+_LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ def fetch(name: str, out: Path, repository: str | None, say: Callable[[str], Non
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise rlx.InputError(f"{out}: cannot be written to: {error.strerror}.") from None
+    gated = (
+        f"{repository} on Hugging Face is gated, or closed to your token. Ask for access on its page, then {_LOG_IN}."
+    )
     try:
         listing = hub.HfApi().dataset_info(repository, timeout=30)
         paths = [PurePosixPath(file.rfilename) for file in listing.siblings or ()]
@@ -55,9 +60,15 @@ def fetch(name: str, out: Path, repository: str | None, say: Callable[[str], Non
             hub.hf_hub_download(repository, str(clip), repo_type="dataset", revision=listing.sha, local_dir=out)
     except HFValidationError:
         raise rlx.InputError(f"--repository must look like owner/name, not {repository!r}.") from None
+    except GatedRepoError:
+        raise rlx.InputError(gated) from None
     except RepositoryNotFoundError:
-        raise rlx.InputError(f"Hugging Face has no open set {repository}. Name a copy with --repository.") from None
+        raise rlx.InputError(
+            f"Hugging Face has no open set {repository}. Name a copy with --repository. If it is private, {_LOG_IN}."
+        ) from None
     except Exception as error:  # The client passes on the errors of whichever HTTP library its version uses.
+        if getattr(getattr(error.__cause__, "response", None), "status_code", None) in (401, 403):
+            raise rlx.InputError(gated) from None
         cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise rlx.RunError(
             f"Could not download {repository} from Hugging Face: {cause}\n"
