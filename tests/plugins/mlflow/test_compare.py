@@ -96,3 +96,27 @@ def test_real_runs(tmp_path, monkeypatch, capsys):
 def test_a_mistyped_tilde_is_an_ordinary_missing_folder(tmp_path):
     with pytest.raises(rlx.InputError, match="~nobody-here is not a folder"):
         report([Path("~nobody-here")], [], tmp_path / "curves.png", as_json=False)
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("summary.json", ""),
+        ("summary.json", "{}"),
+        ("recipe.yaml", "a: ["),
+        ("recipe.yaml", ""),
+        ("metrics.jsonl", "1"),
+    ],
+)
+def test_a_damaged_run_is_named_and_left_out(tmp_path, capsys, file, content):
+    for name in ("good", "bad"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "recipe.yaml").write_text("seed: 0")
+        (tmp_path / name / "summary.json").write_text('{"status": "finished", "env_steps": 1, "last": {"m": 2}}')
+    (tmp_path / "bad" / file).write_text(content)
+    report([tmp_path], [], tmp_path / "curves.svg", as_json=True)
+    printed = capsys.readouterr()
+    assert [group["runs"] for group in json.loads(printed.out)] == [[str(tmp_path / "good")]]
+    assert str(tmp_path / "bad" / file) in printed.err
+    with pytest.raises(rlx.InputError, match=file):
+        report([tmp_path / "bad"], [], tmp_path / "curves.svg", as_json=True)

@@ -14,7 +14,10 @@ def find_runs(paths: Iterable[Path]) -> list[Path]:
         path = Path(os.path.expanduser(path))
         if not path.is_dir():
             raise rlx.InputError(f"{path} is not a folder; give run folders, or a folder of them")
-        found = _runs_under(path, depth=2)
+        try:
+            found = _runs_under(path, depth=2)
+        except OSError as error:
+            raise rlx.InputError(f"cannot read {error.filename}: {error.strerror}") from None
         if not found:
             raise rlx.InputError(f"{path} holds no run: a run folder has recipe.yaml and summary.json")
         for folder in found:

@@ -23,7 +23,7 @@ from rlx_mlflow.text import as_text
 
 def report(paths: Sequence[Path], patterns: Sequence[str], plot: Path, as_json: bool) -> None:
     curves.check_format(plot)
-    runs = [rlx.load(folder) for folder in find_runs(paths)]
+    runs = _readable(find_runs(paths))
     metrics = _choose_metrics(runs, patterns)
     groups = group_runs(runs)
     scores = [{metric: _score(group, metric) for metric in metrics} for group in groups]
@@ -52,6 +52,35 @@ def report(paths: Sequence[Path], patterns: Sequence[str], plot: Path, as_json: 
     else:
         _print_tables(groups, metrics, scores)
         typer.echo(f"Learning curves: {plot}")
+
+
+def _readable(folders: Sequence[Path]) -> list[rlx.Run]:
+    """One damaged run is left out with a notice, so that it does not cost the comparison of the others."""
+    runs, faults = [], []
+    for folder in folders:
+        try:
+            runs.append(_load(folder))
+        except rlx.InputError as error:
+            faults.append(str(error))
+        except OSError as error:
+            faults.append(f"cannot read {error.filename}: {error.strerror}")
+    if not runs:
+        raise rlx.InputError("\n".join(faults))
+    for fault in faults:
+        typer.echo(f"A run is left out: {fault}", err=True)
+    return runs
+
+
+def _load(folder: Path) -> rlx.Run:
+    run = rlx.load(folder)
+    if not isinstance(run.recipe.get("seed"), int):
+        raise rlx.InputError(f"{run.folder / 'recipe.yaml'} is damaged: it has no seed")
+    summary = run.summary
+    if not ({"status", "env_steps"} <= summary.keys() and isinstance(summary.get("last"), dict)):
+        raise rlx.InputError(f"{run.folder / 'summary.json'} is damaged; `rlx resume` writes it anew")
+    if not all(isinstance(row, dict) and "step" in row for row in run.history()):
+        raise rlx.InputError(f"{run.folder / 'metrics.jsonl'} is damaged: a row has no step")
+    return run
 
 
 def _choose_metrics(runs: Sequence[rlx.Run], patterns: Sequence[str]) -> list[str]:
