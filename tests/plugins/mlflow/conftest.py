@@ -1,11 +1,14 @@
+import logging
 import os
 import shutil
+from unittest import mock
 
 import pytest
 
 from rlx_mlflow.process import QUIET
 
 os.environ.update(QUIET)  # Before any test imports MLflow.
+os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"  # Tests delete and move stores that they have open.
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +40,20 @@ def client(project):
     from rlx_mlflow.uris import sqlite_uri
 
     return MlflowClient(sqlite_uri(project / "runs" / "mlflow.db"))
+
+
+@pytest.fixture
+def listen(project, monkeypatch):
+    """Starts a listener on a folder under runs/."""
+    from tests.plugins.mlflow import logging_here
+
+    monkeypatch.setattr("rlx_mlflow.listener.SenderProcess", logging_here.SenderHere)
+    return logging_here.start
+
+
+@pytest.fixture
+def command_here():
+    """For a test that calls a command in this process, which the command sets up for MLflow."""
+    with mock.patch.dict(os.environ):
+        yield
+    logging.disable(logging.NOTSET)

@@ -1,7 +1,10 @@
 """Whole runs through the `rlx` program, with the real sender and a real MLflow server."""
 
+import contextlib
 import json
+import os
 import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -10,8 +13,10 @@ import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
+from mlflow import MlflowClient
 
 from rlx_mlflow.process import QUIET
 from tests.plugins.mlflow import toy
@@ -163,6 +168,88 @@ def test_a_server_that_never_answers_holds_up_no_training(start, monkeypatch):
     assert toy.summary("runs/a")["mlflow"] == {"uri": uri, "run_id": None}
 
 
+def shown(ui):
+    """The runs on the page whose address `rlx ui` prints, by name: each one's status, last loss and artifacts."""
+    opened = re.fullmatch(r"Open (http://[^/]*)/#/experiments/(\d+)/runs\?(.*)\n", ui.stdout.readline())
+    assert opened, ui.stderr.read()
+    address, experiment, query = opened.groups()
+    server = MlflowClient(address)
+    runs = {}
+    for run in server.search_runs([experiment], parse_qs(query).get("searchFilter", [""])[0]):
+        with DIRECT.open(f"{address}/api/2.0/mlflow/artifacts/list?run_id={run.info.run_id}") as response:
+            files = [file["path"] for file in json.load(response).get("files", [])]
+        runs[run.info.run_name] = run.info.status, run.data.metrics["loss"], files
+    ui.terminate()
+    assert ui.wait(60) == 0
+    return runs
+
+
+def log(listen, folder, loss):
+    listener = listen(folder)
+    listener.on_metrics(1, {"loss": loss})
+    listener.on_end("finished")
+    return listener
+
+
+def test_the_closing_hint_opens_the_runs_store_from_anywhere(project, listen, start, monkeypatch):
+    log(listen, "other", 2)
+    (hint,) = log(listen, "a", 1).next_steps()
+    monkeypatch.chdir(project.parent)
+    ui = start(*shlex.split(hint)[1:])
+    assert shown(ui) == {"a": ("FINISHED", 1, ["recipe.yaml"])}
+    assert "temporary" not in ui.stderr.read()
+
+
+def test_the_ui_of_a_moved_project_lists_artifacts_and_points_to_subfolders(project, listen, start, monkeypatch):
+    log(listen, "a", 1)
+    Path("sub/runs").mkdir(parents=True)
+    Path("sub/runs/mlflow.db").touch()
+    monkeypatch.chdir(project.rename(project.with_name("moved")))
+    ui = start("ui")
+    assert shown(ui) == {"a": ("FINISHED", 1, ["recipe.yaml"])}
+    assert "rlx ui runs sub/runs" in ui.stderr.read()
+
+
+def test_the_ui_shows_runs_of_two_stores_and_of_none_together(project, listen, start, monkeypatch, empty_database):
+    log(listen, "a", 1)
+    Path("sub/runs").mkdir(parents=True)
+    Path("sub/runs/mlflow.db").write_bytes(empty_database.read_bytes())
+    with contextlib.chdir("sub"):
+        log(listen, "b", 2)
+    off = Path("off")
+    off.mkdir()
+    (off / "recipe.yaml").write_text("seed: 0")
+    (off / "summary.json").write_text('{"status": "failed"}')
+    (off / "metrics.jsonl").write_text('{"step": 1, "loss": 3, "other": null}\n')
+    (scratch := project.with_name("scratch")).mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+
+    def files():
+        return {path: path.read_bytes() for path in project.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+    before = files()
+    assert shown(start("ui", "runs", "sub/runs/b", "off")) == {
+        "a": ("FINISHED", 1, ["recipe.yaml"]),
+        "b": ("FINISHED", 2, ["recipe.yaml"]),
+        "off": ("FAILED", 3, ["recipe.yaml"]),
+    }
+    assert files() == before
+    assert not list(scratch.glob("rlx-ui-*"))
+
+
+def test_a_read_only_run_is_sent(listen, client):
+    listener = listen("a", parent="sweep")
+    listener.on_metrics(0, {"eval/count/score": 7})
+    for path in [Path("runs/a"), *Path("runs/a").rglob("*")]:
+        path.chmod(0o555)
+    # Root writes anywhere until it gives that right up.
+    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    result = toy.command("sync", "runs/a", prefix=prefix)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert scores(client, result.stdout.split()[-1]) == [(0, 7)]
+    assert not Path("runs/a/mlflow/receipt.json").exists()
+
+
 def test_mistakes_give_one_message(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for arguments, message in [
@@ -170,6 +257,8 @@ def test_mistakes_give_one_message(tmp_path):
             (["ui", "--port", taken.getsockname()[1]], "is in use"),
             (["run", "toy.yaml", "mlflow.uri=localhost:5000"], "is not a tracking URI"),
             (["sync", "runs"], "holds no run"),
+            (["ui", "runs"], "holds no run"),
+            (["ui", "runs", "--uri", "sqlite:///a.db"], "either runs or --uri"),
         ]:
             result = toy.command(*arguments)
             assert result.returncode == 2

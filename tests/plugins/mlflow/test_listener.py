@@ -4,58 +4,13 @@ import csv
 import io
 import json
 import math
-from pathlib import Path
+import shlex
 
 import pytest
 
 import rlx
-from rlx_mlflow import listener as listener_module
 from rlx_mlflow.journal import Journal
-from rlx_mlflow.listener import MlflowListener
-from rlx_mlflow.sender import Sender
-from rlx_mlflow.settings import MlflowSettings
-
-RECIPE = {"name": "toy", "seed": 3, "agent": {"type": "fb", "lr": 3e-4, "layers": [8, 8], "tied": True}}
-
-
-class SenderHere:
-    def __init__(self, journal, uri, tell):
-        self.journal, self.uri = journal, uri
-
-    def is_alive(self):
-        return True
-
-    def finish(self):
-        Sender(self.journal, self.uri).deliver(last=True)
-
-
-@pytest.fixture
-def listen(project, monkeypatch):
-    monkeypatch.setattr(listener_module, "SenderProcess", SenderHere)
-
-    def start(folder="one", recipe=RECIPE, resumed_at=None, **settings):
-        folder = project / "runs" / folder
-        folder.mkdir(exist_ok=True)
-        (folder / "recipe.yaml").write_text(json.dumps(recipe))
-        run = rlx.RunInfo(
-            name=recipe["name"], folder=folder, recipe=recipe, provenance={"git": "abc123"}, resumed_at=resumed_at
-        )
-        return MlflowListener(MlflowSettings(**settings), run)
-
-    return start
-
-
-def end(listener, client, status="finished"):
-    listener.on_end(status)
-    return client.get_run(listener.summary()["run_id"])
-
-
-def points(client, run, name):
-    return sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, name))
-
-
-def artifact(client, run, name):
-    return Path(client.download_artifacts(run.info.run_id, name)).read_bytes()
+from tests.plugins.mlflow.logging_here import RECIPE, artifact, end, points
 
 
 def test_a_run_arrives_whole(listen, client, project):
@@ -88,7 +43,7 @@ def test_a_run_arrives_whole(listen, client, project):
         ['walk, "fast"', "1.5", "0.25"],
     ]
     assert list((project / "runs" / "mlflow-artifacts").rglob("walk.mp4"))
-    assert list(listener.next_steps()) == ["rlx ui"]
+    assert list(listener.next_steps()) == [shlex.join(["rlx", "ui", str(project / "runs" / "one")])]
 
 
 @pytest.mark.parametrize(("status", "expected"), [("interrupted", "KILLED"), ("failed", "FAILED")])
@@ -142,10 +97,10 @@ def test_a_lost_receipt_repeats_neither_the_run_nor_a_point(listen, client, proj
     assert points(client, run, "train/loss") == [(1, 1.0)]
 
 
-def test_a_resume_from_another_folder_stays_in_its_store(listen, client, monkeypatch, tmp_path):
+def test_a_resume_from_another_folder_stays_in_its_store(listen, client, project, monkeypatch, tmp_path):
     first = end(listen(), client)
     monkeypatch.chdir(tmp_path)
-    assert end(listen(resumed_at=0), client).info.run_id == first.info.run_id
+    assert end(listen(project / "runs" / "one", resumed_at=0), client).info.run_id == first.info.run_id
     assert not (tmp_path / "runs").exists()
 
 
@@ -164,8 +119,8 @@ def test_odd_names_stay_text_and_runs_nest_by_parent(listen, client, project):
     assert client.get_experiment(runs[0].info.experiment_id).name == odd
     assert sorted(runs[0].data.metrics.values()) == [1.0, 2.0, 3.0]
     gifs = list(project.parent.rglob("*.gif"))
-    assert len(gifs) == 3
-    assert all("eval" in gif.parts and "mlflow-artifacts" in gif.parts for gif in gifs)
+    assert len(gifs) == 6
+    assert all("eval" in gif.parts and {"mlflow-artifacts", "sent"} & set(gif.parts) for gif in gifs)
 
 
 @pytest.mark.parametrize("switch", ["setting", "environment"])
@@ -177,7 +132,7 @@ def test_turned_off_it_leaves_no_trace(listen, project, monkeypatch, switch):
     listener.on_evaluation(1, "e", rlx.Evaluation(metrics={}, files={"a.gif": b"x"}))
     listener.on_end("finished")
     assert (listener.summary(), listener.next_steps()) == ({}, {})
-    assert [path.name for path in (project / "runs" / "one").iterdir()] == ["recipe.yaml"]
+    assert {path.name for path in (project / "runs" / "one").iterdir()} == {"recipe.yaml", "summary.json"}
 
 
 def test_a_full_disk_is_told_once_and_stops_nothing(listen, monkeypatch, caplog):

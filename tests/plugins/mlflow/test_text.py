@@ -5,6 +5,7 @@ from mlflow.utils.validation import _validate_length_limit, _validate_metric_nam
 
 import rlx
 from rlx_mlflow import text, uris
+from rlx_mlflow.location import store_of
 
 
 @given(st.text(alphabet="a./ [=é\n", max_size=8) | st.text(max_size=400))
@@ -34,18 +35,21 @@ def test_secrets_are_kept_out_of_uris_and_messages(uri, shown):
 
 
 def test_which_uri_applies(tmp_path, monkeypatch):
+    def resumed(earlier):
+        return store_of(tmp_path / "run", {"uri": earlier, "id": "0"})
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     assert uris.choose(None) == f"sqlite:///{tmp_path}/runs/mlflow.db"
     assert uris.choose("sqlite:///a.db?timeout=9") == f"sqlite:///{tmp_path}/a.db?timeout=9"
-    assert uris.choose(None, "sqlite:////moved/away.db") == f"sqlite:///{tmp_path}/runs/mlflow.db"
+    assert resumed("sqlite:////moved/away.db") == f"sqlite:///{tmp_path}/runs/mlflow.db"
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://me:hunter2@team")
     assert uris.choose(None) == "http://me:hunter2@team"
     assert uris.choose("http://other") == "http://other"
-    assert uris.choose(None, "http://earlier") == "http://earlier"
+    assert resumed("http://earlier") == "http://earlier"
     assert uris.choose("http://you:yours@team") == "http://you:yours@team"
-    assert uris.choose("http://team") == uris.choose(None, "http://team") == "http://me:hunter2@team"
+    assert uris.choose("http://team") == resumed("http://team") == "http://me:hunter2@team"
 
 
 @pytest.mark.parametrize("uri", ["localhost:5000", "htp://me:hunter2@host", "me:hunter2@host", "runs", "sqlite://a.db"])

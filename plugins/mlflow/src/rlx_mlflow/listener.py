@@ -11,12 +11,12 @@ from typing import Any
 
 import rlx
 from rlx_mlflow import text, uris
-from rlx_mlflow.journal import Event, Journal
+from rlx_mlflow.journal import STATUS, Event, Journal
+from rlx_mlflow.location import store_of
 from rlx_mlflow.process import SenderProcess
 from rlx_mlflow.settings import MlflowSettings
 
 _log = logging.getLogger("rlx.mlflow")
-_STATUS = {"finished": "FINISHED", "interrupted": "KILLED", "failed": "FAILED"}
 
 
 class MlflowListener(rlx.Listener):
@@ -35,13 +35,15 @@ class MlflowListener(rlx.Listener):
 
         starts, params = self._recall()
         earlier = starts[-1] if starts else {}
-        self._uri = uris.choose(settings.uri, earlier.get("uri"))
+        self._uri = store_of(self._journal.run_folder, earlier or None, settings.uri)
         file = uris.database_file(self._uri)
         if file and file.is_dir():
             raise rlx.InputError(f"mlflow.uri: {file} is a folder; name a file, such as {file / 'mlflow.db'}")
         experiment = settings.experiment or earlier.get("experiment") or os.environ.get("MLFLOW_EXPERIMENT_NAME")
         start = {
             "uri": uris.public(self._uri),
+            "given": settings.uri and uris.public(settings.uri),
+            "folder": str(self._journal.run_folder),
             "id": earlier.get("id") or uuid.uuid4().hex,
             "name": run.folder.name,
             "experiment": experiment or run.name,
@@ -63,8 +65,7 @@ class MlflowListener(rlx.Listener):
         return starts, params
 
     def _begin(self, run: rlx.RunInfo, start: Event, resumes: int, logged: Mapping[str, str]) -> None:
-        recipe = text.flatten({key: value for key, value in run.recipe.items() if key != "mlflow"})
-        params = {key: text.as_value(value) for key, value in recipe.items()}
+        params = text.as_params(run.recipe)
         tags = {f"rlx.{key}": text.as_value(value) for key, value in run.provenance.items()}
         if not resumes and "git_commit" in run.provenance:
             tags["mlflow.source.git.commit"] = run.provenance["git_commit"]
@@ -100,7 +101,7 @@ class MlflowListener(rlx.Listener):
     def on_end(self, status: str) -> None:
         if not self._sender:
             return
-        self._write({"status": _STATUS[status]})
+        self._write({"status": STATUS[status]})
         if not self._sender.is_alive():
             self._sender.finish()
             self._sender = SenderProcess(self._journal, self._uri, _log.warning)
@@ -119,11 +120,11 @@ class MlflowListener(rlx.Listener):
     def next_steps(self) -> Mapping[str, str]:
         if not self._sender:
             return {}
-        uri = uris.public(self._uri)
-        if not self._journal.is_sent(uri):
-            return {f"rlx sync {shlex.quote(str(self._journal.run_folder))}": "send what MLflow has not yet received"}
-        option = "" if self._uri == uris.choose(None) else f" --uri {shlex.quote(uri)}"
-        return {f"rlx ui{option}": "see the curves in MLflow"}
+        folder = shlex.quote(str(self._journal.run_folder))
+        if not self._journal.is_sent(uris.public(self._uri)):
+            return {f"rlx sync {folder}": "send what MLflow has not yet received"}
+        # A bare `rlx ui` opens the store of whichever folder it is typed in.
+        return {f"rlx ui {folder}": "see the curves in MLflow"}
 
     def _write(self, event: Event) -> None:
         with self._tolerating_the_disk():

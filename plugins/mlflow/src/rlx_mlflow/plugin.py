@@ -28,13 +28,17 @@ def rlx_commands(app: typer.Typer) -> None:
 
 
 def ui(
+    runs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[RUN...]", help="Run folders, or folders of them, to show together from any stores."),
+    ] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default 5000, or any free port.")] = None,
     uri: Annotated[str | None, typer.Option(help="By default MLFLOW_TRACKING_URI, or runs/mlflow.db.")] = None,
 ) -> None:
     """Serve the MLflow UI on this project's runs, to this machine only."""
     from rlx_mlflow.ui import serve
 
-    serve(uri, port)
+    serve(runs or [], uri, port)
 
 
 def compare(
@@ -54,7 +58,7 @@ def compare(
 def sync(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders, or folders of them.")],
 ) -> None:
-    """Send MLflow what it missed of runs that ended while it was away."""
+    """Send MLflow whatever it lacks of these runs: what it missed, lost or deleted."""
     from rlx_mlflow.sync import sync_runs
 
     sync_runs(runs)

@@ -4,6 +4,7 @@ It is a process and not a thread because MLflow takes seconds of CPU to import, 
 training, is set up through the environment, and cannot be stopped while it waits for a server.
 """
 
+import logging
 import os
 import subprocess
 import sys
@@ -24,6 +25,12 @@ QUIET = {
 # The sender has its own retries, which never give up while the run lasts.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "15", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
 _FINISH_SECONDS = 120.0
+
+
+def prepare_to_send() -> None:
+    """Gives this process the sender's settings, for a command that sends by itself. Call it before importing MLflow."""
+    os.environ.update({**QUIET, **_IMPATIENT, **os.environ})
+    logging.disable()  # MLflow logs tracebacks of the errors that it raises.
 
 
 class SenderProcess:

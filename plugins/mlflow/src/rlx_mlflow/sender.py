@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from mlflow.entities import Metric, Param, RunTag
 
-from rlx_mlflow import uris
-from rlx_mlflow.journal import Event, Journal
+import rlx
+from rlx_mlflow import failures, ownership, uris
+from rlx_mlflow.journal import Event, Journal, Receipt, files_under
 from rlx_mlflow.store import Store
 from rlx_mlflow.text import as_key
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 _PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 30.0
+_PAUSE_AFTER_REFUSAL_SECONDS = 600.0  # Only a person can end one, such as by restoring an experiment.
 # MLflow's limits for one request.
 _METRICS_PER_BATCH = 1000
 _PARAMS_PER_BATCH = 100
@@ -28,45 +30,93 @@ _PARAMS_PER_BATCH = 100
 class Sender:
     """Sends each event at least once. MLflow ignores a point that it already has, so a retry repeats nothing."""
 
-    def __init__(self, journal: Journal, uri: str) -> None:
+    def __init__(self, journal: Journal, uri: str, exhibit: str | None = None) -> None:
+        """With `exhibit` the run is only shown, as a new one in that experiment, and its folder is left as it is."""
         self._journal = journal
         self._uri = uri
+        self._exhibit = exhibit
         self._store: Store | None = None
-        self._receipt = journal.receipt(uris.public(uri))
+        self._offset = 0
+        self._unchecked: dict[str, Path] = {}
+        self.run_id = ""
+        self.restored = False
 
     def deliver(self, last: bool) -> None:
-        """Sends all that is waiting, and raises if it cannot."""
-        store = self._store = self._store or Store(self._uri)
-        if self._receipt.run_id is None:
-            start = self._journal.latest_start()
-            if start is None:
+        """Sends all that the store lacks, and raises if it cannot."""
+        # After a failure the store is opened anew, since it may be another by then.
+        store, self._store = self._store, None
+        if store is None or store.is_gone():
+            if self._journal.latest_start() is None:
                 return
-            first, _ = next(self._journal.read())
-            self._receipt.run_id = store.open_run(start, first["time"], self._journal.run_folder.parent)
-            self._journal.save(self._receipt)
-        run_id = self._receipt.run_id
+            store = self._open()
 
         points: list[Metric] = []
-        offset = self._receipt.offset
-        for event, offset in self._journal.read(self._receipt.offset):
+        event: Event = {}
+        offset = self._offset
+        for event, offset in self._journal.read(self._offset):
             for name, value in event.get("metrics", {}).items():
                 points.append(Metric(as_key(name), value, event["time"], event["step"]))
             if "status" in event or len(points) >= _METRICS_PER_BATCH:
-                self._send(store, run_id, points, event, offset)
+                self._send(store, points, event, offset)
                 points = []
         if points:
-            self._send(store, run_id, points, {}, offset)
+            self._send(store, points, event, offset)
 
-        if last and (info := store.client.get_run(run_id).info).status == "RUNNING":
-            store.client.set_terminated(info.run_id, "KILLED")  # The run died without a word.
+        if last and store.client.get_run(self.run_id).info.status == "RUNNING":
+            store.client.set_terminated(self.run_id, "KILLED")  # The run died without a word.
         # Artifacts come last: a store that refuses them still gets the metrics.
-        for file in self._journal.staged():
-            folder = file.parent.relative_to(self._journal.outbox)
-            store.client.log_artifact(run_id, str(file), folder.as_posix() if folder.parts else None)
-            file.unlink()
+        self._send_artifacts(store)
+        self._store = store
 
-    def _send(self, store: Store, run_id: str, points: list[Metric], event: Event, offset: int) -> None:
-        client, prefix = store.client, event.get("prefix", "")
+    def _open(self) -> Store:
+        store, journal = Store(self._uri), self._journal
+        receipt = journal.last_receipt()
+        run = None if self._exhibit else store.find_run(journal)
+        self._unchecked = {}
+        if run:
+            if run.info.lifecycle_stage != "active":
+                if self.run_id:
+                    raise rlx.RunError("it was deleted there; `rlx sync` brings it back once it has ended")
+                self.restored = True
+            store.take_over(run, journal.run_folder)
+        else:
+            run = store.create_run(journal, self._exhibit)
+            if orphaned := store.orphaned_artifacts(receipt.run_id):
+                self._unchecked = files_under(orphaned)
+        self._unchecked |= files_under(journal.sent)
+        self.run_id = run.info.run_id
+        # Release 0.1.0 kept the count in the receipt alone.
+        is_old = ownership.SENT not in run.data.tags and receipt.run_id == self.run_id
+        self._advance(receipt.offset if is_old else ownership.offset_of(run))
+        return store
+
+    def _advance(self, offset: int) -> None:
+        self._offset = offset
+        if not self._exhibit:
+            with suppress(OSError):  # The store has the count too, so a read-only folder can be sent.
+                self._journal.save(Receipt(uris.public(self._uri), self.run_id, offset, str(self._journal.run_folder)))
+
+    def _send_artifacts(self, store: Store) -> None:
+        def upload(name: str, file: Path) -> None:
+            store.client.log_artifact(self.run_id, str(file), name.rpartition("/")[0] or None)
+
+        folders = {name.rpartition("/")[0] or None for name in self._unchecked}
+        present = {info.path for folder in folders for info in store.client.list_artifacts(self.run_id, folder)}
+        for name, file in self._unchecked.items():
+            if name not in present:
+                upload(name, file)
+        self._unchecked = {}
+        for name, file in files_under(self._journal.outbox).items():
+            if self._exhibit:
+                with suppress(FileNotFoundError):  # The run's own sender has just moved it.
+                    upload(name, file)
+            else:
+                upload(name, file)
+                with suppress(OSError):
+                    self._journal.keep(name)
+
+    def _send(self, store: Store, points: list[Metric], event: Event, offset: int) -> None:
+        client, run_id, prefix = store.client, self.run_id, event.get("prefix", "")
         params = [Param(as_key(prefix + key), value) for key, value in event.get("params", {}).items()]
         tags = [RunTag(as_key(prefix + key), value) for key, value in event.get("tags", {}).items()]
         for some_points in _batches(points, _METRICS_PER_BATCH):
@@ -79,8 +129,9 @@ class Sender:
             client.update_run(run_id, "RUNNING")
         elif "status" in event:
             client.set_terminated(run_id, event["status"], event["time"])
-        self._receipt.offset = offset
-        self._journal.save(self._receipt)
+        self._journal.flush()
+        client.set_tag(run_id, ownership.SENT, ownership.mark(event, offset), synchronous=True)
+        self._advance(offset)
 
 
 def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
@@ -97,29 +148,26 @@ def follow(journal: Journal, uri: str, ended: threading.Event, tell: int) -> Non
     # After a kill and a quick resume, the old sender may still be finishing.
     with journal.sender_lock():
         sender = Sender(journal, uri)
-        failures = 0
+        failed, refused = 0, False
         while True:
             last = ended.is_set()
             try:
                 sender.deliver(last)
             except Exception as error:
-                if not failures:
-                    say(f"is not taking this run, which waits in its folder: {_reason(error, uri)}")
-                failures += 1
+                was_refused, refused = refused, not failures.may_pass(error, uri)
+                if not failed or (refused and not was_refused):
+                    verb = "cannot take" if refused else "is not taking"
+                    say(f"{verb} this run, which waits in its folder: {failures.reason(error, uri)}")
+                failed += 1
             else:
-                if failures:
+                if failed:
                     say("is back, and has caught up.")
-                failures = 0
+                failed, refused = 0, False
             if last:
                 return
-            ended.wait(min(_PAUSE_SECONDS * max(failures, 1), _LONGEST_PAUSE_SECONDS))
-
-
-def _reason(error: BaseException, uri: str) -> str:
-    """The root cause, such as a refused connection, without the layers that libraries wrap around it."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return " ".join(uris.scrub(str(error) or type(error).__name__, uri).split())[:300]
+            pause = min(_PAUSE_SECONDS * max(failed, 1), _LONGEST_PAUSE_SECONDS)
+            # A first failure may be chance, such as a store that was deleted in the middle of a request.
+            ended.wait(_PAUSE_AFTER_REFUSAL_SECONDS if refused and failed > 1 else pause)
 
 
 def main() -> None:

@@ -24,6 +24,12 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def as_params(recipe: Mapping[str, Any]) -> dict[str, str]:
+    """A recipe as MLflow's parameters. Where it is logged is no part of the experiment."""
+    settings = flatten({key: value for key, value in recipe.items() if key != "mlflow"})
+    return {key: as_value(value) for key, value in settings.items()}
+
+
 def as_text(value: Any) -> str:
     """A setting as one would type it in an override."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

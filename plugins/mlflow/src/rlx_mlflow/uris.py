@@ -39,12 +39,9 @@ def check(uri: str, source: str = "") -> None:
         )
 
 
-def choose(given: str | None, earlier: str | None = None) -> str:
-    """The URI to use, secrets included. `earlier` is the public URI that a resumed run was logged to."""
+def choose(uri: str | None) -> str:
+    """The URI to use for one that was given or stored, or else the default. It has its secrets, and a full path."""
     from_environment = os.environ.get("MLFLOW_TRACKING_URI")
-    if earlier and (file := database_file(earlier)) and not file.exists():
-        earlier = None  # The project has moved.
-    uri = given or earlier
     # What was stored has lost its secrets, which the environment may still have.
     if from_environment and (not uri or uri == public(from_environment)):
         check(from_environment, "MLFLOW_TRACKING_URI: ")
