@@ -68,7 +68,9 @@ def _download(repository: str, folder: str) -> Path:
         RepositoryNotFoundError,
     )
 
-    gated = f"{repository} on Hugging Face is gated, or closed to your token; ask for access there, then {_LOG_IN}"
+    gated = (
+        f"{repository} on Hugging Face is gated, or closed to your token; ask for access on its page, then {_LOG_IN}"
+    )
     try:
         config = Path(hub.hf_hub_download(repository, f"{folder}/{CONFIG}"))
         # The cache names a snapshot after its commit. Asking for that one keeps the two files a pair.
@@ -78,7 +80,8 @@ def _download(repository: str, folder: str) -> Path:
         raise rlx.InputError(gated) from None
     except (HFValidationError, RepositoryNotFoundError):
         raise rlx.InputError(
-            f"{repository} is neither a folder nor a model that you can read on Hugging Face; if it is private, {_LOG_IN}"
+            f"{repository} is neither a folder nor a model that you can read on Hugging Face; "
+            f"if it is private, {_LOG_IN}"
         ) from None
     except RemoteEntryNotFoundError:
         raise rlx.InputError(f"{repository} on Hugging Face lacks {CONFIG} or {WEIGHTS} in {folder}") from None
