@@ -30,6 +30,7 @@ class Controller:
         delays = [part["delay"] for parts in self.meta["observations"].values() for part in parts]
         self.readings = deque(maxlen=1 + max(delays))  # newest first
         self.last_action = np.zeros(len(self.meta["joint_names"]))
+        self.steps = 0
 
     def goal_prompt(self, model, data):
         """The prompt to reach the state in `data`."""
@@ -46,6 +47,7 @@ class Controller:
         action = self.compute("action", "actor_obs", np.r_[self.observation("actor_groups", self.readings), prompt])
         self.last_action = self.meta["action_scale"] * action
         data.ctrl[:] = self.meta["default_pose"] + self.last_action * np.array(self.meta["target_scale"])
+        self.steps += 1
         return action
 
     def compute(self, output, port, row):
@@ -64,7 +66,7 @@ class Controller:
         )
 
     def sense(self, model, data):
-        """Every quantity by name. An actor that is fit for a real robot reads only the first five."""
+        """Every quantity by name. An actor that is fit for a real robot reads only the first six."""
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
         mujoco.mj_comVel(model, data)
@@ -82,7 +84,9 @@ class Controller:
         foot_axes, pelvis = data.xmat[feet].reshape(2, 3, 3), data.body("pelvis")
         soles = data.xpos[feet] + foot_axes @ self.meta["feet"]["offset"] - pelvis.subtree_com
         mujoco.mj_subtreeVel(model, data)
+        phase = 2 * np.pi * self.meta.get("stride_rate", 0) * self.meta["control_period"] * self.steps
         return {
+            "clock": [np.cos(phase), np.sin(phase)],
             "joint_angles": data.qpos[7:] - self.meta["default_pose"],
             "joint_velocities": data.qvel[6:].copy(),
             "gravity": -axes[0, 2],
@@ -99,6 +103,7 @@ class Controller:
             "sole_normals": foot_axes[:, :, 2] @ heading,
             "center_velocity": pelvis.subtree_linvel @ heading,
             "capture_offset": (self.meta["capture_seconds"] * pelvis.subtree_linvel - soles.mean(axis=0)) @ heading,
+            "foot_lift": data.xpos[feet[0], 2] - data.xpos[feet[1], 2],
             "foot_heights": data.xpos[feet, 2],
         }
 

@@ -62,7 +62,7 @@ def make_plan(recipe: Recipe) -> Plan:
         mistakes.append("train.overlap: only a run that collects transitions for a replay can learn while it steps")
     refuse(mistakes)
 
-    notices = [*recipe.notices, *env.notices, *agent.notices]
+    notices = [*recipe.notices, *env.notices]
     for key in [key for key in recipe.buffers if key not in buffers]:
         notices.append(f"buffers.{key} is left unbuilt, as the agent {recipe.agent.name} does not ask for it")
     if recipe.prioritizer and recipe.train.eval_every is None:

@@ -39,8 +39,6 @@ class AgentSpec:
     """Learned parameters of each network, without target copies."""
     memory_bytes: int = 0
     """A rough figure for networks, gradients and optimisers."""
-    notices: tuple[str, ...] = ()
-    """What the user should be told, once, before the run."""
 
 
 class Agent(Component, ABC):

@@ -68,7 +68,7 @@ class Explorer(rlx.Actor):
             correction = self._policy.correction(read, target) + torch.from_numpy(self._std * self._noise).to(z.device)
             action = self._policy.action(target, correction)
             extras = {"z": z, "next_z": self._practice.prompts(1), "correction": correction}
-        stored = {name: x.cpu().numpy() for name, x in extras.items()} | {"unchanged": self._last_correction}
+        stored = {name: x.cpu().numpy() for name, x in extras.items()} | {"last_correction": self._last_correction}
         self._last_correction = stored["correction"].copy()
         return rlx.Decision(action.cpu().numpy(), stored)
 

@@ -41,7 +41,7 @@ class BFMLite(Base):
         actor_input, critic_input = self.read(batch.obs, batch.z[0])
         metrics |= self.step_critic(batch, critic_input, rewards)
         if self.updates % _ACTOR_EVERY == 0:
-            metrics |= self.step_actor(actor_input, critic_input, batch.unchanged)
+            metrics |= self.step_actor(actor_input, critic_input, batch.last_correction)
             metrics |= {f"reward_{name}": mean for name, mean in zip(_REWARDS, rewards[0].mean(0), strict=True)}
             metrics |= {f"aux/{name}": x for name, x in zip(self.env.aux_terms, batch.aux[0].mean(0), strict=True)}
         return metrics
@@ -79,7 +79,7 @@ class BFMLite(Base):
         correction = self.networks["actor"].frozen(final_actor_input, self.bfloat16)
         correction += settings.actor.std / CORRECTION_UNIT / 3 * noise
         later = critic.target(torch.cat([final_critic_input, correction], 1), self.bfloat16)
-        most = _VALUE_UNIT / (1 - settings.discount)
+        most = 2 * _VALUE_UNIT / (1 - settings.discount)
         later = later.clamp(-most, most)
         later[:, 0].clamp_(min=0)
         values = critic.online(torch.cat([critic_input, batch.correction], 1), self.bfloat16)
@@ -91,12 +91,12 @@ class BFMLite(Base):
             "falls": (has_fallen[0] & ~self.code.has_fallen(batch.b[0], batch.z[0])).float().mean(),
         }
 
-    def step_actor(self, actor_input: Tensor, critic_input: Tensor, unchanged: Tensor) -> Metrics:
+    def step_actor(self, actor_input: Tensor, critic_input: Tensor, last_correction: Tensor) -> Metrics:
         settings, actor = self.settings, self.networks["actor"]
         correction = actor.online(actor_input, self.bfloat16)
         values = self.networks["critic"].frozen(torch.cat([critic_input, correction], 1), self.bfloat16).mean(0)
         size = (CORRECTION_UNIT * correction).square().mean()
-        change = (CORRECTION_UNIT * (correction - unchanged)).square().mean()
+        change = (CORRECTION_UNIT * (correction - last_correction)).square().mean()
         loss = settings.actor.action_penalty * size + settings.actor.change_penalty * change
         loss = loss - values[0] - settings.reg_coef * values[1] - values[2]
         descend(loss, actor)

@@ -7,27 +7,30 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 import rlx
 from rlx import torch_tools
+from rlx_bfm_lite import planning
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.demonstrations import Demonstrations
+from rlx_bfm_lite.exported import exported_networks
 from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
-from rlx_bfm_lite.networks import Perceptron, Policy, Reader
+from rlx_bfm_lite.networks import Policy, Reader
 from rlx_bfm_lite.practice import Practice
 from rlx_bfm_lite.replayed import Sampler
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
 from rlx_bfm_lite.threads import torch_threads
+from rlx_fb.auxiliary import aux_weights
 from rlx_fb.base import Metrics
 from rlx_fb.model import means_ahead
-from rlx_fb.networks import Groups, Inputs
+from rlx_fb.networks import Groups
 from rlx_fb.objectives import mean_weights
 from rlx_fb.recent import RecentRows
-from rlx_fb.trained import Blueprint, Trained, decay_rates, uses_bfloat16
+from rlx_fb.trained import Trained, decay_rates, uses_bfloat16
 
 
 class Base(rlx.Agent):
@@ -37,24 +40,7 @@ class Base(rlx.Agent):
 
     @classmethod
     def plan(cls, settings: BFMLiteSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
-        code = Code(env.legged, settings.nearness)
-        blueprints = _blueprints(settings, env, code)
-        extras = {
-            "z": rlx.Column((code.size,)),
-            "next_z": rlx.Column((code.size,)),
-            "correction": rlx.Column((len(code.body_joints),)),
-            "unchanged": rlx.Column((len(code.body_joints),)),
-        }
-        groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, "clock", *GROUPS]))
-        return rlx.AgentSpec(
-            buffers={
-                "replay": rlx.Storage(
-                    source=rlx.SequenceSource, groups=groups, info=("aux",) * bool(env.aux_terms), extras=extras
-                ),
-                "expert": rlx.Storage(source=rlx.ClipSource, groups=(*GROUPS, "foot_lift")),
-            },
-            parameters={name: blueprint.parameters for name, blueprint in blueprints.items()},
-        )
+        return planning.plan(settings, env)
 
     def __init__(self, settings: BFMLiteSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
         assert env.legged
@@ -64,23 +50,19 @@ class Base(rlx.Agent):
         self._host_code = Code(env.legged, settings.nearness)
         self.code = copy.deepcopy(self._host_code).to(self.device)
         generator = torch.Generator(self.device).manual_seed(context.seed)
-        blueprints = _blueprints(settings, env, self.code)
+        blueprints = planning.blueprints(settings, env.legged, self._host_code)
         self.networks = {name: Trained(each, generator, context.group) for name, each in blueprints.items()}
-        actor, critic = (Inputs.of(key, getattr(settings, key), env) for key in ("actor", "critic"))
-        self.readers = {"actor": Reader(actor.names, env.legged, self.code).to(self.device)}
-        if critic != actor:
-            self.readers["critic"] = Reader(critic.names, env.legged, self.code).to(self.device)
+        inputs = {"actor": settings.actor.inputs, "critic": settings.critic.inputs}
+        if inputs["critic"] == inputs["actor"]:
+            del inputs["critic"]
+        self.readers = {name: Reader(groups, env.legged, self.code).to(self.device) for name, groups in inputs.items()}
         self.gait = Gait(env.legged, self.code).to(self.device)
-        self.policy = Policy(
-            self.gait, self.readers["actor"], self.networks["actor"].frozen, self.networks["holding"].frozen
-        )
-        self.sampler = Sampler(
-            env, tuple(dict.fromkeys((*actor.names, *critic.names, "clock"))), self.code, self.gait, self.device
-        )
+        actor, holding = self.networks["actor"].frozen, self.networks["holding"].frozen
+        self.policy = Policy(self.gait, self.readers["actor"], actor, holding)
+        groups = tuple(dict.fromkeys(name for reader in self.readers.values() for name in reader.groups))
+        self.sampler = Sampler(env, groups, self.code, self.gait, self.device)
         self.strides = Strides(env, self.code, context.action_repeat)
-        self.aux_weights = torch.tensor(
-            [settings.aux_weights.get(n, w) for n, w in env.aux_terms.items()], device=self.device
-        )
+        self.aux_weights = torch.tensor(aux_weights(settings.aux_weights, env), dtype=torch.float32).to(self.device)
         self.bfloat16 = uses_bfloat16(settings.precision, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
         self._demonstrations: Demonstrations | None = None
@@ -139,6 +121,9 @@ class Base(rlx.Agent):
     def visited_states(self) -> rlx.Array:
         return self.recent_states.rows.numpy().copy()
 
+    def networks_for_export(self) -> rlx.ExportedNetworks:
+        return exported_networks(self.policy, self.env)
+
     def tensors(self) -> dict[str, Tensor]:
         """All that is learned, by name: weights, targets and statistics."""
         parts = {name: network.tensors() for name, network in self.networks.items()}
@@ -166,33 +151,3 @@ class Base(rlx.Agent):
             network.load_optimizer_state(state["optimizers"][name])
         self.rng.bit_generator.state = state["rng"]
         self._last_burst, self.updates = state["last_burst"], state["updates"]
-
-
-def _blueprints(settings: BFMLiteSettings, env: rlx.EnvSpec, code: Code) -> dict[str, Blueprint]:
-    assert env.legged
-    actor, critic, discriminator = settings.actor, settings.critic, settings.discriminator
-    robot, actions = env.legged, len(code.body_joints)
-
-    def inputs(key: str, extra: int = 0) -> Inputs:
-        groups = Inputs.of(key, getattr(settings, key), env)
-        return Inputs(groups.names, Reader(groups.names, robot, code).size + extra)
-
-    def relu(width: int) -> nn.Module:
-        return nn.ReLU(inplace=True)
-
-    def silu(width: int) -> nn.Module:
-        return nn.SiLU()
-
-    strides = Inputs(GROUPS, Strides.size(env.legged))
-    actor_inputs, critic_inputs = inputs("actor"), inputs("critic", actions)
-    with torch.device("meta"):
-        holding = Perceptron(Inputs(("pose",), code.pose.stop), [64, 64], len(robot.reach), silu)
-        policy = Perceptron(actor_inputs, [actor.width] + [actor.width // 2] * (actor.layers - 1), actions, silu)
-        values = Perceptron(critic_inputs, [critic.width] * critic.layers, 3, nn.LayerNorm, silu)
-        scores = Perceptron(strides, [discriminator.width] * discriminator.layers, 1, relu)
-    return {
-        "actor": Blueprint(policy, actor.lr, 0),
-        "holding": Blueprint(holding, 3e-3, 0),
-        "critic": Blueprint(values, critic.lr, 0, tau=critic.tau),
-        "discriminator": Blueprint(scores, discriminator.lr, 0),
-    }

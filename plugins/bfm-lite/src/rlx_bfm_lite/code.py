@@ -7,7 +7,7 @@ import rlx
 from rlx_bfm_lite.settings import NearnessSettings
 from rlx_fb.networks import Groups
 
-GROUPS = ("pose", "root_velocity")
+GROUPS = ("pose", "root_velocity", "foot_lift")
 """What B reads."""
 
 _BRISK = (0.2, 0.2, 0.5)
@@ -27,7 +27,7 @@ class Code(nn.Module):
         joints = len(robot.reach)
         self.angles, self.gravity, self.height = slice(joints), slice(joints, joints + 3), joints + 3
         self.velocity = slice(joints + 4, joints + 7)
-        self.size = joints + 8
+        self.lift, self.size = joints + 7, joints + 9
         self.pose = slice(joints + 4)
         self.limb_joints = {joint for limb in robot.limbs for joint in limb}
         self.body_joints = [joint for joint in range(joints) if joint not in self.limb_joints]
@@ -39,14 +39,18 @@ class Code(nn.Module):
         self.brisk = nn.Buffer(torch.tensor(_BRISK))
         costs = [nearness.legs if leg else nearness.trunk for leg in is_leg]
         costs += [*[nearness.tilt] * 3, nearness.height, nearness.forward, nearness.sideways, nearness.turn]
+        costs += [nearness.foot_lift]
+        self.sharp = nearness.sharp
         is_trunk = 1 - is_leg - self.is_limb
-        shares = torch.cat([is_leg / is_leg.sum() + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(7)])
+        shares = torch.cat([is_leg / is_leg.sum() + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(8)])
         weights = torch.tensor([cost.weight for cost in costs]) * shares
         self.weights = nn.Buffer(weights)
         self.squared_scales = nn.Buffer(torch.tensor([cost.scale**2 for cost in costs]))
 
     def forward(self, obs: Groups) -> Tensor:
-        return torch.cat([obs["pose"], self.heading_velocity(obs), torch.zeros_like(obs["pose"][..., :1])], -1)
+        return torch.cat(
+            [obs["pose"], self.heading_velocity(obs), obs["foot_lift"], torch.zeros_like(obs["pose"][..., :1])], -1
+        )
 
     def heading_velocity(self, obs: Groups) -> Tensor:
         return torch.cat([obs["root_velocity"][..., :2], obs["root_velocity"][..., 5:]], -1)
@@ -66,7 +70,8 @@ class Code(nn.Module):
     def nearness(self, b: Tensor, z: Tensor) -> Tensor:
         """1.2 where the codes equal their targets, so that it is seldom below zero."""
         squares = (b[..., :-1] - z[..., :-1]).square()
-        return 1.2 - (squares / (squares + self.squared_scales)) @ self.weights
+        cost = (squares / (squares + self.squared_scales)) @ self.weights
+        return 2 * (-self.sharp * cost).exp() if self.sharp else 1.4 - cost
 
     def has_fallen(self, b: Tensor, z: Tensor) -> Tensor:
         """Whether the base is a third below the prompt's height, or tilted 45 degrees from it."""

@@ -22,10 +22,7 @@ class Demonstrations:
         self.codes = torch.cat([code({name: torch.tensor(x) for name, x in clip.items()}) for clip in clips])
         self._lengths = np.array([len(clip["pose"]) for clip in clips])
         self._starts = np.cumsum(self._lengths) - self._lengths
-        self.clips = [
-            (codes, clip["foot_lift"][:, 0])
-            for codes, clip in zip(self.codes.split(self._lengths.tolist()), clips, strict=True)
-        ]
+        self.clips = self.codes.split(self._lengths.tolist())
         self.last_frame = np.repeat(self._starts + self._lengths - 1, self._lengths)
         """For each frame, the last one of its clip."""
         self._sums = np.concatenate([np.zeros((1, code.size)), self.codes.numpy().cumsum(0, np.float64)])

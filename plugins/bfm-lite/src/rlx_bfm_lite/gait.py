@@ -33,22 +33,22 @@ class Gait(nn.Module):
         swing = _terms(z[..., code.velocity] / self._robot.stride_rate, clock) @ self.harmonics
         return torch.cat([(z + stepping * swing)[..., :-1], stepping], -1)
 
-    def fit(self, clips: Sequence[tuple[Tensor, rlx.Array]], control_period: float, mirror: Reflection) -> None:
-        """By least squares on the frames that walk and their mirror images, given each clip's codes and `foot_lift`."""
+    def fit(self, clips: Sequence[Tensor], control_period: float, mirror: Reflection) -> None:
+        """By least squares on the frames that walk and their mirror images, given the codes of each clip."""
         (code,) = self._code
-        parts = zip(*(self._walking(codes.numpy(), lift, control_period) for codes, lift in clips), strict=True)
+        parts = zip(*(self._walking(codes.numpy(), control_period) for codes in clips), strict=True)
         strides, clock, swing = (torch.from_numpy(np.concatenate(part)).float() for part in parts)
         terms = torch.cat([_terms(strides, clock), _terms(strides * torch.tensor([1, -1, -1]), -clock)]).double()
         swing = torch.cat([swing, mirror(swing)]).double()
         moments = terms.T @ terms + _RIDGE * max(len(terms), 1) * torch.eye(_TERMS)
-        legs = list(self._robot.legs)
+        legs = [*self._robot.legs, code.lift]
         self.harmonics[:, legs] = torch.linalg.solve(moments, terms.T @ swing[:, legs]).to(self.harmonics)
 
-    def _walking(self, codes: rlx.Array, lift: rlx.Array, period: float) -> tuple[rlx.Array, rlx.Array, rlx.Array]:
+    def _walking(self, codes: rlx.Array, period: float) -> tuple[rlx.Array, rlx.Array, rlx.Array]:
         """For the frames that walk: the distance and turn of a stride, its phase as a clock, and the swing."""
         (code,) = self._code
         means = gaussian_filter1d(codes, 0.6 / period, axis=0)
-        lift = hilbert(gaussian_filter1d(lift, 0.08 / period) - gaussian_filter1d(lift, 0.6 / period))
+        lift = hilbert(gaussian_filter1d((codes - means)[:, code.lift], 0.08 / period))
         phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / period, mode="nearest")
         rate = np.gradient(phase) / (2 * np.pi * period)
         velocity = means[:, code.velocity]

@@ -31,4 +31,4 @@ class Reflection:
 def code_mirror(robot: rlx.LeggedSpec) -> rlx.Mirror:
     """Of a code or a prompt."""
     pose = robot.mirrors["pose"]
-    return rlx.Mirror((*pose.order, *range(len(pose.order), len(pose.order) + 4)), (*pose.signs, 1, -1, -1, 1))
+    return rlx.Mirror((*pose.order, *range(len(pose.order), len(pose.order) + 5)), (*pose.signs, 1, -1, -1, -1, 1))

@@ -44,7 +44,7 @@ class Reader(nn.Module):
 
     def __init__(self, groups: tuple[str, ...], robot: rlx.LeggedSpec, code: Code) -> None:
         super().__init__()
-        self.groups, self.code = (*groups, "clock"), code
+        self.groups, self.code = tuple(dict.fromkeys([*groups, "clock"])), code
 
         def runs(joints: tuple[int | None, ...]) -> list[slice]:
             parts = groupby(range(len(joints)), lambda column: joints[column] in code.limb_joints)

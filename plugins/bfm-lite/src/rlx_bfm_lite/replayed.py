@@ -18,8 +18,7 @@ class Replayed:
 
     obs: Groups
     correction: Tensor
-    unchanged: Tensor
-    """The correction that would have repeated the action before."""
+    last_correction: Tensor
     action: Tensor
     """These four are of the first transition."""
     final_obs: Groups
@@ -59,7 +58,7 @@ class Sampler:
         return Replayed(
             obs={name: both[0] for name, both in ends.items()},
             correction=self._correction_mirror.half_(read("extras.correction", states[0])),
-            unchanged=self._correction_mirror.half_(read("extras.unchanged", states[0])),
+            last_correction=self._correction_mirror.half_(read("extras.last_correction", states[0])),
             action=self._action_mirror.half_(read("action", states[0])),
             final_obs={name: both[1] for name, both in ends.items()},
             final_z=self._gait(self.code_mirror.half_(read("extras.next_z", last)), clocks[-1]),

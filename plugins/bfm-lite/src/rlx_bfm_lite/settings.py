@@ -2,12 +2,19 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import rlx
 from rlx_fb.settings import Share
 
-Groups = Annotated[tuple[str, ...], Field(min_length=1)]
+
+def _with_state(groups: tuple[str, ...]) -> tuple[str, ...]:
+    if "state" not in groups:
+        raise ValueError("must include state, which has the joint angles")
+    return groups
+
+
+Groups = Annotated[tuple[str, ...], AfterValidator(_with_state), rlx.Fixed()]
 
 
 class ActorSettings(rlx.Settings):
@@ -83,6 +90,9 @@ class NearnessSettings(rlx.Settings):
     """The sideways speed."""
     turn: Nearness = Nearness(weight=0.6, scale=1.6)
     """The rate of turning."""
+    foot_lift: Nearness = Nearness(weight=0.8, scale=0.04)
+    """How much higher one foot is than the other."""
+    sharp: float = 0
 
 
 class PracticeSettings(rlx.Settings):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import rlx
+from rlx_fb.auxiliary import aux_weights
 from rlx_fb.base import Metrics
 from rlx_fb.trained import Blueprint
 from rlx_fb_cpr.agent import FBCPR
@@ -65,7 +66,4 @@ def _aux_weights(settings: FBCPRAuxSettings, env: rlx.EnvSpec) -> list[float]:
     """The weight of each of the env's auxiliary terms."""
     if not env.aux_terms:
         raise rlx.InputError("agent: FB-CPR-Aux needs auxiliary terms, and the env has none; use agent.type=fb_cpr")
-    for name in settings.aux_weights:
-        if name not in env.aux_terms:
-            raise rlx.InputError(f"agent.aux_weights: the env has no term {name!r}; it has {', '.join(env.aux_terms)}")
-    return [settings.aux_weights.get(name, weight) for name, weight in env.aux_terms.items()]
+    return aux_weights(settings.aux_weights, env)

@@ -22,7 +22,7 @@ def window_sums(codes: Tensor, window: int, decay: float = 1.0) -> Tensor:
 
 
 def means_ahead(codes: Tensor, window: int, decay: float) -> Tensor:
-    """For each step from one frame to the next, the weighted mean of the codes in the window that starts at the next."""
+    """For each step from one frame to the next, the weighted mean of the codes in the window from the next on."""
     codes = codes[..., 1:, :]
     return window_sums(codes, window, decay) / window_sums(torch.ones_like(codes[..., :1]), window, decay)
 

@@ -94,7 +94,7 @@ class G1Settings(rlx.EnvSettings):
     """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
     gains: Annotated[Literal["hard_waist", "soft_waist"], rlx.Fixed()] = "hard_waist"
     """The set of PD gains. A policy works only with the set that it was trained with."""
-    stride_rate: PositiveFloat = 1.5
+    stride_rate: Annotated[PositiveFloat, rlx.Fixed()] = 1.5
     """The turns a second of the group `clock`, in time with which a policy can step."""
     noise: bool = True
     """Adds sensor noise to `state`, and so to `history_actor`."""
