@@ -56,7 +56,7 @@ class BFMLite(Base):
         # Centred near its usual value, so that a free prompt is worth about as much as any other.
         style = freedom * (style_reward(scores) - 0.3)
         aux = (self.settings.aux_coef * batch.aux @ self.aux_weights).clamp(min=-0.5)
-        return torch.stack([self.code.nearness(batch.b[1:], batch.z), style, aux], -1)
+        return torch.stack([self.code.nearness(batch.b[1:], batch.z, batch.loads), style, aux], -1)
 
     def step_discriminator(self, buffers: Mapping[str, Any], z: Tensor, own: Tensor, freedom: Tensor) -> Metrics:
         discriminator = self.networks["discriminator"]
@@ -78,23 +78,28 @@ class BFMLite(Base):
         noise = torch.from_numpy(self.rng.standard_normal(batch.correction.shape, "float32")).to(self.device)
         correction = self.networks["actor"].frozen(final_actor_input, self.bfloat16)
         correction += settings.actor.std / CORRECTION_UNIT / 3 * noise
-        later = critic.target(torch.cat([final_critic_input, correction], 1), self.bfloat16)
+        later = critic.target(torch.cat([final_critic_input, correction], 1), self.bfloat16)[:, :3]
         most = 2 * _VALUE_UNIT / (1 - settings.discount)
         later = later.clamp(-most, most)
         later[:, 0].clamp_(min=0)
         values = critic.online(torch.cat([critic_input, batch.correction], 1), self.bfloat16)
+        values, foreseen = values[:, :3], values[:, 3:]
+        changes = torch.cat([batch.b[1] - batch.b[0], batch.b[-1] - batch.b[0]], 1)
+        changes = changes * (changes.square().mean(0) + 1e-8).rsqrt()
+        mask = torch.cat([1 - self.code.is_limb, torch.ones(9)]).repeat(2)
+        foresight = ((foreseen - changes).square() * mask).mean()
         loss = (values - (_VALUE_UNIT * earned + weight * later)).square().sum(1).mean()
-        descend(loss, critic)
+        descend(loss + settings.critic.foresight * foresight, critic)
         critic.move_target()
         return {
-            "critic_loss": loss,
+            "critic_loss": loss, "foresight": foresight,
             "falls": (has_fallen[0] & ~self.code.has_fallen(batch.b[0], batch.z[0])).float().mean(),
         }
 
     def step_actor(self, actor_input: Tensor, critic_input: Tensor, last_correction: Tensor) -> Metrics:
         settings, actor = self.settings, self.networks["actor"]
         correction = actor.online(actor_input, self.bfloat16)
-        values = self.networks["critic"].frozen(torch.cat([critic_input, correction], 1), self.bfloat16).mean(0)
+        values = self.networks["critic"].frozen(torch.cat([critic_input, correction], 1), self.bfloat16)[:, :3].mean(0)
         size = (CORRECTION_UNIT * correction).square().mean()
         change = (CORRECTION_UNIT * (correction - last_correction)).square().mean()
         loss = settings.actor.action_penalty * size + settings.actor.change_penalty * change

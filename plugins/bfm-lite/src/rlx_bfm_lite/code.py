@@ -40,7 +40,7 @@ class Code(nn.Module):
         costs = [nearness.legs if leg else nearness.trunk for leg in is_leg]
         costs += [*[nearness.tilt] * 3, nearness.height, nearness.forward, nearness.sideways, nearness.turn]
         costs += [nearness.foot_lift]
-        self.sharp = nearness.sharp
+        self.sharp, self.load_cost = nearness.sharp, nearness.swing_load
         is_trunk = 1 - is_leg - self.is_limb
         shares = torch.cat([is_leg / is_leg.sum() + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(8)])
         weights = torch.tensor([cost.weight for cost in costs]) * shares
@@ -67,10 +67,13 @@ class Code(nn.Module):
         """The action whose targets are the prompt's pose."""
         return (z[..., self.angles] / self.reach).clamp(-1, 1)
 
-    def nearness(self, b: Tensor, z: Tensor) -> Tensor:
+    def nearness(self, b: Tensor, z: Tensor, loads: Tensor) -> Tensor:
         """1.2 where the codes equal their targets, so that it is seldom below zero."""
         squares = (b[..., :-1] - z[..., :-1]).square()
         cost = (squares / (squares + self.squared_scales)) @ self.weights
+        lift = z[..., self.lift, None]
+        should_be_up = ((torch.cat([lift, -lift], -1) - 0.01) / 0.02).clamp(0, 1)
+        cost = cost + self.load_cost * (should_be_up * (2 * loads).clamp(max=1).sqrt()).sum(-1)
         return 2 * (-self.sharp * cost).exp() if self.sharp else 1.4 - cost
 
     def has_fallen(self, b: Tensor, z: Tensor) -> Tensor:

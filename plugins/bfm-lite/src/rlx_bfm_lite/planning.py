@@ -18,7 +18,7 @@ _HOLDING_WIDTHS, _HOLDING_LR = [64, 64], 3e-3
 def plan(settings: BFMLiteSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
     if not (env.legged and env.control_period and env.physics_size):
         raise rlx.InputError("agent: bfm_lite needs a legged robot, such as env.type=g1; fb works on any env")
-    groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, "clock", *GROUPS]))
+    groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, "clock", "foot_load", *GROUPS]))
     if missing := [name for name in groups if name not in env.groups]:
         raise rlx.InputError(f"agent: bfm_lite reads {', '.join(missing)}, which env.groups lacks")
     aux_weights(settings.aux_weights, env)
@@ -48,7 +48,7 @@ def blueprints(settings: BFMLiteSettings, robot: rlx.LeggedSpec, code: Code) -> 
     with torch.device("meta"):
         policy = Perceptron(actor_inputs, [actor.width] + [actor.width // 2] * (actor.layers - 1), actions, _silu)
         holding = Perceptron(Inputs(("pose",), code.pose.stop), _HOLDING_WIDTHS, len(robot.reach), _silu)
-        values = Perceptron(critic_inputs, [critic.width] * critic.layers, 3, nn.LayerNorm, _silu)
+        values = Perceptron(critic_inputs, [critic.width] * critic.layers, 3 + 2 * code.size, nn.LayerNorm, _silu)
         scores = Perceptron(Inputs(GROUPS, Strides.size(robot)), [discriminator.width] * discriminator.layers, 1, _relu)
     return {
         "actor": Blueprint(policy, actor.lr, 0),

@@ -28,6 +28,8 @@ class Replayed:
     """Of shape (k + 1, n, d): the code of each state."""
     z: Tensor
     """Of shape (k, n, d)."""
+    loads: Tensor
+    """Of shape (k, n, 2): on the feet, after each transition."""
     aux: Tensor
     """Of shape (k, n, terms)."""
     exists: Tensor
@@ -42,6 +44,7 @@ class Sampler:
         self._groups, self._code, self._device, self._has_aux = groups, code, device, bool(env.aux_terms)
         self._gait = gait
         self._mirrors = {name: Reflection.of(env.legged.mirrors[name], device) for name in groups}
+        self._load_mirror = Reflection.of(env.legged.mirrors["foot_load"], device)
         self._action_mirror = Reflection.of(env.legged.action_mirror, device)
         self._correction_mirror = Reflection(code.from_body @ self._action_mirror.matrix @ code.from_body.T)
         self.code_mirror = Reflection.of(code_mirror(env.legged), device)
@@ -64,6 +67,7 @@ class Sampler:
             final_z=self._gait(self.code_mirror.half_(read("extras.next_z", last)), clocks[-1]),
             b=self.code_mirror.half_(self._code({name: read(f"obs.{name}", states) for name in GROUPS})),
             z=self._gait(self.code_mirror.half_(read("extras.z", transitions)), clocks[:-1]),
+            loads=self._load_mirror.half_(read("obs.foot_load", states[1:])),
             aux=read("info.aux", transitions) if self._has_aux else torch.zeros(steps, rows, 0, device=self._device),
             exists=torch.from_numpy(exists).to(self._device),
             terminated=read("terminated", transitions),

@@ -20,26 +20,26 @@ Groups = Annotated[tuple[str, ...], AfterValidator(_with_state), rlx.Fixed()]
 class ActorSettings(rlx.Settings):
     """The policy, which corrects the pose that its prompt asks for."""
 
-    inputs: Groups = ("state", "last_action", "root_velocity", "balance")
+    inputs: Groups = ("state", "last_action", "root_velocity", "balance", "foot_load")
     """The observation groups that it reads, in order. One must be `state`."""
     width: Annotated[int, Field(ge=2)] = 192
     """Units in the first hidden layer. The others have half as many."""
     layers: PositiveInt = 2
     """Hidden layers."""
-    lr: NonNegativeFloat = 5e-4
+    lr: NonNegativeFloat = 7e-4
     """Adam's learning rate."""
     std: NonNegativeFloat = 0.06
     """Deviation of the noise on actions. Each exploring environment has 0.3 to 1.5 times this, and targets a third."""
-    action_penalty: NonNegativeFloat = 1.25
+    action_penalty: NonNegativeFloat = 0.5
     """Cost of the mean squared correction."""
-    change_penalty: NonNegativeFloat = 2.0
+    change_penalty: NonNegativeFloat = 0.7
     """Cost of the mean squared change from one correction to the next."""
 
 
 class CriticSettings(rlx.Settings):
     """One network that gives the values of the three rewards."""
 
-    inputs: Groups = ("state", "last_action", "root_velocity", "balance")
+    inputs: Groups = ("state", "last_action", "root_velocity", "balance", "foot_load")
     """The observation groups that it reads, in order. One must be `state`."""
     width: Annotated[int, Field(ge=2)] = 192
     """Units in a hidden layer."""
@@ -47,6 +47,7 @@ class CriticSettings(rlx.Settings):
     """Hidden layers."""
     lr: NonNegativeFloat = 1e-3
     """Adam's learning rate."""
+    foresight: float = 1.0
     tau: Share = 0.05
     """How far the target moves at each update."""
 
@@ -84,15 +85,16 @@ class NearnessSettings(rlx.Settings):
     """The direction of gravity."""
     height: Nearness = Nearness(weight=0.1, scale=0.12)
     """Of the base."""
-    forward: Nearness = Nearness(weight=0.8, scale=0.6)
+    forward: Nearness = Nearness(weight=1.5, scale=0.65)
     """The forward speed."""
-    sideways: Nearness = Nearness(weight=0.7, scale=0.6)
+    sideways: Nearness = Nearness(weight=1.3, scale=0.55)
     """The sideways speed."""
-    turn: Nearness = Nearness(weight=0.6, scale=1.6)
+    turn: Nearness = Nearness(weight=1.4, scale=1.5)
     """The rate of turning."""
-    foot_lift: Nearness = Nearness(weight=0.8, scale=0.04)
+    foot_lift: Nearness = Nearness(weight=0.5, scale=0.04)
     """How much higher one foot is than the other."""
-    sharp: float = 0
+    swing_load: float = 0.6
+    sharp: float = 1
 
 
 class PracticeSettings(rlx.Settings):
@@ -132,7 +134,7 @@ class BFMLiteSettings(rlx.Settings):
 
     batch_size: Annotated[int, Field(ge=2)] = 512
     """Transitions per update, in each process."""
-    discount: Annotated[float, Field(ge=0, lt=1)] = 0.96
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.95
     """Discount per transition."""
     return_steps: Annotated[int, Field(ge=1, le=100)] = 3
     """Transitions whose rewards a critic's target sums before it bootstraps."""

@@ -18,6 +18,8 @@ class TrackingSettings(rlx.Settings):
     """Weight of each frame in that window, relative to the one before."""
     fall_penalty: NonNegativeFloat = 0.0
     """Added to the score that a prioritizer gets for a clip which the robot does not complete. `emd` stays as it is."""
+    travel_penalty: NonNegativeFloat = 0.0
+    """Likewise for a clip that moves, times the share of its travel that the robot misses."""
     wrong_prompts: bool = False
     """A control: prompt each episode with another clip than the one it is scored on."""
     num_envs: PositiveInt = 256

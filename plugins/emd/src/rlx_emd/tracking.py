@@ -114,13 +114,16 @@ class Tracking(rlx.Evaluator):
                 metrics[name] = travel_tools.pooled(rows) if name == "travel" else float(np.mean(values))
                 if name not in ("diverged", "completed"):
                     metrics[f"{name}_std"] = float(np.std(values))
-        penalty = self._settings.fall_penalty
-        scores = {name: row["emd"] + penalty * (1 - row.get("completed", 1)) for name, row in results.items()}
+        scores = {name: self._hardness(row) for name, row in results.items()}
         return rlx.Evaluation(
             metrics=metrics,
             scores=scores if _gives_scores(self._settings) else {},
             table=[{"item": name, **row} for name, row in results.items()],
         )
+
+    def _hardness(self, row: dict[str, float]) -> float:
+        fell, missed = 1 - row.get("completed", 1), 1 - max(row.get("travel", 1), 0)
+        return row["emd"] + self._settings.fall_penalty * fell + self._settings.travel_penalty * missed
 
 
 def _film(env: rlx.Env, clip: rlx.Demonstration, states: rlx.Array) -> bytes:

@@ -328,6 +328,10 @@ class G1(rlx.Env):
         bodies = self._bodies.read(worlds) if self._bodies else None
         obs = observations.observe(physics, bodies, self.default_pose, self._computed_groups)
         obs["last_action"] = self._last_action[worlds].copy()
+        if "foot_load" in self._settings.groups:
+            # Forces are those of a step, so a robot that was only just placed has none.
+            has_stepped = self._episode_steps[worlds, None] > 0
+            obs["foot_load"] = np.where(has_stepped, self._penalties.foot_loads()[worlds], np.float32(0))
         if "clock" in self._settings.groups:
             obs["clock"] = observations.clock(self._episode_steps[worlds], self._settings.stride_rate)
         if self._balance:

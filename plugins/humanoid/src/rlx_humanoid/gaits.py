@@ -16,9 +16,9 @@ def _gait(
 ) -> Plan:
     """Speeds are in m/s and rad/s. Longer steps need lower hips, and an arm that hangs swings against its leg."""
     step = forward * step_seconds
-    plan = Plan(width=0.19 if left else 0.21, crouch=0.025 + 0.42 * step**2 + 0.03 * abs(left))
+    plan = Plan(width=0.19 if left else 0.21, crouch=0.012 + 0.42 * step**2 + 0.03 * abs(left))
     plan.move(0.1, 0.9, left_arm=arms[0], right_arm=arms[1])
-    plan.walk(step_seconds, step, left * step_seconds, turn * step_seconds, lift=0.07, both_down=0.2, ramp_steps=3)
+    plan.walk(step_seconds, step, left * step_seconds, turn * step_seconds, lift=0.12, both_down=0.1, ramp_steps=3)
     for name, arm, sign in zip(("left_arm", "right_arm"), arms, (1, -1), strict=True):
         if arm == ARM_DOWN:
             plan.swing(0.6 + step_seconds / 2, 2 * step_seconds, **{name: starter.pitching(sign * 0.8 * step)})

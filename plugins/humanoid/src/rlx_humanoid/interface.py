@@ -67,6 +67,7 @@ def layouts() -> dict[str, list[dict[str, Any]]]:
         "root_velocity": [_part("heading_velocity", 3), _part("heading_angular_velocity", 3)],
         "clock": [_part("clock", 2)],
         "foot_lift": [_part("foot_lift", 1)],
+        "foot_load": [_part("foot_load", 2)],
         "balance": [
             _part("sole_positions", 6),
             _part("sole_normals", 6),

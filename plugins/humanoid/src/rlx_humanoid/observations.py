@@ -9,7 +9,7 @@ import numpy as np
 
 import rlx
 from rlx_humanoid import robot
-from rlx_humanoid.skeleton import from_quaternions
+from rlx_humanoid.skeleton import SOLE_DEPTH, from_quaternions
 from rlx_world import Simulator
 
 GROUP_SIZES = {
@@ -22,6 +22,7 @@ GROUP_SIZES = {
     "balance": 21,
     "clock": 2,
     "foot_lift": 1,
+    "foot_load": 2,
 }
 PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity", "foot_lift")
 """The groups that clips have."""
@@ -105,8 +106,10 @@ def observe(
         obs["privileged_state"] = _join(physics[:, 2:3], in_heading_frame(_body_vectors(bodies), yaw))
     if "foot_lift" in groups:
         assert bodies is not None
-        left, right = bodies.position[2, robot.FEET, :, None]
-        obs["foot_lift"] = left - right
+        height, slope, up = (x[2, robot.FEET, :] for x in (bodies.position, bodies.x_axis, bodies.z_axis))
+        # Of the heel or the toe, whichever is lower, so that rising on tiptoe lifts nothing.
+        left, right = height - SOLE_DEPTH * up + np.minimum(robot.HEEL * slope, robot.TOE * slope)
+        obs["foot_lift"] = (left - right)[:, None]
     return obs
 
 

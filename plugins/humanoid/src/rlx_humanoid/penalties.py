@@ -35,6 +35,7 @@ class Penalties:
         self._feet = np.array([model.body(robot.LINK_NAMES[foot]).id for foot in robot.FEET])
         self._xpos, self._xmat, self._cvel = (simulator.bind(field) for field in ("xpos", "xmat", "cvel"))
         self._centre = simulator.bind("subtree_com")[:, model.body("pelvis").id, None]
+        self._weight = -model.opt.gravity[2] * model.body("pelvis").subtreemass[0]
         self._soft_torque = _SOFT_LIMIT * gains.torque_limit
         self._middle = robot.JOINT_RANGES.mean(axis=1)
         self._soft_reach = _SOFT_LIMIT * (robot.JOINT_RANGES[:, 1] - self._middle)
@@ -42,9 +43,16 @@ class Penalties:
         # A contact sensor reads the force that its body exerts, and a link may have several bodies or none.
         self._link_sensors = -np.equal.outer(CONTACT_LINKS, links).astype(np.float64)
 
+    def foot_loads(self) -> rlx.Array:
+        """The upward force on each foot as a share of the robot's weight, from 0 to 1."""
+        return np.clip(self._forces()[:, :2, 2] / self._weight, 0, 1).astype(np.float32)
+
+    def _forces(self) -> rlx.Array:
+        return self._link_sensors @ self._sensors.reshape(len(self._sensors), -1, 3)
+
     def __call__(self, action_change: rlx.Array) -> rlx.Array:
         """One row per world, one column per entry of `WEIGHTS`."""
-        forces = self._link_sensors @ self._sensors.reshape(len(action_change), -1, 3)
+        forces = self._forces()
         foot_forces, other_forces = forces[:, :2], forces[:, 2:]
         motion = self._cvel[:, self._feet].T
         foot_velocity = velocity_at((self._xpos[:, self._feet] - self._centre).T, motion[:3], motion[3:]).T

@@ -76,6 +76,8 @@ BODY_NAMES = (*LINK_NAMES, "head")
 HEAD_HEIGHT = 0.35
 TORSO = LINK_NAMES.index("torso_link")
 FEET = (LINK_NAMES.index("left_ankle_roll_link"), LINK_NAMES.index("right_ankle_roll_link"))
+HEEL, TOE = -0.05, 0.12
+"""The ends of a sole, in metres along its foot's x axis."""
 
 NUM_JOINTS = len(JOINT_NAMES)
 QPOS_SIZE = 7 + NUM_JOINTS

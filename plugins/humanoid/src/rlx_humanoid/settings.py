@@ -26,7 +26,7 @@ Group = Literal[
     "root_velocity",
     "balance",
     "clock",
-    "foot_lift",
+    "foot_lift", "foot_load",
 ]
 
 

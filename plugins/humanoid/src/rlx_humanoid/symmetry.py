@@ -58,6 +58,7 @@ def _group_mirrors() -> dict[str, rlx.Mirror]:
         # In a mirror, the other foot is lifting.
         "clock": rlx.Mirror((0, 1), (-1, -1)),
         "foot_lift": rlx.Mirror((0,), (-1,)),
+        "foot_load": _each(feet, number),
         "balance": _joined(_each(feet, vector), _each(feet, vector), vector, vector, _each(feet, number), number),
     }
 

@@ -22,7 +22,7 @@ def unread(agent: rlx.TakesPrompts, env: Any, states: rlx.Array) -> rlx.Array:
 
 
 def reward_notices(agent: rlx.TakesPrompts, env: Any, rewards: Sequence[Reward], states: rlx.Array) -> list[str]:
-    """For each reward whose best states lose most of their lead when all that B does not read is made average."""
+    """For each reward whose best states lose nearly all their lead when all that B does not read is made average."""
     states = states[:: -(-len(states) // _STATES)]
     is_unread = unread(agent, env, states)
     averaged = np.where(is_unread, states.mean(axis=0), states)
@@ -30,7 +30,7 @@ def reward_notices(agent: rlx.TakesPrompts, env: Any, rewards: Sequence[Reward],
     notices = []
     for reward, own, left in zip(rewards, before, after, strict=True):
         best = np.argsort(own)[-max(1, round(_BEST_SHARE * len(own))) :]
-        if own[best].mean() - left[best].mean() > 0.5 * (own[best].mean() - own.mean()) > 0:
+        if own[best].mean() - left[best].mean() > 0.8 * (own[best].mean() - own.mean()) > 0:
             notices.append(
                 f"The reward {reward.name} depends mostly on something that this agent's B does not read, such as a "
                 "place or a speed, so its prompt cannot ask for that."
