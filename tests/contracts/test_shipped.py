@@ -8,6 +8,7 @@ import pytest
 import rlx
 from rlx import testing
 from rlx._registry import Registry
+from tests.plugins.bfm_lite import skater
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings
 from tests.plugins.prompts.homing import Plane
@@ -57,12 +58,15 @@ case(
 )
 case("env", "gymnasium", SHORT | {"id": "Pendulum-v1"})
 case("env", "g1", PHYSICS | {"randomization": {"push_interval": (0.04, 0.1)}})
+WALKING = {"groups": ["state", "clock", "foot_lift", "foot_load"], "randomization": {"action_delay": 0.02}}
+case("env", "g1", PHYSICS | WALKING, "walking")
 
 POINT = {"type": Point, "num_envs": 8}
 for agent in ("fb", "fb_cpr", "fb_cpr_aux"):
     buffers = {"replay": {"type": "trajectories", "capacity": 1000}, "expert": {"type": "demonstrations"}}
     settings = agent_settings(agent, expert_rollout_share=0.25, mixed_rollouts=True, z_period=3)
     case("agent", agent, settings, env=POINT, buffers=buffers)
+case("agent", "bfm_lite", skater.AGENT, env={"type": skater.Skater, "num_envs": 8}, buffers=skater.BUFFERS)
 
 TEAM = {"type": "target", "num_envs": 2, "episode_steps": 4}
 TEAM_AGENT = {"chunk_steps": 2, "network": {"width": 8, "graph_width": 8, "message_width": 4, "heads": 1}}

@@ -1,5 +1,7 @@
 import csv
+import itertools
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -180,3 +182,25 @@ def test_the_memory_advice_names_the_envs_where_they_are_the_cause(monkeypatch):
     advice = rlx.check(TOY, ["buffers.replay.capacity=1001", "env.num_envs=1e12"]).notices[-1]
     assert "buffers.replay.capacity (now 1,001)" in advice
     assert "env.num_envs (now 1,000,000,000,000)" in advice
+
+
+def test_with_overlap_the_updates_of_a_step_run_during_the_next(monkeypatch):
+    """Both sides wait for each other, which they can do only if they run at once."""
+    meeting, step, update = threading.Barrier(2, timeout=60), toys.Drift.step, toys.Regressor.update
+    steps, updates = itertools.count(1), itertools.count(1)
+
+    def waiting(work, calls, count):
+        return lambda *arguments: (next(calls) == count and meeting.wait(), work(*arguments))[1]
+
+    monkeypatch.setattr(toys.Drift, "step", waiting(step, steps, 3))
+    monkeypatch.setattr(toys.Regressor, "update", waiting(update, updates, 1))
+    run = rlx.run(TOY, ["train.overlap=true"])
+    np.testing.assert_allclose(run.agent.weights, toys.TRUE_WEIGHTS, atol=0.01)
+    # The three updates of the last step wait for a resume.
+    assert run.summary["updates"] == 84
+    assert rlx.resume(run.folder, ["train.overlap=false", "train.env_steps=124"]).summary["updates"] == 90
+
+
+def test_overlap_keeps_a_budget_of_updates_and_needs_a_replay():
+    assert rlx.run(TOY, ["train.overlap=true", "train.updates=10"]).summary["updates"] == 10
+    assert "train.overlap" in refusal(TOY, *OFFLINE, "train.overlap=true")

@@ -7,6 +7,9 @@ from tests.core.helpers import results, saved_parts
 from tests.integration import tiny
 from tests.integration.stopping import run_until_stopped
 
+OVERLAPPED = tiny.fb_cpr_aux()
+OVERLAPPED["train"]["overlap"] = True
+
 
 def assert_resumes_exactly(recipe, folder, stops):
     whole = rlx.run(recipe, out=folder / "whole")
@@ -29,6 +32,10 @@ def test_fb_cpr_aux_on_the_g1(tmp_path):
     assert_resumes_exactly(tiny.bfm_zero(tmp_path), tmp_path, [("_update", 13)])
 
 
+def test_bfm_lite_which_updates_while_the_g1_steps(tmp_path):
+    assert_resumes_exactly(tiny.bfm_lite(tmp_path), tmp_path, [("_update", 13)])
+
+
 def test_offline_fb(tmp_path):
     source = rlx.run(tiny.fb_cpr_aux(), ["agent.type=fb", "prioritizer=null", "evaluators=null"], tmp_path / "source")
     assert_resumes_exactly(tiny.offline_fb(source.folder), tmp_path, [("_update", 5)])
@@ -39,7 +46,9 @@ def test_defmarl(tmp_path):
     assert_resumes_exactly(tiny.defmarl(), tmp_path, [("_collect", 19), ("_collect", 24)])
 
 
-@pytest.mark.parametrize("recipe", [tiny.fb_cpr_aux(), tiny.defmarl()], ids=["fb_cpr_aux", "defmarl"])
+@pytest.mark.parametrize(
+    "recipe", [tiny.fb_cpr_aux(), OVERLAPPED, tiny.defmarl()], ids=["fb_cpr_aux", "overlapped", "defmarl"]
+)
 def test_an_extended_run_equals_a_longer_one(recipe, tmp_path):
     rlx.run(recipe, out=tmp_path / "whole")
     rlx.run(recipe, ["train.env_steps=112"], tmp_path / "extended")

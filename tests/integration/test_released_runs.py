@@ -31,4 +31,5 @@ def test_it_goes_on_training(stored, tmp_path):
     after = rlx.resume(shutil.copytree(stored, tmp_path / "run"), {"train.env_steps": 2 * before["env_steps"]}).summary
     assert after["env_steps"] == 2 * before["env_steps"]
     assert after["updates"] >= 2 * before["updates"]
-    assert after["first"] == before["first"]
+    # A later release may give more metrics.
+    assert after["first"].items() >= before["first"].items()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rlx_humanoid.gaits import gait_motions
 from rlx_humanoid.motion_files.writing import write_motions
 from rlx_humanoid.starter import starter_motions
 from tests.plugins.defmarl.helpers import SMALL
@@ -17,7 +18,7 @@ def fb_cpr_aux():
 
 
 def bfm_zero(folder):
-    """The shipped recipe, with the G1 and its randomisation, on two short clips that it writes into `folder`."""
+    """The recipe of release 0.1.0, with the G1 and its randomisation, on two short clips that it writes into `folder`."""
     write_motions([replace(motion, qpos=motion.qpos[:60]) for motion in starter_motions()[-2:]], folder / "motions")
     return {
         "extends": "0.1.0/bfm_zero",
@@ -31,6 +32,21 @@ def bfm_zero(folder):
             "state_sample": 64,
             "expert_rollout_steps": 10,
         },
+        "buffers": {"replay": {"capacity": 96}},
+        "train": {"env_steps": 288, "eval_every": 144, "log_every": 48},
+    }
+
+
+def bfm_lite(folder):
+    """The shipped recipe `bfm_zero` in the same way, on a clip that walks and one that stands."""
+    walk = next(motion for motion in gait_motions() if motion.name == "gait_forward_0.7")
+    motions = [replace(walk, qpos=walk.qpos[60:150]), replace(starter_motions()[-1], qpos=walk.qpos[:15])]
+    write_motions(motions, folder / "motions")
+    return {
+        "extends": "bfm_zero",
+        "device": "cpu",
+        "env": {"num_envs": 4, "episode_steps": 13, "threads": 1, "motions": str(folder / "motions")},
+        "agent": {"batch_size": 16, "warmup_steps": 16, "burst_every": 4, "burst_updates": 2, "state_sample": 64},
         "buffers": {"replay": {"capacity": 96}},
         "train": {"env_steps": 288, "eval_every": 144, "log_every": 48},
     }

@@ -30,7 +30,9 @@ class Skater(rlx.Env):
         joints |= {"state": (0, 1, 2), "pose": (0, 1, 2, *[None] * 4)}
         return rlx.EnvSpec(
             num_envs=settings.num_envs,
-            observation_space=spaces.Dict({name: spaces.Box(-np.inf, np.inf, (size,)) for name, size in GROUPS.items()}),
+            observation_space=spaces.Dict(
+                {name: spaces.Box(-np.inf, np.inf, (size,)) for name, size in GROUPS.items()}
+            ),
             action_space=spaces.Box(-1, 1, (3,)),
             episode_steps=EPISODE_STEPS,
             control_period=PERIOD,
@@ -39,7 +41,13 @@ class Skater(rlx.Env):
             demonstration_groups=("pose", "root_velocity", "foot_lift"),
             demonstration_frames={clip.name: len(clip.physics) for clip in CLIPS},
             legged=rlx.LeggedSpec(
-                legs=(0, 1), limbs=((2,),), stride_rate=1, reach=(1, 1, 2), joints=joints, action_mirror=JOINTS, mirrors=MIRRORS
+                legs=(0, 1),
+                limbs=((2,),),
+                stride_rate=1,
+                reach=(1, 1, 2),
+                joints=joints,
+                action_mirror=JOINTS,
+                mirrors=MIRRORS,
             ),
         )
 

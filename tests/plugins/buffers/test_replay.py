@@ -114,3 +114,15 @@ def test_planned_memory_and_too_small_a_capacity():
     assert Trajectories.plan(Trajectories.Settings(capacity=10), spec, STORAGE) == 10 * (4 * (3 + 3 + 1 + 1 + 1) + 3)
     with pytest.raises(rlx.InputError, match="at least 4"):
         Trajectories.plan(Trajectories.Settings(capacity=3), spec, STORAGE)
+
+
+def test_a_sequence_runs_on_until_its_episode_or_the_data_ends():
+    env = Counting([4, 100])
+    buffer = Trajectories(Trajectories.Settings(capacity=24), env, STORAGE, rlx.Context())
+    env.feed(buffer, 30)
+    counts = buffer.read("obs.count", buffer.sample_sequences(200, 3))
+    first = counts[0]
+    # Environment 0 is two steps into its eighth episode.
+    last_step = np.where(first[:, 0] == 1, 30, np.where(first[:, 1] == 7, 2, 4))
+    assert (counts[..., :2] == first[:, :2]).all()
+    np.testing.assert_array_equal(counts[..., 2], np.minimum(first[:, 2] + np.arange(4)[:, None], last_step))

@@ -41,9 +41,9 @@ def agent_settings(name, **changes):
     return {key: value for key, value in settings.items() if key in AGENTS[name].Settings.model_fields}
 
 
-def build(name, seed=0, num_envs=8, steps=30, **changes):
+def build(name, seed=0, num_envs=8, steps=30, action_repeat=1, **changes):
     """An agent with buffers that hold `steps` steps of its explorer."""
-    agent_type, context = AGENTS[name], rlx.Context(seed=seed)
+    agent_type, context = AGENTS[name], rlx.Context(seed=seed, action_repeat=action_repeat)
     settings = agent_type.Settings(**agent_settings(name, **changes))
     env = Point(Point.Settings(num_envs=num_envs), context)
     wanted = agent_type.plan(settings, env.spec).buffers

@@ -40,13 +40,15 @@ def test_actions_are_uniform_in_the_warm_up_and_then_have_unclipped_noise():
     assert (decision.action - follower.act(obs).action).std() == pytest.approx(0.1, abs=0.01)
 
 
-def test_expert_rollouts_follow_a_window_in_exactly_their_share_of_environments():
-    parts = build("fb_cpr", steps=0, expert_rollout_share=0.5, expert_rollout_steps=20)
-    z = tasks(collect(parts, 20))
+@pytest.mark.parametrize("repeat", [1, 3])
+def test_expert_rollouts_follow_a_window_at_its_own_speed_in_exactly_their_share_of_environments(repeat):
+    parts = build("fb_cpr", steps=0, action_repeat=repeat, expert_rollout_share=0.5, expert_rollout_steps=20)
+    frames = range(0, 20, repeat)
+    z = tasks(collect(parts, len(frames)))
     tracking = np.flatnonzero((z[1] != z[0]).any(-1))
     assert len(tracking) == 4
     codes = [parts.agent.goal_prompts(clip.obs)[1:] for clip in parts.env.demonstrations()]
-    means = np.array([[code[u : u + 4].mean(0) for u in range(20)] for code in codes])
+    means = np.array([[code[u : u + 4].mean(0) for u in frames] for code in codes])
     expected = 6**0.5 * means / np.linalg.norm(means, axis=-1, keepdims=True)
     for env in tracking:
         assert np.abs(expected - z[:, env]).max((1, 2)).min() < 1e-5

@@ -57,7 +57,9 @@ def narrow_paper_recipe(folder):
     return recipe
 
 
-@pytest.fixture(scope="module", params=[tiny.bfm_zero, narrow_paper_recipe], ids=["laptop", "paper"])
+@pytest.fixture(
+    scope="module", params=[tiny.bfm_lite, tiny.bfm_zero, narrow_paper_recipe], ids=["lite", "0.1.0", "paper"]
+)
 def g1(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("g1")
     run = rlx.run(request.param(folder), out=folder / "run")

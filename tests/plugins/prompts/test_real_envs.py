@@ -69,6 +69,28 @@ def test_a_motion_is_tracked_to_its_end_though_training_drops_its_last_second(gl
     assert steps == [229, 229, 124, 99]
 
 
+def test_what_b_does_not_read_gets_a_notice(glides, capsys):
+    """Its B reads the joints and the tilt, and neither the place nor the speed."""
+    prompter, _ = glides
+    prompter.reward(lambda physics: 1 / (1 + physics[:, 7] ** 2))
+    prompter.track(np.tile(prompter.goal("long_0").reference, (9, 1)))
+    assert "note:" not in capsys.readouterr().err
+    prompter.reward(lambda physics: np.exp(physics[:, 36]))
+    assert "does not read" in capsys.readouterr().err
+    prompter.track("long")
+    assert "reads no velocity" in capsys.readouterr().err
+
+
+def test_prompts_report_where_the_robot_went(glides):
+    prompter, _ = glides
+    result = prompter.play(prompter.track("long", 100), prompter.reward("move-ego-0-0", 10))
+    motion, reward = result.scores
+    assert result.states[-1, :, 2].max() < 0.4, "an untrained robot falls"
+    assert (motion["completed"], motion["clip_speed"], reward["falls"]) == pytest.approx((0, 0.3, 1), abs=1e-3)
+    assert motion["travel"] < 0.5
+    assert {"forward_speed", "sideways_speed", "turn_rate"} <= reward.keys()
+
+
 def test_motions_whose_names_look_like_those_of_clips_stay_apart(glides):
     assert glides[0].names()["track"] == ["just_over", "long", "take@home", "take@work"]
 

@@ -92,7 +92,8 @@ class BFMLite(Base):
         descend(loss + settings.critic.foresight * foresight, critic)
         critic.move_target()
         return {
-            "critic_loss": loss, "foresight": foresight,
+            "critic_loss": loss,
+            "foresight": foresight,
             "falls": (has_fallen[0] & ~self.code.has_fallen(batch.b[0], batch.z[0])).float().mean(),
         }
 

@@ -26,7 +26,8 @@ Group = Literal[
     "root_velocity",
     "balance",
     "clock",
-    "foot_lift", "foot_load",
+    "foot_lift",
+    "foot_load",
 ]
 
 

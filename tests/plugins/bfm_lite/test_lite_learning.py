@@ -1,0 +1,53 @@
+"""The laptop method learns, through the real loop, what its prompts' poses alone do not give."""
+
+import numpy as np
+import pytest
+
+import rlx
+from tests.plugins.bfm_lite.skater import AGENT, BUFFERS, SAG, Skater
+
+RECIPE = {
+    "device": "cpu",
+    "env": {"type": f"{Skater.__module__}:Skater", "num_envs": 16},
+    "agent": {"type": "bfm_lite", **AGENT, "discount": 0.8, "lr_decay_updates": 2000},
+    "buffers": BUFFERS,
+    "train": {"env_steps": 16_000, "overlap": True},
+}
+ARM, SPEED, TURN = 2, 3, 4
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return rlx.run(RECIPE, out=tmp_path_factory.mktemp("skater") / "run")
+
+
+def final_state(run, prompts):
+    env, actor = run.make_env(0, num_envs=1), run.agent.actor(1)
+    obs = env.start_from(np.zeros((1, 5)))
+    for prompt in prompts:
+        actor.prompt = prompt[None]
+        obs = env.step(actor.act(obs).action).obs
+    return env.physics[0]
+
+
+@pytest.mark.parametrize(("column", "wanted"), [(SPEED, 0.6), (SPEED, -0.4), (TURN, 1.0), (TURN, -1.0)])
+def test_a_reward_that_training_never_saw_sets_the_velocity(run, column, wanted):
+    states = run.agent.visited_states()
+    reward = np.exp(-np.square((states[:, column] - wanted) / 0.2))
+    (prompt,) = run.agent.reward_prompts(run.make_env(0).observe_physics(states), reward[None])
+    assert final_state(run, [prompt] * 30)[column] == pytest.approx(wanted, rel=0.25)
+
+
+def test_a_motion_is_tracked_in_speed_and_with_the_arm_held_against_its_sag(run):
+    clip = run.make_env(0).demonstrations()[1]
+    state = final_state(run, run.agent.tracking_prompts(clip.obs, window=2))
+    assert state[SPEED] == pytest.approx(clip.physics[-1, SPEED], rel=0.25)
+    assert state[ARM] == pytest.approx(clip.physics[-1, ARM], abs=SAG / 3)
+
+
+def test_before_training_the_same_prompts_go_nowhere(tmp_path):
+    run = rlx.run(RECIPE, {"train.env_steps": 0}, tmp_path / "run")
+    clip = run.make_env(0).demonstrations()[1]
+    state = final_state(run, run.agent.tracking_prompts(clip.obs, window=2))
+    assert state[SPEED] == pytest.approx(0, abs=0.01)
+    assert state[ARM] == pytest.approx(clip.physics[-1, ARM] - SAG, abs=0.03)
