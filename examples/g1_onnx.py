@@ -65,6 +65,11 @@ class Controller:
             ]
         )
 
+    def foot_loads(self, model, data):
+        """From the contact sensors of the last physics step, which read the force that a foot exerts."""
+        forces = [-data.sensor(f"{link}/0").data[2] for link in self.meta["feet"]["links"]]
+        return np.clip(np.array(forces) / (-model.opt.gravity[2] * model.body("pelvis").subtreemass[0]), 0, 1)
+
     def sense(self, model, data):
         """Every quantity by name. An actor that is fit for a real robot reads only the first six."""
         mujoco.mj_kinematics(model, data)
@@ -84,6 +89,8 @@ class Controller:
         foot_axes, pelvis = data.xmat[feet].reshape(2, 3, 3), data.body("pelvis")
         soles = data.xpos[feet] + foot_axes @ self.meta["feet"]["offset"] - pelvis.subtree_com
         mujoco.mj_subtreeVel(model, data)
+        ends = np.array([self.meta["feet"].get(end, [0, 0, 0]) for end in ("heel", "toe")])
+        lowest = data.xpos[feet, 2] + (foot_axes[:, 2] @ ends.T).min(axis=1)
         phase = 2 * np.pi * self.meta.get("stride_rate", 0) * self.meta["control_period"] * self.steps
         return {
             "clock": [np.cos(phase), np.sin(phase)],
@@ -103,7 +110,8 @@ class Controller:
             "sole_normals": foot_axes[:, :, 2] @ heading,
             "center_velocity": pelvis.subtree_linvel @ heading,
             "capture_offset": (self.meta["capture_seconds"] * pelvis.subtree_linvel - soles.mean(axis=0)) @ heading,
-            "foot_lift": data.xpos[feet[0], 2] - data.xpos[feet[1], 2],
+            "foot_lift": lowest[0] - lowest[1],
+            "foot_load": self.foot_loads(model, data),
             "foot_heights": data.xpos[feet, 2],
         }
 

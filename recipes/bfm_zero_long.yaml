@@ -1,15 +1,18 @@
-# bfm_zero.yaml with wider networks and six times the steps.
+# bfm_zero.yaml for two hours on two cores, with a policy that reads only what a real G1 senses, and a delay.
 extends: bfm_zero.yaml
 name: bfm_zero_long
 
+env:
+  groups: [state, last_action, history_actor, pose, root_velocity, balance, clock, foot_lift, foot_load]
+  randomization: {action_delay: 0.02}
+
 agent:
-  forward: {width: 96}
-  actor: {width: 192, action_penalty: 0.1}
-  aux_critic: {width: 192}
-  aux_coef: 0.15  # a better critic keeps the robot up with less say
-  lr_decay_updates: 120_000
+  actor: {inputs: [state, last_action, history_actor], width: 256}
+  critic: {width: 256}
+  discount: 0.96
+  lr_decay_updates: 280_000
 
 buffers:
-  replay: {capacity: 1_000_000}
+  replay: {capacity: 200_000}
 
-train: {env_steps: 5_760_000, eval_every: 576_000}
+train: {env_steps: 24_000_000, eval_every: 2_000_000}

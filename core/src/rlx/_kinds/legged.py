@@ -16,11 +16,11 @@ class Mirror:
 class LeggedSpec:
     """A robot with a floating base, and one action for the target angle of each joint.
 
-    Five observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
+    Six observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
     pose, the direction of gravity in the base's frame, and the base's height. `root_velocity` is the base's linear and
     then its angular velocity, in the heading frame. `state` begins with the measured joint angles.
     `clock` is the cosine and sine of a phase that turns once in each stride. `foot_lift` is the height of the feet
-    that step first in a stride, less that of the others.
+    that step first in a stride, less that of the others, and `foot_load` the share of the weight on each of the two.
     """
 
     legs: tuple[int, ...]

@@ -9,11 +9,10 @@ from rlx_bfm_lite.networks import CORRECTION_UNIT, Policy
 from rlx_bfm_lite.practice import Practice
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.threads import torch_threads
+from rlx_bfm_lite.visited import StrideMeans
 from rlx_fb.networks import Groups
-from rlx_fb.recent import RecentRows
 
 _NOISE_MEMORY = 0.5
-_STATES_KEPT_EVERY = 8
 
 
 def tensors(obs: rlx.Obs, names: tuple[str, ...], device: torch.device | None = None) -> Groups:
@@ -43,7 +42,7 @@ class Explorer(rlx.Actor):
     """Follows the prompts of `practice` with noise that is correlated in time, and keeps a sample of the states."""
 
     def __init__(
-        self, settings: BFMLiteSettings, policy: Policy, code: Code, practice: Practice, states: RecentRows, seed: int
+        self, settings: BFMLiteSettings, policy: Policy, code: Code, practice: Practice, states: StrideMeans, seed: int
     ) -> None:
         self._policy, self._code, self._practice, self._states = policy, code, practice, states
         self._threads = settings.threads
@@ -53,7 +52,6 @@ class Explorer(rlx.Actor):
         self._noise = np.zeros((count, len(code.body_joints)), np.float32)
         self._last_correction = np.zeros_like(self._noise)
         self._needs_prompt = np.ones(count, bool)
-        self._transitions = 0
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
         with torch_threads(self._threads):
@@ -77,9 +75,7 @@ class Explorer(rlx.Actor):
             has_fallen = self._code.has_fallen(self._code(tensors(step.next_obs, GROUPS)), self._practice.prompts())
         self._needs_prompt = self._practice.advance(self._rng) | has_fallen.numpy() | step.ended
         self._last_correction[step.ended] = 0
-        if self._transitions % _STATES_KEPT_EVERY == 0:
-            self._states.push(torch.tensor(step.info["physics"]))
-        self._transitions += 1
+        self._states.add(step)
 
     def state_dict(self) -> rlx.State:
         return {
@@ -88,11 +84,12 @@ class Explorer(rlx.Actor):
             "noise": self._noise,
             "last_correction": self._last_correction,
             "needs_prompt": self._needs_prompt,
-            "transitions": self._transitions,
+            "states": self._states.state_dict(),
         }
 
     def load_state_dict(self, state: rlx.State) -> None:
         self._practice.load_state_dict(state["practice"])
         self._rng.bit_generator.state = state["rng"]
         self._noise, self._needs_prompt = state["noise"].copy(), state["needs_prompt"].copy()
-        self._last_correction, self._transitions = state["last_correction"].copy(), state["transitions"]
+        self._last_correction = state["last_correction"].copy()
+        self._states.load_state_dict(state["states"])

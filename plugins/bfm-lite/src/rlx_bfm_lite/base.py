@@ -24,6 +24,7 @@ from rlx_bfm_lite.replayed import Sampler
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
 from rlx_bfm_lite.threads import torch_threads
+from rlx_bfm_lite.visited import StrideMeans
 from rlx_fb.auxiliary import aux_weights
 from rlx_fb.base import Metrics
 from rlx_fb.model import means_ahead
@@ -86,7 +87,8 @@ class Base(rlx.Agent):
             mirror = Reflection.of(code_mirror(self.env.legged), torch.device("cpu"))
             self.gait.fit(self.demonstrations(buffers).clips, self.env.control_period, mirror)
         practice = Practice(settings, self.env, code, self.demonstrations(buffers), context.action_repeat)
-        return Explorer(settings, self.policy, code, practice, self.recent_states, context.seed + 1)
+        states = StrideMeans(self.env, context.action_repeat, self.recent_states)
+        return Explorer(settings, self.policy, code, practice, states, context.seed + 1)
 
     def actor(self, num_envs: int) -> rlx.PromptedActor:
         return Follower(self.policy, num_envs, self.settings.threads)

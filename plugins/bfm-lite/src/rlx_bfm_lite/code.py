@@ -12,11 +12,13 @@ GROUPS = ("pose", "root_velocity", "foot_lift")
 
 _BRISK = (0.2, 0.2, 0.5)
 """Forward and sideways speeds and a rate of turning that each need whole steps."""
+_SWING_FROM, _SWING_RAMP = 0.01, 0.02
+"""The lift, in metres, from which a foot should bear less, and the further lift at which it should bear nothing."""
 _FALL_HEIGHT_SHARE, _FALL_GRAVITY_ERROR = 0.68, 0.76
 
 
 class Code(nn.Module):
-    """B(s) is the pose, the forward and sideways speed, the rate of turning, and a zero.
+    """B(s) is the pose, the forward and sideways speed, the rate of turning, the feet's lift, and a zero.
 
     A prompt is a mean of B over some states. Its last entry is set to 1 if it is steady, as a reward's is: its pose is
     then a mean over many strides, and the robot must take its own steps.
@@ -26,31 +28,29 @@ class Code(nn.Module):
         super().__init__()
         joints = len(robot.reach)
         self.angles, self.gravity, self.height = slice(joints), slice(joints, joints + 3), joints + 3
-        self.velocity = slice(joints + 4, joints + 7)
-        self.lift, self.size = joints + 7, joints + 9
-        self.pose = slice(joints + 4)
+        self.pose, self.velocity, self.lift = slice(joints + 4), slice(joints + 4, joints + 7), joints + 7
+        self.size = joints + 9
         self.limb_joints = {joint for limb in robot.limbs for joint in limb}
         self.body_joints = [joint for joint in range(joints) if joint not in self.limb_joints]
         """Those that the actor corrects: the legs and the trunk."""
         self.from_body = nn.Buffer(torch.eye(joints)[self.body_joints])
         self.is_limb = nn.Buffer(1 - self.from_body.sum(0))
-        is_leg = torch.tensor([float(joint in robot.legs) for joint in range(joints)])
-        self.reach = nn.Buffer(torch.tensor(robot.reach))
+        self.reach = nn.Buffer(torch.tensor(robot.reach, dtype=torch.float32))
         self.brisk = nn.Buffer(torch.tensor(_BRISK))
-        costs = [nearness.legs if leg else nearness.trunk for leg in is_leg]
-        costs += [*[nearness.tilt] * 3, nearness.height, nearness.forward, nearness.sideways, nearness.turn]
-        costs += [nearness.foot_lift]
-        self.sharp, self.load_cost = nearness.sharp, nearness.swing_load
+
+        is_leg = torch.tensor([float(joint in robot.legs) for joint in range(joints)])
         is_trunk = 1 - is_leg - self.is_limb
         shares = torch.cat([is_leg / is_leg.sum() + is_trunk / is_trunk.sum().clamp(min=1), torch.ones(8)])
-        weights = torch.tensor([cost.weight for cost in costs]) * shares
-        self.weights = nn.Buffer(weights)
+        costs = [nearness.legs if leg else nearness.trunk for leg in is_leg]
+        costs += [*[nearness.tilt] * 3, nearness.height]
+        costs += [nearness.forward, nearness.sideways, nearness.turn, nearness.foot_lift]
+        self.weights = nn.Buffer(torch.tensor([cost.weight for cost in costs]) * shares)
         self.squared_scales = nn.Buffer(torch.tensor([cost.scale**2 for cost in costs]))
+        self._load_cost = nearness.swing_load
 
     def forward(self, obs: Groups) -> Tensor:
-        return torch.cat(
-            [obs["pose"], self.heading_velocity(obs), obs["foot_lift"], torch.zeros_like(obs["pose"][..., :1])], -1
-        )
+        lift = obs["foot_lift"]
+        return torch.cat([obs["pose"], self.heading_velocity(obs), lift, torch.zeros_like(lift)], -1)
 
     def heading_velocity(self, obs: Groups) -> Tensor:
         return torch.cat([obs["root_velocity"][..., :2], obs["root_velocity"][..., 5:]], -1)
@@ -68,13 +68,14 @@ class Code(nn.Module):
         return (z[..., self.angles] / self.reach).clamp(-1, 1)
 
     def nearness(self, b: Tensor, z: Tensor, loads: Tensor) -> Tensor:
-        """1.2 where the codes equal their targets, so that it is seldom below zero."""
+        """2 where the codes equal their targets, and never below 0, so that a fall never pays."""
         squares = (b[..., :-1] - z[..., :-1]).square()
         cost = (squares / (squares + self.squared_scales)) @ self.weights
+        # A foot has to be unloaded before it can lift, and until then its height gives no gradient.
         lift = z[..., self.lift, None]
-        should_be_up = ((torch.cat([lift, -lift], -1) - 0.01) / 0.02).clamp(0, 1)
-        cost = cost + self.load_cost * (should_be_up * (2 * loads).clamp(max=1).sqrt()).sum(-1)
-        return 2 * (-self.sharp * cost).exp() if self.sharp else 1.4 - cost
+        should_be_up = ((torch.cat([lift, -lift], -1) - _SWING_FROM) / _SWING_RAMP).clamp(0, 1)
+        cost = cost + self._load_cost * (should_be_up * (2 * loads).clamp(max=1).sqrt()).sum(-1)
+        return 2 * (-cost).exp()
 
     def has_fallen(self, b: Tensor, z: Tensor) -> Tensor:
         """Whether the base is a third below the prompt's height, or tilted 45 degrees from it."""

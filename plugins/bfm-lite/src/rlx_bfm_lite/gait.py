@@ -23,19 +23,19 @@ class Gait(nn.Module):
 
     def __init__(self, robot: rlx.LeggedSpec, code: Code) -> None:
         super().__init__()
-        self._robot, self._code = robot, [code]
+        self._robot, self.code = robot, code
         self.harmonics = nn.Buffer(torch.zeros(_TERMS, code.size))
 
     def forward(self, z: Tensor, clock: Tensor) -> Tensor:
         """The target: what the robot should be near at this moment. Its last entry says how much it is stepping."""
-        (code,) = self._code
+        code = self.code
         stepping = code.stepping(z)
         swing = _terms(z[..., code.velocity] / self._robot.stride_rate, clock) @ self.harmonics
         return torch.cat([(z + stepping * swing)[..., :-1], stepping], -1)
 
     def fit(self, clips: Sequence[Tensor], control_period: float, mirror: Reflection) -> None:
         """By least squares on the frames that walk and their mirror images, given the codes of each clip."""
-        (code,) = self._code
+        code = self.code
         parts = zip(*(self._walking(codes.numpy(), control_period) for codes in clips), strict=True)
         strides, clock, swing = (torch.from_numpy(np.concatenate(part)).float() for part in parts)
         terms = torch.cat([_terms(strides, clock), _terms(strides * torch.tensor([1, -1, -1]), -clock)]).double()
@@ -46,14 +46,16 @@ class Gait(nn.Module):
 
     def _walking(self, codes: rlx.Array, period: float) -> tuple[rlx.Array, rlx.Array, rlx.Array]:
         """For the frames that walk: the distance and turn of a stride, its phase as a clock, and the swing."""
-        (code,) = self._code
+        code = self.code
         means = gaussian_filter1d(codes, 0.6 / period, axis=0)
         lift = hilbert(gaussian_filter1d((codes - means)[:, code.lift], 0.08 / period))
         phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / period, mode="nearest")
         rate = np.gradient(phase) / (2 * np.pi * period)
         velocity = means[:, code.velocity]
         walks = (rate > _STRIDE_RATES[0]) & (rate < _STRIDE_RATES[1]) & (np.abs(lift) > _LEAST_LIFT)
-        walks &= (np.abs(velocity) < _FASTEST).all(1) & (code.briskness(torch.from_numpy(velocity)).numpy()[:, 0] >= 1)
+        walks &= (np.abs(velocity) < _FASTEST).all(1) & (
+            code.briskness(torch.from_numpy(velocity).to(code.brisk)).cpu().numpy()[:, 0] >= 1
+        )
         clock = np.column_stack([np.cos(phase), np.sin(phase)])
         return velocity[walks] / rate[walks, None], clock[walks], (codes - means)[walks]
 

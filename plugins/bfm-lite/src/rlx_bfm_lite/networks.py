@@ -14,6 +14,8 @@ from rlx_fb.networks import Groups, Inputs, Network
 
 CORRECTION_UNIT = 0.2
 """The networks' unit of action, in which useful corrections are about 1."""
+REWARDS = ("nearness", "style", "aux")
+"""The critic's first outputs are the values of these."""
 
 _LARGEST_INPUT = 6.0
 _LEAST_SHARE = 1e-3

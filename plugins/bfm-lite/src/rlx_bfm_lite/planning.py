@@ -5,7 +5,7 @@ from torch import nn
 
 import rlx
 from rlx_bfm_lite.code import GROUPS, Code
-from rlx_bfm_lite.networks import Perceptron, Reader
+from rlx_bfm_lite.networks import REWARDS, Perceptron, Reader
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
 from rlx_fb.auxiliary import aux_weights
@@ -48,7 +48,9 @@ def blueprints(settings: BFMLiteSettings, robot: rlx.LeggedSpec, code: Code) -> 
     with torch.device("meta"):
         policy = Perceptron(actor_inputs, [actor.width] + [actor.width // 2] * (actor.layers - 1), actions, _silu)
         holding = Perceptron(Inputs(("pose",), code.pose.stop), _HOLDING_WIDTHS, len(robot.reach), _silu)
-        values = Perceptron(critic_inputs, [critic.width] * critic.layers, 3 + 2 * code.size, nn.LayerNorm, _silu)
+        values = Perceptron(
+            critic_inputs, [critic.width] * critic.layers, len(REWARDS) + 2 * code.size, nn.LayerNorm, _silu
+        )
         scores = Perceptron(Inputs(GROUPS, Strides.size(robot)), [discriminator.width] * discriminator.layers, 1, _relu)
     return {
         "actor": Blueprint(policy, actor.lr, 0),

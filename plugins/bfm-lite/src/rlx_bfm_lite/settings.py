@@ -1,4 +1,4 @@
-"""The settings of `bfm_lite`. A key that FB-CPR-Aux has too means the same here."""
+"""The settings of `bfm_lite`."""
 
 from typing import Annotated, Literal
 
@@ -28,9 +28,9 @@ class ActorSettings(rlx.Settings):
     """Hidden layers."""
     lr: NonNegativeFloat = 7e-4
     """Adam's learning rate."""
-    std: NonNegativeFloat = 0.06
+    std: NonNegativeFloat = 0.085
     """Deviation of the noise on actions. Each exploring environment has 0.3 to 1.5 times this, and targets a third."""
-    action_penalty: NonNegativeFloat = 0.5
+    action_penalty: NonNegativeFloat = 0.6
     """Cost of the mean squared correction."""
     change_penalty: NonNegativeFloat = 0.7
     """Cost of the mean squared change from one correction to the next."""
@@ -47,8 +47,9 @@ class CriticSettings(rlx.Settings):
     """Hidden layers."""
     lr: NonNegativeFloat = 1e-3
     """Adam's learning rate."""
-    foresight: float = 1.0
-    tau: Share = 0.05
+    foresight_coef: NonNegativeFloat = 1.0
+    """Weight of the loss of predicting how the pose and the velocity change."""
+    tau: Share = 0.08
     """How far the target moves at each update."""
 
 
@@ -75,26 +76,26 @@ class Nearness(rlx.Settings):
 
 
 class NearnessSettings(rlx.Settings):
-    """The reward for being near the prompt is 1 less these costs."""
+    """The reward for being near the prompt is 2 exp(-c), where c is the sum of these costs."""
 
-    legs: Nearness = Nearness(weight=0.8, scale=0.35)
+    legs: Nearness = Nearness(weight=1.7, scale=0.4)
     """The angles of the legs' joints."""
-    trunk: Nearness = Nearness(weight=0.1, scale=0.3)
+    trunk: Nearness = Nearness(weight=0.15, scale=0.3)
     """The angles of the joints that are in neither a leg nor a limb, such as the waist's."""
-    tilt: Nearness = Nearness(weight=0.2, scale=0.25)
+    tilt: Nearness = Nearness(weight=0.15, scale=0.25)
     """The direction of gravity."""
     height: Nearness = Nearness(weight=0.1, scale=0.12)
     """Of the base."""
-    forward: Nearness = Nearness(weight=1.5, scale=0.65)
+    forward: Nearness = Nearness(weight=1.6, scale=0.6)
     """The forward speed."""
-    sideways: Nearness = Nearness(weight=1.3, scale=0.55)
+    sideways: Nearness = Nearness(weight=1.3, scale=0.5)
     """The sideways speed."""
-    turn: Nearness = Nearness(weight=1.4, scale=1.5)
+    turn: Nearness = Nearness(weight=1.5, scale=1.35)
     """The rate of turning."""
-    foot_lift: Nearness = Nearness(weight=0.5, scale=0.04)
+    foot_lift: Nearness = Nearness(weight=0.35, scale=0.04)
     """How much higher one foot is than the other."""
-    swing_load: float = 0.6
-    sharp: float = 1
+    swing_load: NonNegativeFloat = 0.42
+    """The cost of bearing weight on the foot that should be in the air."""
 
 
 class PracticeSettings(rlx.Settings):
@@ -126,7 +127,7 @@ class BFMLiteSettings(rlx.Settings):
     critic: CriticSettings = CriticSettings()
     """The values of nearness to the prompt, of the discriminator's reward and of the auxiliary reward."""
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
-    """Shapes the gait where a prompt leaves the legs free."""
+    """Judges the steps that the robot takes under a steady prompt."""
     nearness: NearnessSettings = NearnessSettings()
     """How much each quantity of a prompt counts."""
     practice: PracticeSettings = PracticeSettings()
@@ -136,12 +137,12 @@ class BFMLiteSettings(rlx.Settings):
     """Transitions per update, in each process."""
     discount: Annotated[float, Field(ge=0, lt=1)] = 0.95
     """Discount per transition."""
-    return_steps: Annotated[int, Field(ge=1, le=100)] = 3
+    return_steps: Annotated[int, Field(ge=1, le=100)] = 4
     """Transitions whose rewards a critic's target sums before it bootstraps."""
     reg_coef: NonNegativeFloat = 0.0
-    """Weight of the discriminator's value in the actor's loss. At 0 the discriminator is not trained."""
+    """Weight of the discriminator's reward. At 0 the discriminator is not trained."""
     aux_coef: NonNegativeFloat = 0.03
-    """Weight of the auxiliary value in the actor's loss."""
+    """Weight of the auxiliary reward."""
     aux_weights: dict[str, float] = Field(default_factory=dict)
     """Reward per unit of an auxiliary term, by name. Other terms keep the weight that the env suggests."""
     expert_window: PositiveInt = 8
@@ -152,8 +153,8 @@ class BFMLiteSettings(rlx.Settings):
     """Of the hidden layers in updates; weights and outputs stay in float32. `auto` is bfloat16 where it is fast."""
     threads: NonNegativeInt = 1
     """PyTorch's threads while the agent acts and learns; 0 leaves them as they are. More would slow the physics."""
-    state_sample: NonNegativeInt = 100_000
-    """Physics states kept with the weights, from which reward prompts are inferred."""
+    state_sample: NonNegativeInt = 40_000
+    """Physics states kept with the weights, each the mean of a stride, from which reward prompts are inferred."""
 
     warmup_steps: NonNegativeInt = 5_000
     """Transitions before the first update, in each process."""

@@ -7,6 +7,7 @@ from rlx_humanoid import balance, observations, robot, states
 from rlx_humanoid.mesh_free import mesh_free_spec
 from rlx_humanoid.model import fit_to_task
 from rlx_humanoid.settings import G1Settings
+from rlx_humanoid.skeleton import SOLE_DEPTH
 
 
 def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str, Any]:
@@ -27,7 +28,12 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "substeps": robot.SUBSTEPS,
         "link_names": list(robot.LINK_NAMES),
         "head": {"link": robot.LINK_NAMES[robot.TORSO], "offset": [0, 0, robot.HEAD_HEIGHT]},
-        "feet": {"links": [robot.LINK_NAMES[foot] for foot in robot.FEET], "offset": [balance.SOLE_AHEAD, 0, 0]},
+        "feet": {
+            "links": [robot.LINK_NAMES[foot] for foot in robot.FEET],
+            "offset": [balance.SOLE_AHEAD, 0, 0],
+            "heel": [robot.HEEL, 0, -SOLE_DEPTH],
+            "toe": [robot.TOE, 0, -SOLE_DEPTH],
+        },
         "capture_seconds": balance.TIME_CONSTANT,
         "stride_rate": settings.stride_rate,
         "observations": {name: layouts()[name] for name in settings.groups},
