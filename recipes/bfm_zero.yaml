@@ -4,7 +4,7 @@ name: bfm_zero
 
 env:
   type: g1
-  num_envs: 128
+  num_envs: 256
   motions: starter_gaits  # or a file, folder or glob
   groups: [state, last_action, pose, root_velocity, balance, clock, foot_lift, foot_load]
   default_pose: motions_mean
@@ -19,7 +19,7 @@ env:
 agent:
   type: bfm_lite
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
-  lr_decay_updates: 42_000  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 35_000  # the whole run: scale it with train.env_steps
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}  # a larger one holds on to the first falls for too long
@@ -30,4 +30,5 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-train: {action_repeat: 2, overlap: true, env_steps: 3_584_000, eval_every: 896_000}
+# A slow machine stops at the time limit, and `rlx resume RUN train.minutes=null` then does the rest.
+train: {action_repeat: 2, overlap: true, env_steps: 3_584_000, minutes: 14.5, eval_every: 896_000}

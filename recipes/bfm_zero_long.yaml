@@ -10,9 +10,9 @@ agent:
   actor: {inputs: [state, last_action, history_actor], width: 256}
   critic: {width: 256}
   discount: 0.96
-  lr_decay_updates: 280_000
+  lr_decay_updates: 300_000
 
 buffers:
   replay: {capacity: 200_000}
 
-train: {env_steps: 24_000_000, eval_every: 2_000_000}
+train: {env_steps: 30_720_000, minutes: 120, eval_every: 2_560_000}

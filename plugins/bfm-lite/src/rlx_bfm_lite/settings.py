@@ -158,7 +158,7 @@ class BFMLiteSettings(rlx.Settings):
 
     warmup_steps: NonNegativeInt = 5_000
     """Transitions before the first update, in each process."""
-    burst_every: PositiveInt = 128
+    burst_every: PositiveInt = 256
     """Transitions between bursts of updates, in each process."""
-    burst_updates: PositiveInt = 3
+    burst_updates: PositiveInt = 5
     """Updates in a burst. A step of all environments brings at most one, so raise this with env.num_envs."""
