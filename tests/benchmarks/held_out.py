@@ -1,6 +1,6 @@
-"""Trains the G1 on some LAFAN1 files and scores it, beside its controls, on files that it has not seen.
+"""Trains the G1 on some LAFAN1 files and scores it on files that it has not seen.
 
-    python -m tests.benchmarks.held_out LAFAN1 OUT [--tune] [--recipe RECIPE] [key=value ...]
+    python -m tests.benchmarks.held_out LAFAN1 OUT [--tune] [--controls] [--recipe RECIPE] [key=value ...]
 
 Three files are kept for final scores. With --tune they are left out altogether, and two of the others are scored.
 A run that is already in OUT is resumed.
@@ -8,13 +8,11 @@ A run that is already in OUT is resumed.
 
 import argparse
 import shutil
-from contextlib import closing
 from pathlib import Path
-
-import numpy as np
 
 import rlx
 from tests.benchmarks.tracking_baselines import print_curve, print_scores, score_with_controls
+from tests.benchmarks.walking import report
 
 FINAL = {"dance1_subject3", "fight1_subject3", "walk2_subject1"}
 TUNING = {"dance1_subject2", "walk3_subject3"}
@@ -27,19 +25,6 @@ def gather(files, names, folder):
     return str(folder)
 
 
-def share_standing(run, episodes=32):
-    """The share of episodes in which the reward prompt move-ego-0-0 keeps the robot upright at every step of 10 s."""
-    with closing(run.make_env(0, num_envs=episodes)) as env:
-        states, starts, actor = run.agent.visited_states(), env.task_starts(), run.agent.actor(episodes)
-        prompt = run.agent.reward_prompts(env.observe_physics(states), env.rewards(["move-ego-0-0"], states))
-        actor.prompt = prompt.repeat(episodes, axis=0)
-        obs, is_up = env.start_from(starts), np.ones(episodes, bool)
-        for _ in range(round(10 / env.spec.control_period)):
-            step = env.step(actor.act(obs).action)
-            obs, is_up = step.obs, is_up & env.upright(step.info["physics"], starts)
-    return is_up.mean()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("lafan1", type=Path)
@@ -47,6 +32,8 @@ def main():
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--recipe", default="bfm_zero")
+    parser.add_argument("--episodes", type=int, default=20)
+    parser.add_argument("--controls", action="store_true")
     args = parser.parse_intermixed_args()
     files = {path.stem: path for path in args.lafan1.glob("*.csv")}
     if missing := (FINAL | TUNING) - files.keys():
@@ -62,8 +49,9 @@ def main():
     print(f"On the training files, in {run.summary['seconds'] / 60:.1f} minutes:")
     print_curve(run)
     print(f"\nOn {', '.join(sorted(scored))}:")
-    print_scores(score_with_controls(run, unseen))
-    print(f"\nmove-ego-0-0 stands for 10 s in {share_standing(run):.0%} of the episodes.")
+    report(run, unseen, args.episodes)
+    if args.controls:
+        print_scores(score_with_controls(run, unseen))
 
 
 if __name__ == "__main__":

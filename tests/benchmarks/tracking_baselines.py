@@ -66,10 +66,11 @@ def print_scores(results):
 
 
 def print_curve(run):
-    print("| env_steps | EMD | upright |\n|---|---|---|")
+    print("| env_steps | completed | travel | EMD |\n|---|---|---|---|")
     for row in run.history():
         if "eval/tracking/emd" in row:
-            print(f"| {row['step']:,} | {row['eval/tracking/emd']:.3f} | {row['eval/tracking/upright']:.3f} |")
+            cells = (f"{row.get(f'eval/tracking/{name}', np.nan):.2f}" for name in ("completed", "travel", "emd"))
+            print(f"| {row['step']:,} | {' | '.join(cells)} |")
 
 
 def main():

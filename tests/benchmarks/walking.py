@@ -1,9 +1,10 @@
 """Scores a stored G1 run on what a viewer would see: reward prompts for speeds, the gait, and the 38 tasks.
 
-python -m tests.benchmarks.walking RUN [--motions PATH] [--episodes N]
+python -m tests.benchmarks.walking RUN [--motions PATH] [--episodes N] [--hold STEPS]
 """
 
 import argparse
+import itertools
 from contextlib import closing
 
 import numpy as np
@@ -50,20 +51,23 @@ def gait(states):
 
 
 def score_commands(run, episodes):
-    print(
-        "\n| Reward | Asked | Got | Falls | Within 35% | Within 20% | Strides a second | Swing |\n" + "|---" * 8 + "|"
-    )
+    header = ["Reward", "Asked", "Got", "Drift", "Falls", "Within 35%", "Within 20%", "Strides a second", "Swing"]
+    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
     with Prompter(run, episodes=episodes) as prompter, closing(run.make_env(0, num_envs=1)) as env:
         for prompt, wanted in zip(prompter.rewards(list(COMMANDS)), COMMANDS.values(), strict=True):
             played = prompter.play(prompt).states.swapaxes(0, 1)
             *velocity, falls = np.array([list(travel_tools.moving(env, each).values()) for each in played]).T
             axis = np.abs(wanted).argmax()
-            # A drift across the asked direction is an error too.
-            compared = slice(2, 3) if axis == 2 else slice(2)
-            errors = np.linalg.norm((np.transpose(velocity) - wanted)[:, compared], axis=1) / abs(wanted[axis])
+            errors = np.abs(velocity[axis] / wanted[axis] - 1)
+            drift = np.linalg.norm([velocity[other] for other in (0, 1) if other != axis], axis=0).mean()
             shares = [falls.mean(), *(np.mean((errors <= most) & (falls == 0)) for most in (0.35, 0.2))]
             strides, swing = np.median([gait(each) for each in played], axis=0)
-            cells = [f"{wanted[axis]}", f"{velocity[axis].mean():.2f}", *(f"{share:.0%}" for share in shares)]
+            cells = [
+                f"{wanted[axis]}",
+                f"{velocity[axis].mean():.2f}",
+                f"{drift:.2f}",
+                *(f"{share:.0%}" for share in shares),
+            ]
             print(f"| {prompt.name} | {' | '.join(cells)} | {strides:.2f} | {swing:.2f} |")
         like = [clip.physics for clip in env.demonstrations() if is_walk_at(env, clip.physics, 0.7)]
     if like:
@@ -110,6 +114,25 @@ def score_tracking(run, motions):
     print(f"| all | {len(result.table)} | {' | '.join(overall)} |")
 
 
+def holding(run, steps):
+    """Makes the run's actors keep each action for several steps, as training does."""
+    make_actor = run.agent.actor
+
+    def holding_actor(num_envs):
+        actor, calls = make_actor(num_envs), itertools.count()
+        act, decisions = actor.act, {}
+
+        def held(obs):
+            if next(calls) % steps == 0:
+                decisions["last"] = act(obs)
+            return decisions["last"]
+
+        actor.act = held
+        return actor
+
+    run.agent.actor = holding_actor
+
+
 def report(run, motions, episodes):
     score_tracking(run, motions)
     score_commands(run, episodes)
@@ -121,8 +144,11 @@ def main():
     parser.add_argument("run")
     parser.add_argument("--motions", help="to track, in place of the run's own")
     parser.add_argument("--episodes", type=int, default=20, help="of each speed; the 38 tasks get a quarter")
+    parser.add_argument("--hold", type=int, default=1, help="steps for which each action is kept")
     args = parser.parse_args()
-    report(rlx.load(args.run), args.motions, args.episodes)
+    run = rlx.load(args.run)
+    holding(run, args.hold)
+    report(run, args.motions, args.episodes)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def fb_cpr_aux():
 
 
 def bfm_zero(folder):
-    """The recipe of release 0.1.0, with the G1 and its randomisation, on two short clips that it writes into `folder`."""
+    """The recipe of release 0.1.0, with the G1, on two short clips that it writes into `folder`."""
     write_motions([replace(motion, qpos=motion.qpos[:60]) for motion in starter_motions()[-2:]], folder / "motions")
     return {
         "extends": "0.1.0/bfm_zero",

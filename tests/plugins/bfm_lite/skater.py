@@ -21,7 +21,8 @@ MIRRORS = {
 class Skater(rlx.Env):
     """A state is the three angles, the forward speed and the rate of turning.
 
-    Its clips travel with straight legs, which it cannot do. So the pose of a prompt alone gets it nowhere.
+    Its clips travel with straight legs and stand with bent ones, which it cannot do.
+    So the pose of a prompt alone gets it nowhere.
     """
 
     @classmethod
@@ -114,12 +115,13 @@ def observe(physics):
     return {"pose": pose, "root_velocity": velocity, "foot_lift": np.zeros((rows, 1), np.float32)}
 
 
-def clip(name, arm, speed):
-    physics = np.float32([(0, 0, arm + 0.3 * np.sin(frame / 20), speed, 0) for frame in range(80)])
+def clip(name, arm, speed, legs=(0, 0)):
+    physics = np.float32([(*legs, arm + 0.3 * np.sin(frame / 20), speed, 0) for frame in range(80)])
     return rlx.Demonstration(name=name, obs=observe(physics), physics=physics)
 
 
 CLIPS = [clip("stand", 0, 0), clip("forward", 0.6, 0.5), clip("back", -0.6, -0.3)]
+CLIPS += [clip(f"bent {legs}", 0, 0, legs) for legs in [(0.3, 0.3), (-0.3, -0.3), (0.3, -0.3)]]
 
 NETWORK = {"inputs": ["state", "root_velocity"], "width": 32}
 AGENT = {

@@ -9,7 +9,7 @@ from tests.plugins.bfm_lite.skater import AGENT, BUFFERS, SAG, Skater
 RECIPE = {
     "device": "cpu",
     "env": {"type": f"{Skater.__module__}:Skater", "num_envs": 16},
-    "agent": {"type": "bfm_lite", **AGENT, "discount": 0.8, "lr_decay_updates": 2000},
+    "agent": {"type": "bfm_lite", **AGENT, "discount": 0.7, "return_steps": 1, "lr_decay_updates": 2000},
     "buffers": BUFFERS,
     "train": {"env_steps": 16_000, "overlap": True},
 }

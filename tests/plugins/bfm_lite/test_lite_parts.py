@@ -10,6 +10,7 @@ import rlx
 from rlx_bfm_lite.agent import BFMLite
 from rlx_bfm_lite.code import Code
 from rlx_bfm_lite.gait import Gait
+from rlx_bfm_lite.inference import reward_prompts
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_bfm_lite.replayed import discounted
 from rlx_bfm_lite.settings import BFMLiteSettings, NearnessSettings
@@ -87,6 +88,12 @@ def test_prompts_are_means_of_the_code_and_only_a_rewards_is_steady():
     np.testing.assert_allclose(prompt, code(arm=(arm[3] + 3 * arm[30]) / 4, velocity=(0.5, 0, 0), steady=1), atol=1e-6)
     with pytest.raises(rlx.InputError, match="other than zero"):
         agent.reward_prompts(frames, 0 * rewards)
+
+
+def test_a_limb_takes_one_rewarding_pose_and_not_the_mean_of_two():
+    codes = torch.stack([code(arm=arm, velocity=(speed, 0, 0)) for arm, speed in [(2, 0), (2.1, 0), (-2, 0.9), (0, 5)]])
+    (prompt,) = reward_prompts(codes, torch.tensor([[1.0, 1, 1, 0]]), SPEC.legged, weighted=True)
+    np.testing.assert_allclose(prompt, code(arm=2.05, velocity=(0.3, 0, 0), steady=1), atol=1e-3)
 
 
 def test_what_it_cannot_train_on_is_refused_with_the_reason():

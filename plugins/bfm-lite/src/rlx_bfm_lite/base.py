@@ -11,7 +11,7 @@ from torch import Tensor
 
 import rlx
 from rlx import torch_tools
-from rlx_bfm_lite import planning
+from rlx_bfm_lite import inference, planning
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.demonstrations import Demonstrations
@@ -29,7 +29,6 @@ from rlx_fb.auxiliary import aux_weights
 from rlx_fb.base import Metrics
 from rlx_fb.model import means_ahead
 from rlx_fb.networks import Groups
-from rlx_fb.objectives import mean_weights
 from rlx_fb.recent import RecentRows
 from rlx_fb.trained import Trained, decay_rates, uses_bfloat16
 
@@ -113,12 +112,9 @@ class Base(rlx.Agent):
         return means_ahead(self._host_code(tensors(frames, GROUPS)), window, decay).numpy()
 
     def reward_prompts(self, obs: rlx.Obs, rewards: rlx.Array, weighted: bool = True) -> rlx.Array:
-        values = torch.tensor(rewards, dtype=torch.float32)
-        # The weighting then finds the best states of a reward that no state earns in full.
-        values = values / values.abs().amax(1, keepdim=True)
-        z = mean_weights(values, weighted) @ self._host_code(tensors(obs, GROUPS))
-        z[:, -1] = 1
-        return z.numpy()
+        assert self.env.legged
+        codes, values = self._host_code(tensors(obs, GROUPS)), torch.tensor(rewards, dtype=torch.float32)
+        return inference.reward_prompts(codes, values, self.env.legged, weighted).numpy()
 
     def visited_states(self) -> rlx.Array:
         return self.recent_states.rows.numpy().copy()

@@ -102,7 +102,7 @@ class PracticeSettings(rlx.Settings):
     """The prompts that the robot trains on: motions to track, and steady prompts like those of rewards and goals."""
 
     p_steady: Share = 0.25
-    """Chance that a robot in a frame of a clip, as at the start of an episode, gets a steady prompt and not the clip."""
+    """Chance that a robot in a frame of a clip, as when an episode starts, gets a steady prompt and not the clip."""
     p_join: Share = 0.15
     """Chance that any other robot gets a clip to join, and not a steady prompt."""
     p_random_velocity: Share = 0.8
