@@ -1,7 +1,5 @@
 import csv
-import itertools
 import json
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -184,16 +182,8 @@ def test_the_memory_advice_names_the_envs_where_they_are_the_cause(monkeypatch):
     assert "env.num_envs (now 1,000,000,000,000)" in advice
 
 
-def test_with_overlap_the_updates_of_a_step_run_during_the_next(monkeypatch):
-    """Both sides wait for each other, which they can do only if they run at once."""
-    meeting, step, update = threading.Barrier(2, timeout=60), toys.Drift.step, toys.Regressor.update
-    steps, updates = itertools.count(1), itertools.count(1)
-
-    def waiting(work, calls, count):
-        return lambda *arguments: (next(calls) == count and meeting.wait(), work(*arguments))[1]
-
-    monkeypatch.setattr(toys.Drift, "step", waiting(step, steps, 3))
-    monkeypatch.setattr(toys.Regressor, "update", waiting(update, updates, 1))
+def test_with_overlap_another_process_steps_the_env_and_updates_come_a_step_later(monkeypatch):
+    monkeypatch.setattr(toys.Drift, "step", None)
     run = rlx.run(TOY, ["train.overlap=true"])
     np.testing.assert_allclose(run.agent.weights, toys.TRUE_WEIGHTS, atol=0.01)
     # The three updates of the last step wait for a resume.

@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from rlx._kinds.evaluator import Evaluator, Prioritizer
 from rlx._kinds.group import Group
 from rlx._recipes.schema import Choice, Recipe
 from rlx._recipes.sections import changed
+from rlx._training.env_process import EnvProcess
 
 
 class Builder(ExitStack):
@@ -27,6 +29,12 @@ class Builder(ExitStack):
 
     def env(self) -> Env:
         return self._build("env", self.recipe.env)
+
+    def env_process(self) -> EnvProcess:
+        """The other ranks cannot be reached from it."""
+        process = EnvProcess(self.recipe.env, replace(self._context("env"), group=Group()))
+        self.callback(process.close)
+        return process
 
     def agent(self, env: EnvSpec) -> Agent:
         return self._build("agent", self.recipe.agent, env)
@@ -51,10 +59,12 @@ class Builder(ExitStack):
         return choice.component(changed(choice.settings, settings, "env"), Context(seed, self.recipe.device))
 
     def _build(self, key: str, choice: Choice, *arguments: Any) -> Any:
+        component = choice.component(choice.settings, *arguments, self._context(key))
+        self.callback(component.close)
+        return component
+
+    def _context(self, key: str) -> Context:
         # Seeded by its key, so that adding or removing one component changes no other.
         sequence = np.random.SeedSequence(self.recipe.seed, spawn_key=(self.group.rank, zlib.crc32(key.encode())))
         seed = int(sequence.generate_state(1)[0] >> 1)
-        context = Context(seed, self.recipe.device, self.group, self.recipe.train.action_repeat)
-        component = choice.component(choice.settings, *arguments, context)
-        self.callback(component.close)
-        return component
+        return Context(seed, self.recipe.device, self.group, self.recipe.train.action_repeat)

@@ -22,7 +22,7 @@ class TrainSettings(Settings):
     action_repeat: Annotated[int, Field(ge=1, le=100)] = 1
     """Env steps for which training holds each action, stored as one transition. Evaluators act at every step."""
     overlap: bool = False
-    """Runs the updates that a step brings while the env takes the next step, on another thread."""
+    """Runs the updates that a step brings while the env takes the next step, in a process of its own."""
     eval_every: PositiveInt | None = None
     """Steps between evaluations. There is always one at the start and one at the end."""
     checkpoint_every: PositiveInt | None = None

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from time import perf_counter
@@ -48,7 +47,6 @@ class Loop:
         # An agent may use NaN as a placeholder, and then one says nothing about its health.
         self._nan_is_fault = not has_nan(parts.agent.state_dict())
         self.stopwatch = Stopwatch(self.position)
-        self._stepper = ThreadPoolExecutor(1, "rlx-env")
 
     @property
     def step(self) -> int:
@@ -57,7 +55,7 @@ class Loop:
     def run(self) -> str:
         """Trains until a budget is spent or a signal comes, and returns the status."""
         position, schedule = self.position, self.schedule
-        with self.progress, self._stepper:
+        with self.progress:
             while True:
                 if not position.updates_owed and schedule.is_due(position, position.log_step, schedule.log_every):
                     self._log()
@@ -107,14 +105,13 @@ class Loop:
 
     def _step(self, action: Array, repeat: int) -> Step:
         """Deferred updates touch only the agent and the buffers, and the step only the env, so they run together."""
-        position = self.position
-        if not position.updates_deferred:
-            return repeated_step(self.parts.env, action, repeat)
-        stepping = self._stepper.submit(repeated_step, self.parts.env, action, repeat)
+        position, process = self.position, self.parts.env_process()
+        if process:
+            process.begin_step(action, repeat)
         while position.updates_deferred and position.updates != self.schedule.updates:
             self._update()
             position.updates_deferred -= 1
-        return stepping.result()
+        return process.end_step() if process else repeated_step(self.parts.env, action, repeat)
 
     def _update(self) -> None:
         position = self.position

@@ -12,6 +12,7 @@ from rlx._kinds.component import Obs, State, Stateful
 from rlx._messages import cause
 from rlx._planning import Plan
 from rlx._storage.checkpoints import Checkpoint
+from rlx._training.env_process import EnvProcess
 
 
 class Observations(Stateful):
@@ -32,7 +33,9 @@ class Parts:
 
     def __init__(self, plan: Plan, builder: Builder, weights: State | None) -> None:
         self.plan = plan
+        self._process = builder.env_process() if plan.recipe.train.overlap else None
         self.env = builder.env()
+        self._live_env: Stateful = self.env
         self.agent = builder.agent(plan.env)
         if weights is not None:
             load("agent", self.agent.load_weights, weights, "train.init_from")
@@ -46,9 +49,16 @@ class Parts:
             self.observations.current = self.env.reset()
             self.explorer = self.agent.explorer(self.buffers)
 
+    def env_process(self) -> EnvProcess | None:
+        """With `train.overlap`. It takes over at the first call, and so is built during the first evaluation."""
+        if self._process and self._live_env is self.env:
+            self._process.load_state_dict(self.env.state_dict())
+            self._live_env = self._process
+        return self._process
+
     def by_name(self) -> dict[str, Stateful]:
         """In the order in which they are restored."""
-        parts: dict[str, Stateful] = {"agent": self.agent, "env": self.env}
+        parts: dict[str, Stateful] = {"agent": self.agent, "env": self._live_env}
         parts |= {f"buffers.{key}": buffer for key, buffer in self.buffers.items()}
         parts |= self.judges()
         if self.explorer is None:
@@ -73,7 +83,7 @@ class Parts:
                 load(name, part.load_state_dict, checkpoint.read(name, rank), str(checkpoint.folder))
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
-        for part in (self.env, *self.buffers.values()):
+        for part in (self._live_env, *self.buffers.values()):
             if isinstance(part, AcceptsPriorities):
                 part.set_priorities(weights)
 
