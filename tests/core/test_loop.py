@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -183,12 +184,30 @@ def test_the_memory_advice_names_the_envs_where_they_are_the_cause(monkeypatch):
 
 
 def test_with_overlap_another_process_steps_the_env_and_updates_come_a_step_later(monkeypatch):
+    step = toys.Drift.step
     monkeypatch.setattr(toys.Drift, "step", None)
     run = rlx.run(TOY, ["train.overlap=true"])
     np.testing.assert_allclose(run.agent.weights, toys.TRUE_WEIGHTS, atol=0.01)
     # The three updates of the last step wait for a resume.
     assert run.summary["updates"] == 84
+    monkeypatch.setattr(toys.Drift, "step", step)
     assert rlx.resume(run.folder, ["train.overlap=false", "train.env_steps=124"]).summary["updates"] == 90
+
+
+class Failing(toys.Drift):
+    def step(self, action):
+        raise ValueError("the wheels came off")
+
+
+class Vanishing(toys.Drift):
+    def step(self, action):
+        os._exit(7)
+
+
+@pytest.mark.parametrize(("env", "message"), [(Failing, "the wheels came off"), (Vanishing, "status 7")])
+def test_a_failure_in_the_envs_process_ends_the_run_with_its_cause(env, message):
+    with pytest.raises(rlx.RunError, match=message):
+        rlx.run(TOY, ["train.overlap=true", f"env.type={__name__}:{env.__name__}"])
 
 
 def test_overlap_keeps_a_budget_of_updates_and_needs_a_replay():
