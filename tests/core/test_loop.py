@@ -207,7 +207,7 @@ class Vanishing(toys.Drift):
 @pytest.mark.parametrize(("env", "message"), [(Failing, "the wheels came off"), (Vanishing, "status 7")])
 def test_a_failure_in_the_envs_process_ends_the_run_with_its_cause(env, message):
     with pytest.raises(rlx.RunError, match=message):
-        rlx.run(TOY, ["train.overlap=true", f"env.type={__name__}:{env.__name__}"])
+        rlx.run(TOY, ["train.overlap=true", "prioritizer=null", f"env.type={__name__}:{env.__name__}"])
 
 
 def test_overlap_keeps_a_budget_of_updates_and_needs_a_replay():

@@ -46,7 +46,14 @@ def bfm_lite(folder):
         "extends": "bfm_zero",
         "device": "cpu",
         "env": {"num_envs": 4, "episode_steps": 13, "threads": 1, "motions": str(folder / "motions")},
-        "agent": {"batch_size": 16, "warmup_steps": 16, "burst_every": 4, "burst_updates": 2, "state_sample": 64},
+        "agent": {
+            "actor": {"lr": 5e-3},  # so that its few updates show in the actions
+            "batch_size": 16,
+            "warmup_steps": 16,
+            "burst_every": 4,
+            "burst_updates": 2,
+            "state_sample": 64,
+        },
         "buffers": {"replay": {"capacity": 96}},
         "train": {"env_steps": 288, "eval_every": 144, "log_every": 48},
     }

@@ -182,6 +182,7 @@ def test_the_layout_of_every_group_gives_the_envs_observations(g1, legacy):
             action = random.uniform(-0.2, 0.2, (1, 29))
             step = env.step(action)
             obs, state = step.obs, step.info["physics"][0]
+            controller.steps += 1
             controller.last_action = controller.meta["action_scale"] * action[0]
 
 
