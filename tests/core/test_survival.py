@@ -51,6 +51,33 @@ def test_sigterm_saves_exits_and_restores_the_handlers(monkeypatch, capsys):
     assert handlers == (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
 
 
+def test_after_sigterm_only_whole_checkpoints_are_left_and_the_resume_is_exact(monkeypatch):
+    run_with_faults(monkeypatch, "50:SIGTERM", SystemExit)
+    assert [storage.Checkpoint(each).has("buffers.replay") for each in checkpoints("run")] == [True, True]
+    rlx.resume("run")
+    assert_same_as_never_stopping()
+
+
+def test_a_kill_while_sigterm_saves_the_replay_loses_no_update(monkeypatch, capsys):
+    script = f"""
+import os, signal, rlx
+from rlx._storage import checkpoints
+write = checkpoints.write_state
+def dying(path, state):
+    if path.name.startswith("buffers.replay") and signal.getsignal(signal.SIGTERM).__self__.signal:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return write(path, state)
+checkpoints.write_state = dying
+os.environ["TOY_FAULTS"] = "50:SIGTERM"
+rlx.run({str(TOY)!r}, out="run")
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == -signal.SIGKILL
+    assert rlx.load("run").summary["updates"] == 50
+    assert rlx.resume("run").summary["status"] == "finished"
+    assert toys.Diary.latest.run.resumed_at > 60
+    assert "fills it anew" in capsys.readouterr().err
+
+
 def test_a_second_ctrl_c_does_not_wait(monkeypatch):
     def impatient(self, agent):
         signal.raise_signal(signal.SIGINT)

@@ -55,6 +55,7 @@ from ._kinds.legged import Mirror as Mirror
 from ._kinds.listener import Listener as Listener
 from ._kinds.listener import RunInfo as RunInfo
 from ._kinds.team import TeamSpec as TeamSpec
+from ._machine import usable_cores as usable_cores
 from ._planning import Report as Report
 from ._registry import import_code as import_code
 from ._run import Run as Run

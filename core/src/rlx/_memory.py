@@ -1,16 +1,13 @@
 """Tells whether a planned run fits in this machine's memory."""
 
 import copy
-import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-
-import psutil
 
 from rlx._errors import InputError
 from rlx._kinds.env import EnvSpec
+from rlx._machine import memory_limit
 from rlx._messages import size_text
 from rlx._planning import Plan
 from rlx._recipes.schema import Choice
@@ -18,26 +15,15 @@ from rlx._recipes.sections import changed
 from rlx._recipes.tree import dotted, leaves, put
 
 _SETTINGS_TRIED = 16
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def memory_limit() -> int:
-    """The bytes that this process could have: its share of the machine, or less under a limit."""
-    limits = [psutil.virtual_memory().total]
-    for name in _CONTAINER_LIMITS:
-        if os.access(name, os.R_OK) and (text := Path(name).read_text().strip()).isdigit():
-            limits.append(int(text))
-    limit = min(limits) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    if sys.platform == "linux" and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        return min(limit, cap)
-    return limit
+_HOST_SHARE = 2 / 3
+"""Of an agent on a GPU. Saving and the check for NaN copy its weights, targets and moments, but not its gradients."""
 
 
 def shortage(plan: Plan) -> str | None:
     """If the run cannot fit, why, with the settings to lower."""
     needs = dict(plan.report.memory_bytes)
     if _on_gpu(plan.recipe.device):
-        del needs["agent"]
+        needs["agent"] = round(_HOST_SHARE * needs["agent"])
     total, limit = sum(needs.values()), memory_limit()
     if total <= limit:
         return None

@@ -92,6 +92,7 @@ class Counter(rlx.Agent):
             Path(f"paused-{self.updates}").touch()
             wait_for(Path(f"go-{self.updates}").exists)
         if Path("slow").exists():
+            Path("share.json").write_text(json.dumps([rlx.usable_cores(), os.environ.get("CUDA_VISIBLE_DEVICES")]))
             time.sleep(0.2)
         return {"count": self.updates}
 

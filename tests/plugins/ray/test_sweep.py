@@ -1,5 +1,6 @@
 """`rlx sweep` on real Ray. Where the system allows it, all of it runs in a network that has only loopback."""
 
+import json
 import os
 import secrets
 import shutil
@@ -137,6 +138,7 @@ def test_local_ray_stays_on_loopback_and_ctrl_c_loses_nothing(project, enclosed)
     assert process.returncode == 130, output
     (folder,) = project.glob("my sweep/run-*")
     assert toy.summary(folder)["status"] == "interrupted"
+    assert json.loads(Path("share.json").read_text()) == [1, ""]
 
     Path("slow").unlink()
     again = toy.command(*sweep, prefix=enclosed)

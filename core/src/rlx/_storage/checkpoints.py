@@ -142,8 +142,11 @@ class Checkpoints:
                 shutil.rmtree(partial, ignore_errors=True)
 
     def prune(self, series: str, keep: int) -> None:
+        self.remove(self.series(series)[keep:])
+
+    def remove(self, checkpoints: Iterable[Checkpoint]) -> None:
         trash = self.folder / ".pruned"
-        for checkpoint in self.series(series)[keep:]:
+        for checkpoint in checkpoints:
             with writing(self.folder):
                 # Renamed first, so that a kill never leaves half a checkpoint under a real name.
                 shutil.rmtree(trash, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import signal
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -240,10 +241,22 @@ class Loop:
             notify(f"the agent's state holds NaN at step {self.step:,}, so it is neither evaluated nor saved")
         return self._on_any_rank(is_ruined)[0]
 
-    def _save(self) -> None:
-        with self._busy("checkpoint", "saving"):
-            states = self.parts.states() | {"loop": lambda: asdict(self.position)}
+    def _save(self, is_urgent: bool = False) -> None:
+        """If a kill may follow, a checkpoint without the replay stands in until the whole one is written."""
+        save_replay = self.recipe.train.save_replay
+
+        def write(with_replay: bool) -> None:
+            states = self.parts.states(with_replay) | {"loop": lambda: asdict(self.position)}
             self.checkpoints.save("step", self.step, states, self._facts(), self.group)
+
+        with self._busy("checkpoint", "saving"):
+            if is_urgent and save_replay and self.parts.replays:
+                write(with_replay=False)
+                self.recorder.write_summary()
+                write(with_replay=True)
+                on_first_rank(self.group, lambda: self.checkpoints.remove(self.checkpoints.series()[1:2]))
+            else:
+                write(save_replay)
             self._has_unsaved_work = False
             if keep := self.recipe.train.keep_checkpoints:
                 on_first_rank(self.group, lambda: self.checkpoints.prune("step", keep))
@@ -260,7 +273,7 @@ class Loop:
             if position.evaluated_at != [position.env_steps, position.updates]:
                 self._evaluate(is_scheduled=False)
         if self._has_unsaved_work:
-            self._save()
+            self._save(is_urgent=self._on_any_rank(self.stop.signal == signal.SIGTERM)[0])
 
     def _facts(self) -> dict[str, object]:
         return {"env_steps": self.position.env_steps, "updates": self.position.updates}

@@ -71,9 +71,9 @@ class Parts:
         judges: dict[str, Stateful] = {f"evaluators.{key}": evaluator for key, evaluator in self.evaluators.items()}
         return judges | ({"prioritizer": self.prioritizer} if self.prioritizer else {})
 
-    def states(self) -> dict[str, Callable[[], State]]:
+    def states(self, with_replay: bool) -> dict[str, Callable[[], State]]:
         """What a checkpoint holds. Each state is made only when its turn comes to be written."""
-        unsaved = () if self.plan.recipe.train.save_replay else [f"buffers.{key}" for key in self.replays]
+        unsaved = () if with_replay else [f"buffers.{key}" for key in self.replays]
         return {name: part.state_dict for name, part in self.by_name().items() if name not in unsaved}
 
     def restore(self, checkpoint: Checkpoint, rank: int, fresh: Collection[str]) -> None:

@@ -14,6 +14,7 @@ from rlx._distributed import current_group, on_first_rank, together
 from rlx._errors import InputError, RunError
 from rlx._kinds.component import State
 from rlx._kinds.group import Group
+from rlx._machine import require_own_gpu
 from rlx._meaning import CANNOT_CHANGE, Meaning
 from rlx._memory import shortage
 from rlx._messages import cause, notify, refuse
@@ -40,7 +41,7 @@ def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
     """Trains a new run and returns its folder."""
     registry, group, stop = Registry(), current_group(), StopRequest()
     plan = make_plan(validate(draft, registry))
-    _refuse_if_too_large(plan)
+    _require_machine(plan)
     weights = initial_weights(plan.recipe)
     with ExitStack() as stack:
         name = plan.recipe.public["name"]
@@ -71,7 +72,7 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
         if checkpoint:
             _check_resumable(checkpoint, group)
         plan = make_plan(recipe)
-        _refuse_if_too_large(plan)
+        _require_machine(plan)
         weights = None if checkpoint else initial_weights(recipe)
         parts = _build(plan, registry, stack.enter_context(Builder(recipe, group)), weights)
         position = Position()
@@ -97,7 +98,8 @@ def initial_weights(recipe: Recipe) -> State | None:
         raise InputError(recipe.scrub(f"train.init_from: {error}")) from None
 
 
-def _refuse_if_too_large(plan: Plan) -> None:
+def _require_machine(plan: Plan) -> None:
+    require_own_gpu(plan.recipe.device)
     if reason := shortage(plan):
         raise InputError(reason)
 
@@ -173,7 +175,7 @@ def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collecti
         if position.priorities:
             parts.set_priorities(position.priorities)
         if group.rank == 0:
-            notify("the checkpoint has no replay (train.save_replay was false), so the run fills it anew as it learns")
+            notify("the checkpoint has no replay (train.save_replay=false, or a kill), so the run fills it anew")
     return position
 
 

@@ -19,4 +19,4 @@ class CheetahSettings(rlx.EnvSettings):
     standardize: Annotated[bool, rlx.Fixed()] = True
     """Whether each agent's observation is shifted and scaled by its own mean and spread, as the benchmark does."""
     threads: NonNegativeInt = 0
-    """Threads for the physics. 0 uses every core."""
+    """Threads for the physics. 0 uses the run's share of the cores."""

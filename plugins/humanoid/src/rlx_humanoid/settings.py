@@ -118,7 +118,7 @@ class G1Settings(rlx.EnvSettings):
     legacy_angular_velocity: Annotated[bool, rlx.Fixed()] = False
     """Puts the world-frame, unscaled angular velocity in the `state` of clips, as the published weights expect."""
     threads: NonNegativeInt = 0
-    """Threads for physics; 0 uses every core. Results do not depend on it."""
+    """Threads for physics; 0 uses the run's share of the cores. Results do not depend on it."""
 
     @model_validator(mode="after")
     def _mean_has_motions(self) -> Self:

@@ -25,7 +25,7 @@ def run_sweep(
     points = grid.expand(recipe, overrides)
     out = out or Path("runs", "sweep-" + re.sub(r"[^\w.-]+", "-", points[0].report.recipe["name"]))
     out = Path(os.path.expanduser(out))
-    jobs = _jobs(recipe, points, out.absolute())
+    jobs = _jobs(recipe, points, out.absolute(), _environment(cpus, gpus))
     for notice in dict.fromkeys(notice for point in points for notice in point.report.notices):
         typer.echo(f"note: {notice}", err=True)
     missing = [job for job in jobs if not job.is_finished()]
@@ -58,10 +58,15 @@ def run_sweep(
         typer.echo(f"Next: rlx compare {shlex.quote(str(out))}")
 
 
-def _jobs(recipe: str, points: Sequence[grid.Point], out: Path) -> list[Job]:
-    name = _open_folder(out)
+def _environment(cpus: int, gpus: float) -> dict[str, str]:
     # A cluster's workers have their node's environment, but should log where this shell would.
     environment = {key: value for key, value in os.environ.items() if key.startswith(("MLFLOW_", "RLX_"))}
+    # Ray only counts CPUs, and shows every GPU to a task that asked for none.
+    return environment | {"RLX_CORES": str(cpus)} | ({} if gpus else {"CUDA_VISIBLE_DEVICES": ""})
+
+
+def _jobs(recipe: str, points: Sequence[grid.Point], out: Path, environment: dict[str, str]) -> list[Job]:
+    name = _open_folder(out)
     jobs = []
     for point in points:
         overrides = point.overrides

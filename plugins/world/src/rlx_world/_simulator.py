@@ -1,6 +1,5 @@
 """The physics of many worlds, with no task in it."""
 
-import os
 import weakref
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
@@ -31,7 +30,7 @@ class Simulator:
     Args:
         model: Do not edit it afterwards, as the physics has its own copy. Use `set_parameters`.
         num_envs: N.
-        threads: 0 uses every core that this process may run on.
+        threads: 0 uses `rlx.usable_cores()`.
     """
 
     def __init__(self, model: mujoco.MjModel, num_envs: int = 1, threads: int = 0) -> None:
@@ -40,7 +39,7 @@ class Simulator:
         _stop_default_log_file()
         self.model = model
         self.num_envs = num_envs
-        self.threads = min(threads or _usable_cores(), num_envs)
+        self.threads = min(threads or rlx.usable_cores(), num_envs)
         needs_own_data = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP or model.flex_ipc.any())
         self._batch = batch.Batch(model, num_envs, self.threads, needs_own_data)
         self.time: rlx.Array = self.bind("time")
@@ -250,10 +249,6 @@ def _cross(a: rlx.Array, b: rlx.Array) -> rlx.Array:
     """Row by row. On the few rows of a push, `np.cross` spends most of its time checking its arguments."""
     products = a[:, :, None] * b[:, None]
     return products[:, (1, 2, 0), (2, 0, 1)] - products[:, (2, 0, 1), (1, 2, 0)]
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _stop_default_log_file() -> None:

@@ -68,7 +68,7 @@ class WorldSettings(rlx.EnvSettings):
     """What every world can be told."""
 
     threads: NonNegativeInt = 0
-    """0 uses every core that the process may run on. Results do not depend on it."""
+    """0 uses the run's share of the cores. Results do not depend on it."""
     timestep: Annotated[PositiveFloat | None, rlx.Fixed()] = None
     """Seconds per physics step. Null keeps the model's, as for the next four."""
     gravity: tuple[float, float, float] | None = None
