@@ -25,6 +25,7 @@ from ._kinds.capabilities import CanFall as CanFall
 from ._kinds.capabilities import CanTravel as CanTravel
 from ._kinds.capabilities import Demonstration as Demonstration
 from ._kinds.capabilities import DescribesControl as DescribesControl
+from ._kinds.capabilities import DrawsPaths as DrawsPaths
 from ._kinds.capabilities import Exportable as Exportable
 from ._kinds.capabilities import ExportedNetworks as ExportedNetworks
 from ._kinds.capabilities import HasDemonstrations as HasDemonstrations

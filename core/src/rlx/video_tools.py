@@ -6,10 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from PIL import Image, ImageDraw
 
 from rlx._errors import InputError
-from rlx._kinds.capabilities import HasPictures
+from rlx._kinds.capabilities import DrawsPaths, HasPictures
 from rlx._kinds.component import Array
 from rlx._kinds.evaluator import MakeEnv
 
@@ -43,15 +44,16 @@ def frames(env: Any, scenes: Sequence[Scene], stride: int, size: tuple[int, int]
     """
     width, height = size
     panels = 2 if any(scene.reference is not None for scene in scenes) else 1
-    first = 0
+    travelled, first = np.concatenate([scene.states for scene in scenes]), 0
     for scene in scenes:
         beside, drawn = Image.new("RGB", size), None
+        planned = travelled[:0] if scene.reference is None else scene.reference
         for step in range(-first % stride, len(scene.states), stride):
             frame = Image.new("RGB", (panels * width, height))
-            frame.paste(_picture(env, scene.states[step], scene.caption, size))
+            frame.paste(_picture(env, travelled[: first + step + 1], planned, first, scene.caption, size))
             if scene.reference is not None:
                 if (row := min(step, len(scene.reference) - 1)) != drawn:
-                    beside, drawn = _picture(env, scene.reference[row], "reference", size), row
+                    beside, drawn = _picture(env, planned[: row + 1], planned, 0, "reference", size), row
                 frame.paste(beside, (width, 0))
             yield frame
         first += len(scene.states)
@@ -65,8 +67,11 @@ def gif(images: Iterable[Image.Image], seconds_per_frame: float) -> bytes:
     return file.getvalue()
 
 
-def _picture(env: Any, state: Array, caption: str, size: tuple[int, int]) -> Image.Image:
-    env.start_from(state[None])
-    image = Image.fromarray(env.picture(0, *size))
+def _picture(env: Any, past: Array, planned: Array, since: int, caption: str, size: tuple[int, int]) -> Image.Image:
+    env.start_from(past[-1:])
+    pixels = (
+        env.picture_with_paths(past, planned, since, *size) if isinstance(env, DrawsPaths) else env.picture(0, *size)
+    )
+    image = Image.fromarray(pixels)
     ImageDraw.Draw(image).text((8, 6), caption, "white", font_size=15, stroke_width=2, stroke_fill="black")
     return image

@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import mujoco
 import numpy as np
 import pytest
 
 import rlx
-from rlx_humanoid import BODY_NAMES, G1, GAINS, JOINT_NAMES, JOINT_RANGES, G1Settings, body_poses, build_model
+from rlx import video_tools
+from rlx_humanoid import BODY_NAMES, G1, GAINS, JOINT_NAMES, JOINT_RANGES, G1Settings, body_poses, build_model, states
 from rlx_humanoid.mesh_free import mesh_free_spec
 from tests.plugins.humanoid.g1_helpers import (
     body_motion,
@@ -185,3 +188,30 @@ def test_pictures_show_the_chosen_robot_and_leave_it_alone():
     assert (first != second).any()
     action = random_actions(env, 1)[0]
     np.testing.assert_array_equal(env.step(action).info["physics"], twin.step(action).info["physics"])
+
+
+def test_a_planned_path_starts_at_the_robots_place_and_heading():
+    planned, start = np.tile(states.standing(), (2, 1)), states.standing()
+    planned[:, :2] = [(5, 5), (7, 6)]
+    start[:2], start[3:7] = (1, 0), (0.5**0.5, 0, 0, 0.5**0.5)
+    np.testing.assert_allclose(states.path_from(start, planned), [(1, 0), (0, 2)], atol=1e-5)
+
+
+def test_a_video_shows_the_trail_behind_the_robot_and_the_references_path_ahead():
+    walk = np.tile(states.standing(), (3, 1))
+    walk[:, 0] = (-1, -0.5, 0)
+    scenes = [
+        video_tools.Scene(caption="", states=walk),
+        video_tools.Scene(caption="", states=walk[2:], reference=walk),
+    ]
+    with closing(make_env(num_envs=1)) as env:
+        try:
+            start, later = (np.array(frame)[60:, :160] for frame in video_tools.frames(env, scenes, 3, (160, 120)))
+        except rlx.InputError as error:
+            pytest.skip(str(error))
+    # The camera is on the robot's right, and the halves are below its hands.
+    behind, ahead = later[20:, :65].astype(int), later[20:, 95:].astype(int)
+    orange = [(part[..., 0] > part[..., 2] + 100).sum() for part in (start.astype(int), behind, ahead)]
+    white = [(part.min(axis=2) > 235).sum() for part in (behind, ahead)]
+    assert orange[0] == orange[2] == white[0] == 0
+    assert min(orange[1], white[1]) > 5

@@ -119,6 +119,18 @@ class HasPictures(Protocol):
 
 
 @runtime_checkable
+class DrawsPaths(HasPictures, Protocol):
+    """An env whose videos show where the robot has been, and where it should go."""
+
+    def picture_with_paths(self, travelled: Array, planned: Array, since: int, width: int, height: int) -> Array:
+        """The first environment, with the paths of two series of physics states.
+
+        `planned` may be empty. It is moved and turned so that it starts at `travelled[since]`.
+        """
+        ...
+
+
+@runtime_checkable
 class AcceptsPriorities(Protocol):
     """A buffer or env that draws named items."""
 

@@ -25,6 +25,7 @@ from rlx_world import Camera, Simulator, model_files
 _DIVERGED_SPEED = 1000.0
 _WORLD_BYTES = 32_000
 _CAMERA = Camera(follow="pelvis", distance=2.4, azimuth=140, elevation=-12)
+_CAMERA_OVER_PATHS = Camera(follow="pelvis", distance=2.9, azimuth=115, elevation=-20)
 
 
 class G1(rlx.Env):
@@ -215,6 +216,12 @@ class G1(rlx.Env):
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """One robot as it is now, as RGB bytes of shape (height, width, 3)."""
         return self.simulator.picture(index, width, height, _CAMERA)
+
+    def picture_with_paths(
+        self, travelled: rlx.Array, planned: rlx.Array, since: int, width: int, height: int
+    ) -> rlx.Array:
+        paths = [travelled[:, :2], states.path_from(travelled[since], planned)]
+        return self.simulator.picture(0, width, height, _CAMERA_OVER_PATHS, paths)
 
     def state_dict(self) -> rlx.State:
         return {

@@ -36,6 +36,15 @@ def heading_velocity(physics: rlx.Array) -> rlx.Array:
     return observe(physics, None, robot.NOMINAL_POSE, ["root_velocity"])["root_velocity"][:, (0, 1, 5)]
 
 
+def path_from(start: rlx.Array, physics: rlx.Array) -> rlx.Array:
+    """The x and y of the states, moved and turned so that the first has the place and heading of `start`."""
+    if not len(physics):
+        return physics[:, :2]
+    wanted, own = (complex(*from_quaternions(state[3:7])[:2, 0]) for state in (start, physics[0]))
+    path = (physics[:, :2] - physics[0, :2]) @ (1, 1j) * np.exp(1j * (np.angle(wanted) - np.angle(own)))
+    return start[:2] + np.column_stack([path.real, path.imag])
+
+
 def relative_height(physics: rlx.Array) -> rlx.Array:
     return physics[..., 2] / _STANDING_HEIGHT
 

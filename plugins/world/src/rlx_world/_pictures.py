@@ -3,9 +3,11 @@
 import copy
 import functools
 import importlib
+import itertools
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,11 @@ import rlx
 
 MAX_PIXELS_PER_SIDE = 8192
 _PROBE = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
+_SOFTWARE_RENDERERS = (b"llvmpipe", b"softpipe")
+_SOFTWARE_QUALITY = {"shadowsize": 1024, "offsamples": 0, "numslices": 12, "numstacks": 6, "numquads": 1}
+"""Upper limits. Without a GPU, MuJoCo's defaults take four times as long, mostly for shadows and smooth edges."""
+_PATH_COLOURS = ((1.0, 0.55, 0.1, 1.0), (1.0, 1.0, 1.0, 1.0))
+_PATH_PIECES, _PATH_RADIUS = 150, 0.012
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +64,15 @@ def _context_type() -> Any:
     )
 
 
+def _is_software() -> bool:
+    """Of the current context."""
+    if sys.platform != "linux":
+        return False
+    from OpenGL import GL
+
+    return bool(GL.glGetString(GL.GL_RENDERER).startswith(_SOFTWARE_RENDERERS))
+
+
 class Painter:
     """Draws states of one model at one size."""
 
@@ -70,15 +86,20 @@ class Painter:
         self._scene = mujoco.MjvScene(self.model, maxgeom=10_000 + model.ngeom)
         self._gl = _context_type()(width, height)
         with self._gl.as_current():
+            if _is_software():
+                for name, most in _SOFTWARE_QUALITY.items():
+                    setattr(self.model.vis.quality, name, min(most, getattr(model.vis.quality, name)))
             self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
-    def paint(self, camera: Camera | str) -> rlx.Array:
+    def paint(self, camera: Camera | str, paths: Sequence[rlx.Array]) -> rlx.Array:
         """What `data` holds, as RGB bytes."""
         mujoco.mj_forward(self.model, self.data)
         view = self._view(camera)
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(self.model, self.data, mujoco.MjvOption(), None, view, everything, self._scene)
+        for path, colour in zip(paths, itertools.cycle(_PATH_COLOURS)):
+            self._add_path(path, np.array(colour, np.float32))
         width, height = self.size
         pixels = np.empty((height, width, 3), np.uint8)
         viewport = mujoco.MjrRect(0, 0, width, height)
@@ -91,6 +112,16 @@ class Painter:
         with self._gl.as_current():
             self._context.free()
         self._gl.free()
+
+    def _add_path(self, path: rlx.Array, colour: rlx.Array) -> None:
+        corners = path[np.linspace(0, len(path) - 1, min(len(path), _PATH_PIECES + 1)).round().astype(int)]
+        line, scene = mujoco.mjtGeom.mjGEOM_CAPSULE, self._scene
+        for start, end in itertools.pairwise(np.pad(corners.astype(float), ((0, 0), (0, 1)))):
+            geom, scene.ngeom = scene.geoms[scene.ngeom], scene.ngeom + 1
+            mujoco.mjv_initGeom(geom, line, np.zeros(3), np.zeros(3), np.zeros(9), colour)
+            mujoco.mjv_connector(geom, line, _PATH_RADIUS, start, end)
+            # Decorations cast no shadow.
+            geom.category, geom.emission = mujoco.mjtCatBit.mjCAT_DECOR, 0.6
 
     def _view(self, camera: Camera | str) -> mujoco.MjvCamera:
         view = mujoco.MjvCamera()

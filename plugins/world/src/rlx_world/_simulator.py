@@ -1,7 +1,7 @@
 """The physics of many worlds, with no task in it."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import mujoco
@@ -173,9 +173,17 @@ class Simulator:
         return energies[1], energies[0]
 
     def picture(
-        self, index: int = 0, width: int = 480, height: int = 360, camera: Camera | str | None = None
+        self,
+        index: int = 0,
+        width: int = 480,
+        height: int = 360,
+        camera: Camera | str | None = None,
+        paths: Sequence[rlx.Array] = (),
     ) -> rlx.Array:
-        """One world as RGB bytes of shape (height, width, 3). `camera` may name one of the model's own."""
+        """One world as RGB bytes of shape (height, width, 3). `camera` may name one of the model's own.
+
+        `paths` are drawn on the floor, in orange and white by turns. Each has rows of x and y.
+        """
         if not 0 <= index < self.num_envs:
             raise rlx.InputError(f"there is no world {index}: they are numbered 0 to {self.num_envs - 1}")
         if self._painter is None or self._painter.size != (width, height):
@@ -184,7 +192,7 @@ class Simulator:
             self._close_painter = weakref.finalize(self, self._painter.close)
         self._batch.get_model(index, self._painter.model)
         self._batch.get_data(index, self._painter.data)
-        return self._painter.paint(camera or Camera())
+        return self._painter.paint(camera or Camera(), paths)
 
     def state_dict(self) -> rlx.State:
         """Every world's state and parameters."""
