@@ -14,6 +14,7 @@ RECIPE = {
     "train": {"env_steps": 16_000, "overlap": True},
 }
 ARM, SPEED, TURN = 2, 3, 4
+PROMPT_SPEED = 7
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +52,14 @@ def test_before_training_the_same_prompts_go_nowhere(tmp_path):
     state = final_state(run, run.agent.tracking_prompts(clip.obs, window=2))
     assert state[SPEED] == pytest.approx(0, abs=0.01)
     assert state[ARM] == pytest.approx(clip.physics[-1, ARM] - SAG, abs=0.03)
+
+
+def test_the_velocity_gain_scales_steady_prompts_and_leaves_motions_alone(run):
+    eager = rlx.load(run.folder, {"agent.velocity_gain": [2, 1, 1]})
+    clip = run.make_env(0).demonstrations()[1]
+    motion = run.agent.tracking_prompts(clip.obs, window=2)
+    assert np.array_equal(final_state(eager, motion), final_state(run, motion))
+    slow, fast = motion[0].copy(), motion[0].copy()
+    slow[[PROMPT_SPEED, -1]], fast[[PROMPT_SPEED, -1]] = (0.25, 1), (0.5, 1)
+    assert np.array_equal(final_state(eager, [slow] * 10), final_state(run, [fast] * 10))
+    assert final_state(eager, [slow] * 10)[SPEED] > final_state(run, [slow] * 10)[SPEED] + 0.1

@@ -58,7 +58,7 @@ class Base(rlx.Agent):
         self.readers = {name: Reader(groups, env.legged, self.code).to(self.device) for name, groups in inputs.items()}
         self.gait = Gait(env.legged, self.code).to(self.device)
         actor, holding = self.networks["actor"].frozen, self.networks["holding"].frozen
-        self.policy = Policy(self.gait, self.readers["actor"], actor, holding)
+        self.policy = Policy(self.gait, self.readers["actor"], actor, holding, settings.velocity_gain)
         groups = tuple(dict.fromkeys(name for reader in self.readers.values() for name in reader.groups))
         self.sampler = Sampler(env, groups, self.code, self.gait, self.device)
         self.strides = Strides(env, self.code, context.action_repeat)

@@ -87,12 +87,17 @@ class Policy(nn.Module):
     `actor` corrects the joints that keep the balance. `holding` adds what a limb needs to hold a pose against gravity.
     """
 
-    def __init__(self, gait: Gait, reader: Reader, actor: Network, holding: Network) -> None:
+    def __init__(
+        self, gait: Gait, reader: Reader, actor: Network, holding: Network, velocity_gain: tuple[float, ...]
+    ) -> None:
         super().__init__()
         self.gait, self.reader, self.actor, self.holding = gait, reader, actor, holding
+        self.boost = nn.Buffer(torch.zeros_like(gait.harmonics[0]))
+        self.boost[reader.code.velocity] = torch.tensor(velocity_gain) - 1
 
     def forward(self, obs: Groups, z: Tensor) -> Tensor:
-        z = self.gait(z, obs["clock"])
+        """For a user's prompt. Training calls the parts, and so does not apply the gain."""
+        z = self.gait(z * (1 + self.boost * z[:, -1:]), obs["clock"])
         return self.action(z, self.correction(obs, z))
 
     def correction(self, obs: Groups, z: Tensor) -> Tensor:

@@ -147,6 +147,9 @@ class BFMLiteSettings(rlx.Settings):
     """Reward per unit of an auxiliary term, by name. Other terms keep the weight that the env suggests."""
     expert_window: PositiveInt = 8
     """Frames ahead that the prompt of a tracked motion averages in training."""
+    velocity_gain: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
+    """Multiplies the forward speed, sideways speed and rate of turning of a steady prompt, except in training. It makes
+    up for a policy that falls short of them."""
     lr_decay_updates: PositiveInt | None = None
     """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
     precision: Literal["float32", "bfloat16", "auto"] = "auto"
