@@ -7,7 +7,8 @@ env:
   randomization: {action_delay: 0.02}
 
 agent:
-  actor: {inputs: [state, last_action, history_actor], width: 256}
+  estimator: {inputs: [state, last_action, history_actor]}
+  actor: {width: 256}
   critic: {width: 256}
   discount: 0.96
   lr_decay_updates: 300_000

@@ -24,18 +24,17 @@ def tensors(obs: rlx.Obs, names: tuple[str, ...], device: torch.device | None = 
 class Follower(rlx.PromptedActor):
     """Takes the mean action for its prompt. Until it is given one, it holds the default pose."""
 
-    def __init__(self, policy: Policy, num_envs: int, threads: int) -> None:
+    def __init__(self, policy: Policy, num_envs: int, threads: int, height: float) -> None:
         self._policy, self._threads = policy, threads
-        code = policy.reader.code
+        code = policy.gait.code
         self.prompt = np.zeros((num_envs, code.size), np.float32)
         self.prompt[:, code.height - 1] = -1
-        self.prompt[:, code.height] = policy.reader.mean[code.height].item()
+        self.prompt[:, code.height] = height
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
-        reader = self._policy.reader
         with torch_threads(self._threads):
-            z = torch.tensor(self.prompt, dtype=torch.float32, device=reader.mean.device)
-            return rlx.Decision(self._policy(tensors(obs, reader.groups, z.device), z).cpu().numpy())
+            z = torch.tensor(self.prompt, dtype=torch.float32, device=self._policy.boost.device)
+            return rlx.Decision(self._policy(tensors(obs, self._policy.groups, z.device), z).cpu().numpy())
 
 
 class Explorer(rlx.Actor):
@@ -59,9 +58,8 @@ class Explorer(rlx.Actor):
                 self._practice.renew(envs, obs["pose"][envs], self._rng)
             fresh = self._rng.standard_normal(self._noise.shape, np.float32)
             self._noise = _NOISE_MEMORY * self._noise + (1 - _NOISE_MEMORY**2) ** 0.5 * fresh
-            reader = self._policy.reader
-            z = self._practice.prompts().to(reader.mean.device)
-            read = tensors(obs, reader.groups, z.device)
+            z = self._practice.prompts().to(self._policy.boost.device)
+            read = tensors(obs, self._policy.groups, z.device)
             target = self._policy.gait(z, read["clock"])
             correction = self._policy.correction(read, target) + torch.from_numpy(self._std * self._noise).to(z.device)
             action = self._policy.action(target, correction)

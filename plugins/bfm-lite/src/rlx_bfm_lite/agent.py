@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from rlx_bfm_lite.base import Base
+from rlx_bfm_lite.estimator import Estimator
 from rlx_bfm_lite.networks import CORRECTION_UNIT, REWARDS
 from rlx_bfm_lite.replayed import Replayed, discounted
 from rlx_bfm_lite.settings import BFMLiteSettings
@@ -27,7 +28,8 @@ class BFMLite(Base):
 
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
         settings, metrics = self.settings, Metrics()
-        batch = self.sampler(buffers["replay"], settings.batch_size, settings.return_steps)
+        is_actors_turn = self.updates % _ACTOR_EVERY == 0
+        batch = self.sampler(buffers["replay"], settings.batch_size, settings.return_steps, is_actors_turn)
         if self.updates % _STATISTICS_EVERY == 0:
             for reader in self.readers.values():
                 reader.absorb(batch.obs, batch.z[0], self.group)
@@ -39,7 +41,9 @@ class BFMLite(Base):
         rewards = self.rewards(batch)
         actor_input, critic_input = self.read(batch.obs, batch.z[0])
         metrics |= self.step_critic(batch, critic_input, rewards)
-        if self.updates % _ACTOR_EVERY == 0:
+        if is_actors_turn:
+            if self.estimator:
+                actor_input, metrics["estimator_loss"] = self.step_estimator(self.estimator, batch, actor_input)
             metrics |= self.step_actor(batch, actor_input, critic_input)
             metrics |= {f"reward_{name}": mean for name, mean in zip(REWARDS, rewards[0].mean(0), strict=True)}
             metrics |= {f"aux/{name}": x for name, x in zip(self.env.aux_terms, batch.aux[0].mean(0), strict=True)}
@@ -94,6 +98,17 @@ class BFMLite(Base):
         descend(loss, actor)
         named = {f"q_{name}": value for name, value in zip(REWARDS, values, strict=True)}
         return named | {"actor_loss": loss, "correction_size": size.sqrt(), "correction_change": change.sqrt()}
+
+    def step_estimator(self, estimator: Estimator, batch: Replayed, actor_input: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives the actor's input with estimates in it, so that the actor learns how far to trust them, and the loss.
+
+        The critic's targets keep the true input, which saves a pass.
+        """
+        network = self.networks["estimator"]
+        estimates = network.online(estimator.reader(batch.obs, batch.z[0]), self.bfloat16)
+        loss = (estimates - estimator.truth(actor_input)).square().mean()
+        descend(loss, network)
+        return estimator.filled(actor_input, estimates.detach()), loss
 
     def step_discriminator(self, batch: Replayed, buffers: Mapping[str, Any]) -> Metrics:
         discriminator, z = self.networks["discriminator"], batch.z[0]

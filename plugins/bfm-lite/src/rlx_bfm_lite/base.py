@@ -15,6 +15,7 @@ from rlx_bfm_lite import inference, planning
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.demonstrations import Demonstrations
+from rlx_bfm_lite.estimator import Estimator
 from rlx_bfm_lite.exported import exported_networks
 from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
@@ -58,9 +59,15 @@ class Base(rlx.Agent):
         self.readers = {name: Reader(groups, env.legged, self.code).to(self.device) for name, groups in inputs.items()}
         self.gait = Gait(env.legged, self.code).to(self.device)
         actor, holding = self.networks["actor"].frozen, self.networks["holding"].frozen
-        self.policy = Policy(self.gait, self.readers["actor"], actor, holding, settings.velocity_gain)
         groups = tuple(dict.fromkeys(name for reader in self.readers.values() for name in reader.groups))
-        self.sampler = Sampler(env, groups, self.code, self.gait, self.device)
+        self.estimator = None
+        if settings.estimator:
+            self.readers["estimator"] = reader = Reader(settings.estimator.inputs, env.legged, self.code)
+            estimates = self.networks["estimator"].frozen
+            self.estimator = Estimator(self.readers["actor"], reader, estimates, env.legged).to(self.device)
+        senses = self.estimator or self.readers["actor"]
+        self.policy = Policy(self.gait, senses, actor, holding, settings.velocity_gain)
+        self.sampler = Sampler(env, groups, senses.groups, self.code, self.gait, self.device)
         self.strides = Strides(env, self.code, context.action_repeat)
         self.aux_weights = torch.tensor(aux_weights(settings.aux_weights, env), dtype=torch.float32).to(self.device)
         self.bfloat16 = uses_bfloat16(settings.precision, self.device)
@@ -70,7 +77,7 @@ class Base(rlx.Agent):
 
     def read(self, obs: Groups, z: Tensor) -> tuple[Tensor, Tensor]:
         """The inputs of the actor and of the critic, which are computed once if they are the same."""
-        inputs = [reader(obs, z) for reader in self.readers.values()]
+        inputs = [self.readers[name](obs, z) for name in ("actor", "critic") if name in self.readers]
         return inputs[0], inputs[-1]
 
     def demonstrations(self, buffers: Mapping[str, Any]) -> Demonstrations:
@@ -90,7 +97,8 @@ class Base(rlx.Agent):
         return Explorer(settings, self.policy, code, practice, states, context.seed + 1)
 
     def actor(self, num_envs: int) -> rlx.PromptedActor:
-        return Follower(self.policy, num_envs, self.settings.threads)
+        mean_height = self.readers["actor"].mean[self.code.height].item()
+        return Follower(self.policy, num_envs, self.settings.threads, mean_height)
 
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):

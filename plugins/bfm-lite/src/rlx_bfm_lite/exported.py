@@ -11,7 +11,7 @@ from rlx_bfm_lite.networks import Policy
 
 def exported_networks(policy: Policy, env: rlx.EnvSpec) -> rlx.ExportedNetworks:
     policy = copy.deepcopy(policy).cpu()
-    groups, code = policy.reader.groups, policy.reader.code
+    groups, code = policy.groups, policy.gait.code
 
     def sizes(names: tuple[str, ...]) -> dict[str, int]:
         return {name: env.groups[name].shape[0] for name in names}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import groupby
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -73,6 +74,14 @@ class Reader(nn.Module):
         self.mean.lerp_(moments[0], share)
         self.variance.lerp_(moments[1], share)
 
+    def columns_beyond(self, groups: tuple[str, ...]) -> list[int]:
+        """The columns that cannot be computed from these groups."""
+        sources = ["clock"] * (self.code.size + 2)
+        sources += [name for name, run in self._columns for _ in range(run.start, run.stop)]
+        sources += ["state"] * len(self.code.body_joints)
+        sources += ["root_velocity"] * (self.size - len(sources))
+        return [column for column, name in enumerate(sources) if name not in groups]
+
     def _raw(self, obs: Groups, z: Tensor) -> Tensor:
         errors = [z[:, run] - obs["state"][:, run] for run in self._angles]
         if "root_velocity" in self.groups:
@@ -85,15 +94,17 @@ class Policy(nn.Module):
     """From raw observations and a prompt to the action: the prompt's own pose, and corrections to it.
 
     `actor` corrects the joints that keep the balance. `holding` adds what a limb needs to hold a pose against gravity.
+    `senses` makes the actor's input from the observation `groups`.
     """
 
     def __init__(
-        self, gait: Gait, reader: Reader, actor: Network, holding: Network, velocity_gain: tuple[float, ...]
+        self, gait: Gait, senses: nn.Module, actor: Network, holding: Network, velocity_gain: tuple[float, ...]
     ) -> None:
         super().__init__()
-        self.gait, self.reader, self.actor, self.holding = gait, reader, actor, holding
+        self.gait, self.senses, self.actor, self.holding = gait, senses, actor, holding
+        self.groups = cast(tuple[str, ...], senses.groups)
         self.boost = nn.Buffer(torch.zeros_like(gait.harmonics[0]))
-        self.boost[reader.code.velocity] = torch.tensor(velocity_gain) - 1
+        self.boost[gait.code.velocity] = torch.tensor(velocity_gain) - 1
 
     def forward(self, obs: Groups, z: Tensor) -> Tensor:
         """For a user's prompt. Training calls the parts, and so does not apply the gain."""
@@ -101,9 +112,9 @@ class Policy(nn.Module):
         return self.action(z, self.correction(obs, z))
 
     def correction(self, obs: Groups, z: Tensor) -> Tensor:
-        return self.actor(self.reader(obs, z))
+        return self.actor(self.senses(obs, z))
 
     def action(self, z: Tensor, correction: Tensor) -> Tensor:
-        code = self.reader.code
+        code = self.gait.code
         corrections = correction @ code.from_body + self.holding(z[:, code.pose]) * code.is_limb
         return (code.action(z) + CORRECTION_UNIT * corrections).clamp(-1, 1)

@@ -18,7 +18,13 @@ _HOLDING_WIDTHS, _HOLDING_LR = [64, 64], 3e-3
 def plan(settings: BFMLiteSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
     if not (env.legged and env.control_period and env.physics_size):
         raise rlx.InputError("agent: bfm_lite needs a legged robot, such as env.type=g1; fb works on any env")
-    groups = tuple(dict.fromkeys([*settings.actor.inputs, *settings.critic.inputs, "clock", "foot_load", *GROUPS]))
+    sensed = settings.estimator.inputs if settings.estimator else ()
+    if sensed and set(settings.actor.inputs) <= {*sensed, "clock"}:
+        raise rlx.InputError(
+            "agent.estimator: has nothing to estimate, as its inputs include all of agent.actor.inputs"
+        )
+    inputs = [*settings.actor.inputs, *settings.critic.inputs, *sensed]
+    groups = tuple(dict.fromkeys([*inputs, "clock", "foot_load", *GROUPS]))
     if missing := [name for name in groups if name not in env.groups]:
         raise rlx.InputError(f"agent: bfm_lite reads {', '.join(missing)}, which env.groups lacks")
     aux_weights(settings.aux_weights, env)
@@ -43,7 +49,8 @@ def plan(settings: BFMLiteSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
 def blueprints(settings: BFMLiteSettings, robot: rlx.LeggedSpec, code: Code) -> dict[str, Blueprint]:
     actor, critic, discriminator = settings.actor, settings.critic, settings.discriminator
     actions = len(code.body_joints)
-    actor_inputs = Inputs(actor.inputs, Reader(actor.inputs, robot, code).size)
+    actor_reader = Reader(actor.inputs, robot, code)
+    actor_inputs = Inputs(actor.inputs, actor_reader.size)
     critic_inputs = Inputs(critic.inputs, Reader(critic.inputs, robot, code).size + actions)
     with torch.device("meta"):
         policy = Perceptron(actor_inputs, [actor.width] + [actor.width // 2] * (actor.layers - 1), actions, _silu)
@@ -52,12 +59,19 @@ def blueprints(settings: BFMLiteSettings, robot: rlx.LeggedSpec, code: Code) -> 
             critic_inputs, [critic.width] * critic.layers, len(REWARDS) + 2 * code.size, nn.LayerNorm, _silu
         )
         scores = Perceptron(Inputs(GROUPS, Strides.size(robot)), [discriminator.width] * discriminator.layers, 1, _relu)
-    return {
+    networks = {
         "actor": Blueprint(policy, actor.lr, 0),
         "holding": Blueprint(holding, _HOLDING_LR, 0),
         "critic": Blueprint(values, critic.lr, 0, tau=critic.tau),
         "discriminator": Blueprint(scores, discriminator.lr, 0),
     }
+    if estimator := settings.estimator:
+        reader = Reader(estimator.inputs, robot, code)
+        inputs, outputs = Inputs(estimator.inputs, reader.size), len(actor_reader.columns_beyond(reader.groups))
+        with torch.device("meta"):
+            estimates = Perceptron(inputs, [estimator.width] * estimator.layers, outputs, _silu)
+        networks["estimator"] = Blueprint(estimates, estimator.lr, 0)
+    return networks
 
 
 def _relu(width: int) -> nn.Module:

@@ -39,17 +39,27 @@ class Replayed:
 
 
 class Sampler:
-    def __init__(self, env: rlx.EnvSpec, groups: tuple[str, ...], code: Code, gait: Gait, device: torch.device) -> None:
+    """Reads `groups` at both ends of a sequence. `sensed` are read at its start, if they are wanted."""
+
+    def __init__(
+        self,
+        env: rlx.EnvSpec,
+        groups: tuple[str, ...],
+        sensed: tuple[str, ...],
+        code: Code,
+        gait: Gait,
+        device: torch.device,
+    ) -> None:
         assert env.legged
         self._groups, self._code, self._device, self._has_aux = groups, code, device, bool(env.aux_terms)
-        self._gait = gait
-        self._mirrors = {name: Reflection.of(env.legged.mirrors[name], device) for name in groups}
+        self._gait, self._sensed = gait, [name for name in sensed if name not in groups]
+        self._mirrors = {name: Reflection.of(env.legged.mirrors[name], device) for name in (*groups, *sensed)}
         self._load_mirror = Reflection.of(env.legged.mirrors["foot_load"], device)
         self._action_mirror = Reflection.of(env.legged.action_mirror, device)
         self._correction_mirror = Reflection(code.from_body @ self._action_mirror.matrix @ code.from_body.T)
         self.code_mirror = Reflection.of(code_mirror(env.legged), device)
 
-    def __call__(self, replay: rlx.SequenceSource, rows: int, steps: int) -> Replayed:
+    def __call__(self, replay: rlx.SequenceSource, rows: int, steps: int, with_sensed: bool) -> Replayed:
         def read(column: str, indices: rlx.Array) -> Tensor:
             return torch.from_numpy(replay.read(column, indices)).to(self._device)
 
@@ -57,9 +67,11 @@ class Sampler:
         transitions, exists = states[:-1], states[1:] != states[:-1]
         last = transitions[exists.sum(0) - 1, range(rows)]
         ends = {name: self._mirrors[name].half_(read(f"obs.{name}", states[[0, -1]])) for name in self._groups}
+        further = self._sensed if with_sensed else []
+        sensed = {name: self._mirrors[name].half_(read(f"obs.{name}", states[0])) for name in further}
         clocks = self._mirrors["clock"].half_(read("obs.clock", states))
         return Replayed(
-            obs={name: both[0] for name, both in ends.items()},
+            obs={name: both[0] for name, both in ends.items()} | sensed,
             correction=self._correction_mirror.half_(read("extras.correction", states[0])),
             last_correction=self._correction_mirror.half_(read("extras.last_correction", states[0])),
             action=self._action_mirror.half_(read("action", states[0])),

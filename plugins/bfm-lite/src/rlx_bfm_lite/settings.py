@@ -53,6 +53,19 @@ class CriticSettings(rlx.Settings):
     """How far the target moves at each update."""
 
 
+class EstimatorSettings(rlx.Settings):
+    """Predicts, by regression, those of the actor's inputs that it does not read itself."""
+
+    inputs: Groups = ("state", "last_action", "history_actor")
+    """The observation groups that the robot senses, in order. The policy then needs only these and the clock."""
+    width: Annotated[int, Field(ge=2)] = 192
+    """Units in a hidden layer."""
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    lr: NonNegativeFloat = 1.5e-3
+    """Adam's learning rate."""
+
+
 class DiscriminatorSettings(rlx.Settings):
     """Tells the demonstrations' steps from the robot's, at the same velocity."""
 
@@ -126,6 +139,8 @@ class BFMLiteSettings(rlx.Settings):
     """The policy of every prompt."""
     critic: CriticSettings = CriticSettings()
     """The values of nearness to the prompt, of the discriminator's reward and of the auxiliary reward."""
+    estimator: EstimatorSettings | None = None
+    """Set it to make a policy for a real robot. With null, the actor reads its inputs from the simulator."""
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
     """Judges the steps that the robot takes under a steady prompt."""
     nearness: NearnessSettings = NearnessSettings()
