@@ -9,6 +9,9 @@ from rlx_humanoid.model import fit_to_task
 from rlx_humanoid.settings import G1Settings
 from rlx_humanoid.skeleton import SOLE_DEPTH
 
+# What a real G1 knows from its encoders, its IMU and its own computer.
+SENSED = ("joint_angles", "joint_velocities", "gravity", "angular_velocity", "last_action", "clock")
+
 
 def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str, Any]:
     gains = robot.GAINS[settings.gains]
@@ -23,6 +26,7 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "kp": gains.kp.tolist(),
         "kd": gains.kd.tolist(),
         "torque_limit": gains.torque_limit.tolist(),
+        "speed_limit": robot.SPEED_LIMITS.tolist(),
         "armature": robot.ARMATURE.tolist(),
         "timestep": robot.TIMESTEP,
         "substeps": robot.SUBSTEPS,
@@ -37,6 +41,7 @@ def control_interface(settings: G1Settings, default_pose: rlx.Array) -> dict[str
         "capture_seconds": balance.TIME_CONSTANT,
         "stride_rate": settings.stride_rate,
         "observations": {name: layouts()[name] for name in settings.groups},
+        "sensed": list(SENSED),
         "legacy_angular_velocity": settings.legacy_angular_velocity,
     }
     # A user's own file may need meshes, so only the built-in model travels with the policy.

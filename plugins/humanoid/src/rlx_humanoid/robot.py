@@ -1,6 +1,6 @@
 """The joints, bodies and drives of the Unitree G1. Arrays have one entry per joint, in the order of `JOINT_NAMES`.
 
-Ranges are Unitree's (see NOTICE). Gains and action scales are those of BFM-Zero (arXiv 2511.04131).
+Ranges are Unitree's (see NOTICE). Gains, action scales and speed limits are those of BFM-Zero (arXiv 2511.04131).
 """
 
 from dataclasses import dataclass
@@ -17,29 +17,30 @@ class _Joint(NamedTuple):
     nominal: float
     torque_limit: float
     armature: float
+    speed_limit: float
 
 
 _LEG = {
-    "hip_pitch": _Joint("y", -2.5307, 2.8798, -0.1, 139, 0.025101925),
-    "hip_roll": _Joint("x", -0.5236, 2.9671, 0, 139, 0.025101925),
-    "hip_yaw": _Joint("z", -2.7576, 2.7576, 0, 88, 0.01017752),
-    "knee": _Joint("y", -0.087267, 2.8798, 0.3, 139, 0.025101925),
-    "ankle_pitch": _Joint("y", -0.87267, 0.5236, -0.2, 50, 0.00721945),
-    "ankle_roll": _Joint("x", -0.2618, 0.2618, 0, 50, 0.00721945),
+    "hip_pitch": _Joint("y", -2.5307, 2.8798, -0.1, 139, 0.025101925, 32),
+    "hip_roll": _Joint("x", -0.5236, 2.9671, 0, 139, 0.025101925, 32),
+    "hip_yaw": _Joint("z", -2.7576, 2.7576, 0, 88, 0.01017752, 32),
+    "knee": _Joint("y", -0.087267, 2.8798, 0.3, 139, 0.025101925, 20),
+    "ankle_pitch": _Joint("y", -0.87267, 0.5236, -0.2, 50, 0.00721945, 37),
+    "ankle_roll": _Joint("x", -0.2618, 0.2618, 0, 50, 0.00721945, 37),
 }
 _WAIST = {
-    "waist_yaw": _Joint("z", -2.618, 2.618, 0, 88, 0.01017752),
-    "waist_roll": _Joint("x", -0.52, 0.52, 0, 50, 0.00721945),
-    "waist_pitch": _Joint("y", -0.52, 0.52, 0, 50, 0.00721945),
+    "waist_yaw": _Joint("z", -2.618, 2.618, 0, 88, 0.01017752, 32),
+    "waist_roll": _Joint("x", -0.52, 0.52, 0, 50, 0.00721945, 37),
+    "waist_pitch": _Joint("y", -0.52, 0.52, 0, 50, 0.00721945, 37),
 }
 _ARM = {
-    "shoulder_pitch": _Joint("y", -3.0892, 2.6704, 0, 25, 0.003609725),
-    "shoulder_roll": _Joint("x", -1.5882, 2.2515, 0, 25, 0.003609725),
-    "shoulder_yaw": _Joint("z", -2.618, 2.618, 0, 25, 0.003609725),
-    "elbow": _Joint("y", -1.0472, 2.0944, 0, 25, 0.003609725),
-    "wrist_roll": _Joint("x", -1.972222, 1.972222, 0, 25, 0.003609725),
-    "wrist_pitch": _Joint("y", -1.61443, 1.61443, 0, 5, 0.00425),
-    "wrist_yaw": _Joint("z", -1.61443, 1.61443, 0, 5, 0.00425),
+    "shoulder_pitch": _Joint("y", -3.0892, 2.6704, 0, 25, 0.003609725, 37),
+    "shoulder_roll": _Joint("x", -1.5882, 2.2515, 0, 25, 0.003609725, 37),
+    "shoulder_yaw": _Joint("z", -2.618, 2.618, 0, 25, 0.003609725, 37),
+    "elbow": _Joint("y", -1.0472, 2.0944, 0, 25, 0.003609725, 37),
+    "wrist_roll": _Joint("x", -1.972222, 1.972222, 0, 25, 0.003609725, 37),
+    "wrist_pitch": _Joint("y", -1.61443, 1.61443, 0, 5, 0.00425, 22),
+    "wrist_yaw": _Joint("z", -1.61443, 1.61443, 0, 5, 0.00425, 22),
 }
 
 
@@ -68,6 +69,8 @@ JOINT_RANGES = _constant([(joint.low, joint.high) for joint in _JOINTS.values()]
 """Radians, shape (29, 2)."""
 NOMINAL_POSE = _constant([joint.nominal for joint in _JOINTS.values()])
 ARMATURE = _constant([joint.armature for joint in _JOINTS.values()])
+SPEED_LIMITS = _constant([joint.speed_limit for joint in _JOINTS.values()])
+"""Of the real motors, in rad/s. The simulation does not enforce them."""
 
 LINK_NAMES = ("pelvis", *("torso_link" if name == "waist_pitch" else f"{name}_link" for name in _JOINTS))
 """The pelvis, then the link that each joint moves."""

@@ -3,7 +3,9 @@
 import json
 import os
 from contextlib import closing
+from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,18 +19,58 @@ TOLERANCE = 1e-4
 _TRIAL_ENVS, _TRIAL_STEPS = 8, 8
 
 
+@dataclass(frozen=True)
+class Graph:
+    """The content of an ONNX file, with some rows for each of its halves and what the agent makes of them."""
+
+    content: bytes
+    metadata: dict[str, Any]
+    inputs: tuple[rlx.Array, rlx.Array]
+    expected: rlx.Array
+
+    def verify(self, actions: rlx.Array, codes: rlx.Array, destination: Path) -> float:
+        """The largest difference between these outputs and the agent's. One that is too large raises."""
+        if (length := self.metadata["prompt_length"]) is not None:
+            codes = codes * length / np.linalg.norm(codes, axis=1, keepdims=True).clip(1e-12)
+        difference = float(np.abs(np.hstack([actions, codes]) - self.expected).max())
+        if not difference <= TOLERANCE * max(1, np.abs(self.expected).max() if length is None else 1):
+            raise rlx.RunError(
+                f"the ONNX graph differs from the agent by {difference:.1e}, so {destination} was not written"
+            )
+        return difference
+
+
 def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
-    """Does what `rlx export` does, and returns the largest difference that it saw between the file and the agent."""
-    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise rlx.InputError("export needs an extra; in a checkout of rlx, run: pip install './plugins/prompts[onnx]'")
+    """Does what `rlx export --onnx` does, and returns the largest difference between the file and the agent."""
+    require_libraries()
     path = _files.destination(file)
     # The suffix keeps a slip of the hand from replacing a recipe or a checkpoint.
     if path.suffix.lower() != ".onnx":
         raise rlx.InputError(f"{path}: the name of the file must end in .onnx")
-    agent = run.agent
-    if not isinstance(agent, rlx.Exportable):
+    graph = traced(run)
+
+    from rlx_prompts import _onnx_graph
+
+    actions, codes = _onnx_graph.compute(graph.content, *graph.inputs)
+    difference = graph.verify(actions, codes, path)
+    _files.write(path, graph.content)
+    return difference
+
+
+def require_libraries() -> None:
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise rlx.InputError("export needs an extra; in a checkout of rlx, run: pip install './plugins/prompts[onnx]'")
+
+
+def exportable(run: rlx.Run) -> rlx.Exportable:
+    if not isinstance(run.agent, rlx.Exportable):
         kind = run.recipe["agent"]["type"]
         raise rlx.InputError(f"{run.folder}: the agent {kind} cannot be exported; those of the FB family can")
+    return run.agent
+
+
+def traced(run: rlx.Run) -> Graph:
+    agent = exportable(run)
     networks = agent.networks_for_export()
     with closing(run.make_env(0, num_envs=_TRIAL_ENVS)) as env:
         metadata = _metadata(networks, env) | {
@@ -40,14 +82,7 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
     from rlx_prompts import _onnx_graph
 
     content = _onnx_graph.build(networks, inputs, {key: json.dumps(value) for key, value in metadata.items()})
-    actions, codes = _onnx_graph.compute(content, inputs)
-    if networks.prompt_length is not None:
-        codes = codes * networks.prompt_length / np.linalg.norm(codes, axis=1, keepdims=True).clip(1e-12)
-    difference = float(np.abs(np.hstack([actions, codes]) - expected).max())
-    if not difference <= TOLERANCE * max(1, np.abs(expected).max() if networks.prompt_length is None else 1):
-        raise rlx.RunError(f"the ONNX graph differs from the agent by {difference:.1e}, so {path} was not written")
-    _files.write(path, content)
-    return difference
+    return Graph(content, metadata, inputs, expected)
 
 
 def _metadata(networks: rlx.ExportedNetworks, env: rlx.Env) -> dict[str, Any]:

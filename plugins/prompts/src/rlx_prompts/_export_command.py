@@ -1,25 +1,78 @@
 """`rlx export`."""
 
 import sys
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
 import rlx
 
 
+def _prompts(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"With --deploy: {text}", show_default=False)
+
+
 def export(
     run: Annotated[str, typer.Argument(metavar="RUN", help="The folder of a run, or one of its checkpoints.")],
-    onnx: Annotated[str, typer.Option(metavar="FILE", help="The ONNX file to write.")],
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, such as device=cpu.")
     ] = None,
+    onnx: Annotated[str | None, typer.Option(metavar="FILE", help="Write one ONNX file, with two inputs.")] = None,
+    deploy: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Write a folder: policy.onnx with one input, prompts and YAML.")
+    ] = None,
+    reward: Annotated[list[str] | None, _prompts("TASK", "add a reward's prompt, as in rlx prompt.")] = None,
+    goal: Annotated[list[str] | None, _prompts("POSE", "add a goal's prompt.")] = None,
+    track: Annotated[list[str] | None, _prompts("MOTION", "add a motion's prompts.")] = None,
+    load: Annotated[list[str] | None, _prompts("FILE", "add the prompts that rlx prompt --save wrote.")] = None,
+    motions: Annotated[str | None, _prompts("PATH", "files in which to find goals and motions by name.")] = None,
     trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Import the code that the stored recipe names as module:name.")
+        bool, typer.Option("--trust-code", help="Import the code that the stored recipe or a loaded prompt names.")
     ] = False,
 ) -> None:
-    """Write the policy and its prompt encoder as one ONNX file, for a robot's runtime."""
-    from rlx_prompts._export import export_onnx
+    """Write the policy and its prompt encoder in ONNX, for a robot's runtime."""
+    if (onnx is None) == (deploy is None):
+        raise rlx.InputError("give either --onnx FILE or --deploy DIR")
+    if deploy is None and (reward or goal or track or load or motions):
+        raise rlx.InputError("a file of --onnx holds no prompts; use --deploy DIR, or rlx prompt --save")
+    if "" not in sys.path and ((trust_code and load) or any(":" in task for task in reward or ())):
+        # Last, so that a stray file cannot stand in for an installed package.
+        sys.path.append("")
+    opened = rlx.load(run, overrides or (), trust_code=trust_code)
+    if deploy is None:
+        from rlx_prompts._export import export_onnx
 
-    difference = export_onnx(rlx.load(run, overrides or (), trust_code=trust_code), onnx)
-    print(f"Wrote {onnx}. In ONNX Runtime it differs from the agent by at most {difference:.1e}.", file=sys.stderr)
+        difference = export_onnx(opened, onnx or "")
+    else:
+        difference = _deploy(opened, deploy, reward or (), goal or (), track or (), load or (), motions, trust_code)
+    print(
+        f"Wrote {deploy or onnx}. In ONNX Runtime it differs from the agent by at most {difference:.1e}.",
+        file=sys.stderr,
+    )
+
+
+def _deploy(
+    run: rlx.Run,
+    folder: str,
+    rewards: Sequence[str],
+    goals: Sequence[str],
+    tracks: Sequence[str],
+    files: Sequence[str],
+    motions: str | None,
+    trust_code: bool,
+) -> float:
+    from rlx_prompts._deploy import destination, export_deploy
+    from rlx_prompts._prompter import Prompter
+
+    destination(run, folder)
+    if not (rewards or goals or tracks or files):
+        difference = export_deploy(run, folder)
+        print("note: The folder holds no prompts. Add some with --reward, --goal or --track.", file=sys.stderr)
+        return difference
+    with Prompter(run, motions=motions) as prompter:
+        prompts = [*map(prompter.goal, goals), *map(prompter.track, tracks)]
+        prompts += [prompt for file in files for prompt in prompter.load(file, trust_code=trust_code)]
+        # Rewards take longest, so they come after every other mistake could show.
+        inferred = prompter.rewards(rewards) if rewards else []
+    return export_deploy(run, folder, [*inferred, *prompts])

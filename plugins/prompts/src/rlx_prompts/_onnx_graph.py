@@ -53,8 +53,17 @@ def build(networks: rlx.ExportedNetworks, inputs: tuple[rlx.Array, rlx.Array], m
     return model.SerializeToString()
 
 
-def compute(content: bytes, inputs: tuple[rlx.Array, rlx.Array]) -> list[rlx.Array]:
-    """The actions and the codes, by ONNX Runtime."""
+def split(content: bytes, metadata: Mapping[str, str]) -> list[bytes]:
+    """The actor and the encoder as files of their own, each with one input."""
+    whole = onnx.utils.Extractor(onnx.load_from_string(content))
+    halves = [whole.extract_model([port], [output]) for port, output in zip(_INPUTS, _OUTPUTS, strict=True)]
+    for half in halves:
+        onnx.helper.set_model_props(half, dict(metadata))
+    return [half.SerializeToString() for half in halves]
+
+
+def compute(content: bytes, *inputs: rlx.Array) -> list[rlx.Array]:
+    """All the outputs of a file, by ONNX Runtime."""
     # Its official builds report their use over the network unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -62,7 +71,7 @@ def compute(content: bytes, inputs: tuple[rlx.Array, rlx.Array]) -> list[rlx.Arr
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    return session.run(_OUTPUTS, dict(zip(_INPUTS, inputs, strict=True)))
+    return session.run(None, {port.name: rows for port, rows in zip(session.get_inputs(), inputs, strict=True)})
 
 
 @contextmanager

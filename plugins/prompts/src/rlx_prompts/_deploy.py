@@ -1,0 +1,123 @@
+"""Writes the folder for a robot's runtime: graphs with one input each, prompts as arrays, and one YAML file."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+import rlx
+from rlx_prompts import _files
+from rlx_prompts._export import exportable, require_libraries, traced
+from rlx_prompts._hashing import weights_hash
+from rlx_prompts._prompt import Prompt
+
+_NAMES = _POLICY, _ENCODER, _PROMPTS, _MODEL, _CONFIG = (
+    "policy.onnx",
+    "encoder.onnx",
+    "prompts.npz",
+    "model.xml",
+    "deploy.yaml",
+)
+_HEADER = "# Written by rlx export. Units are SI, and docs/export.md of rlx defines the keys.\n"
+
+
+def export_deploy(run: rlx.Run, folder: str | os.PathLike[str], prompts: Sequence[Prompt] = ()) -> float:
+    """Does what `rlx export --deploy` does, and returns the largest difference between the graphs and the agent."""
+    path = destination(run, folder)
+    weights = weights_hash(run.agent)
+    if foreign := [prompt.name for prompt in prompts if prompt.weights_hash != weights]:
+        raise rlx.InputError(f"the prompt {foreign[0]} was made with other weights, and means nothing to these")
+    graph = traced(run)
+
+    from rlx_prompts import _onnx_graph
+
+    policy, encoder = _onnx_graph.split(graph.content, {"weights_hash": json.dumps(weights)})
+    (actions,), (codes,) = map(_onnx_graph.compute, (policy, encoder), graph.inputs)
+    difference = graph.verify(actions, codes, path)
+
+    # The round trip leaves only plain values, and no shared ones for YAML to write as aliases.
+    metadata = json.loads(json.dumps(graph.metadata))
+    contents = {_POLICY: policy, _ENCODER: encoder}
+    entries, arrays = _plain(prompts)
+    if prompts:
+        contents[_PROMPTS] = _archive(arrays | {"weights_hash": np.frombuffer(bytes.fromhex(weights), np.uint8)})
+    if "mjcf" in metadata:
+        contents[_MODEL] = metadata.pop("mjcf").encode()
+    unsensed, warning = _unsensed(metadata)
+    period = metadata["control_period"]
+    config = {key: metadata[key] for key in ("format_version", "env", "weights_hash")} | {
+        "files": list(contents),
+        "unsensed": unsensed,
+        "warning": warning,
+        "prompts": entries,
+        "control_rate": period and round(1 / period, 9),
+        "control_period": period,
+    }
+    text = yaml.safe_dump(config | metadata, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    _files.write_together(path, contents | {_CONFIG: (_HEADER + text).encode()}, _earlier_export(path))
+    if warning:
+        print(f"note: {warning}", file=sys.stderr)
+    return difference
+
+
+def destination(run: rlx.Run, folder: str | os.PathLike[str]) -> Path:
+    """Finds the mistakes that need no work."""
+    require_libraries()
+    path = _files.folder_destination(folder)
+    _earlier_export(path)
+    exportable(run)
+    return path
+
+
+def _earlier_export(folder: Path) -> list[str]:
+    """The files to replace. One of these names that no export wrote is the user's own, and is refused."""
+    try:
+        config = yaml.safe_load((folder / _CONFIG).read_bytes())
+        written = [_CONFIG, *config["files"]] if config["weights_hash"] else []
+    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+        written = []
+    present = [name for name in _NAMES if os.path.lexists(folder / name)]
+    if foreign := [name for name in present if name not in written or (folder / name).is_dir()]:
+        raise rlx.InputError(
+            f"{folder / foreign[0]} exists and is not of an earlier --deploy, so it is not replaced; "
+            "move it, or choose another folder"
+        )
+    return present
+
+
+def _plain(prompts: Sequence[Prompt]) -> tuple[list[dict[str, str]], dict[str, rlx.Array]]:
+    """An entry for each prompt, and the arrays that the entries name."""
+    entries, arrays = [], {}
+    for index, prompt in enumerate(prompts):
+        entries.append({"kind": prompt.kind, "name": prompt.name})
+        for part, array in (("vectors", prompt.vectors), ("reference", prompt.reference)):
+            if array is not None:
+                entries[-1][part] = key = f"{part}_{index}"
+                arrays[key] = np.ascontiguousarray(array, np.float32)
+    return entries, arrays
+
+
+def _archive(arrays: dict[str, Any]) -> bytes:
+    stream = io.BytesIO()
+    np.savez(stream, **arrays)
+    return stream.getvalue()
+
+
+def _unsensed(metadata: dict[str, Any]) -> tuple[list[str] | None, str | None]:
+    """What the actor reads and a robot cannot sense, or None if the env does not say; and a warning of it."""
+    groups = metadata["actor_groups"]
+    read = list(dict.fromkeys(part["quantity"] for group in groups for part in metadata["observations"][group]))
+    if "sensed" not in metadata:
+        return None, f"The env does not say what a real robot senses. Check that yours has {', '.join(read)}."
+    if unsensed := [quantity for quantity in read if quantity not in metadata["sensed"]]:
+        return unsensed, (
+            f"The actor reads what a real robot cannot sense: {', '.join(unsensed)}. "
+            "It cannot run on hardware without an estimator of each."
+        )
+    return [], None
