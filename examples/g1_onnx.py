@@ -3,58 +3,87 @@
     python examples/g1_onnx.py policy.onnx                              # the goal is to stay standing
     python examples/g1_onnx.py policy.onnx --prompts walk.safetensors   # from rlx prompt --save; needs safetensors
 
-docs/export.md defines the file's metadata.
+docs/export.md defines the file's metadata. `rlx sim2sim` runs this same controller.
 """
 
 import argparse
 import json
 import os
 from collections import deque
+from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
+Array = NDArray[Any]
+Reading = dict[str, Any]
+"""Quantities by name."""
+
 
 class Controller:
-    """The policy of one robot, for one episode."""
+    """The policy of one robot. `meta` is the YAML of `rlx export --deploy`; a file of `--onnx` holds its own."""
 
-    def __init__(self, file):
-        self.session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
-        self.meta = {key: json.loads(text) for key, text in self.session.get_modelmeta().custom_metadata_map.items()}
-        if self.meta["env"] != "g1" or "mjcf" not in self.meta:
-            raise SystemExit(f"{file}: this example needs the policy of a run on the built-in G1")
+    def __init__(self, file: str | os.PathLike[str] | bytes, meta: dict[str, Any] | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+        if meta is None:
+            meta = {key: json.loads(text) for key, text in self.session.get_modelmeta().custom_metadata_map.items()}
+            if meta["env"] != "g1" or "mjcf" not in meta:
+                raise SystemExit(f"{file!s}: this example needs a file of rlx export --onnx, for the built-in G1")
+        self.meta = meta
         self.nothing = {port.name: np.zeros((0, port.shape[1]), np.float32) for port in self.session.get_inputs()}
-        delays = [part["delay"] for parts in self.meta["observations"].values() for part in parts]
-        self.readings = deque(maxlen=1 + max(delays))  # newest first
+        self.actor_parts = [part for group in meta["actor_groups"] for part in meta["observations"][group]]
+        self.reset()
+
+    def reset(self) -> None:
+        """Begins an episode."""
+        self.readings: deque[Reading] = deque(maxlen=1 + max(part["delay"] for part in self.actor_parts))
         self.last_action = np.zeros(len(self.meta["joint_names"]))
         self.steps = 0
+        self.addresses: dict[mujoco.MjModel, tuple[Array, Array]] = {}
 
-    def goal_prompt(self, model, data):
+    def goal_prompt(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
         """The prompt to reach the state in `data`."""
         reading = self.sense(model, data)
         if self.meta["legacy_angular_velocity"]:
             # The published weights know goals by the unscaled angular velocity in the world's frame.
-            reading["angular_velocity"] = 4 * data.body("pelvis").xmat.reshape(3, 3) @ data.qvel[3:6]
+            reading["angular_velocity"] = 4 * data.body("pelvis").xmat.reshape(3, 3) @ reading["angular_velocity"]
         code = self.compute("code", "encoder_obs", self.observation("encoder_groups", [reading]))
         return code * self.meta["prompt_length"] / np.linalg.norm(code) if self.meta["prompt_length"] else code
 
-    def act(self, model, data, prompt):
+    def act(self, model: mujoco.MjModel, data: mujoco.MjData, prompt: Array) -> Array:
         """Sets the targets of the PD drives, and returns the action."""
-        self.readings.appendleft(self.sense(model, data))
+        action = self.decide(model, data, prompt)
+        data.ctrl[:] = self.targets()
+        return action
+
+    def decide(self, model: mujoco.MjModel, data: mujoco.MjData, prompt: Array) -> Array:
+        """The next action."""
+        reading = self.sense_on_board(model, data)
+        if any(part["quantity"] not in reading for part in self.actor_parts):
+            reading = self.sense(model, data)
+        self.readings.appendleft(reading)
         action = self.compute("action", "actor_obs", np.r_[self.observation("actor_groups", self.readings), prompt])
         self.last_action = self.meta["action_scale"] * action
-        data.ctrl[:] = self.meta["default_pose"] + self.last_action * np.array(self.meta["target_scale"])
         self.steps += 1
         return action
 
-    def compute(self, output, port, row):
-        """Runs one half of the graph. The other gets no rows."""
-        return self.session.run([output], self.nothing | {port: np.float32([row])})[0][0]
+    def targets(self) -> Array:
+        """The angles that the last action asks for."""
+        return self.meta["default_pose"] + self.last_action * np.array(self.meta["target_scale"])
 
-    def observation(self, groups, readings):
+    def compute(self, output: str, port: str, row: Array) -> Array:
+        """Runs one half of the graph. The other gets no rows."""
+        return self.session.run([output], self.nothing | {port: np.array([row], np.float32)})[0][0]
+
+    def observation(self, groups: str, readings: Sequence[Reading]) -> Array:
+        """`readings` has the newest first."""
         parts = [part for group in self.meta[groups] for part in self.meta["observations"][group]]
         return np.concatenate(
             [
@@ -65,13 +94,38 @@ class Controller:
             ]
         )
 
-    def foot_loads(self, model, data):
+    def places(self, model: mujoco.MjModel) -> tuple[Array, Array]:
+        """Where the model's qpos and qvel have the pelvis, and then the joints in the order of `joint_names`."""
+        if model not in self.addresses:
+            root, joints = model.body("pelvis").jntadr[0], [model.joint(name).id for name in self.meta["joint_names"]]
+            self.addresses[model] = (
+                np.r_[model.jnt_qposadr[root] + np.arange(7), model.jnt_qposadr[joints]],
+                np.r_[model.jnt_dofadr[root] + np.arange(6), model.jnt_dofadr[joints]],
+            )
+        return self.addresses[model]
+
+    def foot_loads(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
         """From the contact sensors of the last physics step, which read the force that a foot exerts."""
         forces = [-data.sensor(f"{link}/0").data[2] for link in self.meta["feet"]["links"]]
         return np.clip(np.array(forces) / (-model.opt.gravity[2] * model.body("pelvis").subtreemass[0]), 0, 1)
 
-    def sense(self, model, data):
-        """Every quantity by name. An actor that is fit for a real robot reads only the first six."""
+    def sense_on_board(self, model: mujoco.MjModel, data: mujoco.MjData) -> Reading:
+        """What a real robot knows from its encoders, its IMU and its own computer."""
+        positions, velocities = self.places(model)
+        qpos, qvel = data.qpos[positions], data.qvel[velocities]
+        w, x, y, z = qpos[3:7] / np.linalg.norm(qpos[3:7])
+        phase = 2 * np.pi * self.meta.get("stride_rate", 0) * self.meta["control_period"] * self.steps
+        return {
+            "clock": [np.cos(phase), np.sin(phase)],
+            "joint_angles": qpos[7:] - self.meta["default_pose"],
+            "joint_velocities": qvel[6:],
+            "gravity": [2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1],
+            "angular_velocity": qvel[3:6],
+            "last_action": self.last_action,
+        }
+
+    def sense(self, model: mujoco.MjModel, data: mujoco.MjData) -> Reading:
+        """Every quantity, with those that only a simulator knows."""
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
         mujoco.mj_comVel(model, data)
@@ -91,15 +145,8 @@ class Controller:
         mujoco.mj_subtreeVel(model, data)
         ends = np.array([self.meta["feet"].get(end, [0, 0, 0]) for end in ("heel", "toe")])
         lowest = data.xpos[feet, 2] + (foot_axes[:, 2] @ ends.T).min(axis=1)
-        phase = 2 * np.pi * self.meta.get("stride_rate", 0) * self.meta["control_period"] * self.steps
-        return {
-            "clock": [np.cos(phase), np.sin(phase)],
-            "joint_angles": data.qpos[7:] - self.meta["default_pose"],
-            "joint_velocities": data.qvel[6:].copy(),
-            "gravity": -axes[0, 2],
-            "angular_velocity": data.qvel[3:6].copy(),
-            "last_action": self.last_action,
-            "height": data.qpos[2],
+        return self.sense_on_board(model, data) | {
+            "height": pelvis.xpos[2],
             "heading_velocity": velocities[0] @ heading,
             "heading_angular_velocity": spins[0] @ heading,
             "body_positions": (positions[1:] - positions[0]) @ heading,
@@ -116,7 +163,7 @@ class Controller:
         }
 
 
-def saved_prompts(file, weights):
+def saved_prompts(file: str, weights: str) -> Array:
     """One prompt for each step."""
     from safetensors import safe_open
 
@@ -128,7 +175,7 @@ def saved_prompts(file, weights):
     return np.vstack([np.broadcast_to(vectors, (steps, vectors.shape[1])) for vectors, steps in parts])
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", help="from rlx export")
     parser.add_argument("--prompts", metavar="FILE", help="plays these, in place of the goal")

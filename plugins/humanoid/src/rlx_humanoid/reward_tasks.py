@@ -5,8 +5,10 @@ A task is a product of terms, each in [0, 1]. Tasks share most of them, so each 
 
 import copy
 import difflib
+import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -197,6 +199,23 @@ def _terms(task: str) -> tuple[_Term, ...]:
         f"the G1 has no reward task {task!r}. {close}The forms are {', '.join(_FORMS)}. "
         "ARM is l or m, AXIS is x, y or z, and RATE is not 0; only it and DEGREES may be negative."
     )
+
+
+def asked_velocity(reward: str) -> tuple[float, float] | None:
+    """The forward and leftward speed that a task, or a product of tasks, asks for. None if it names no single one."""
+    # In a sum or a difference, no term has the last word.
+    if re.search(r"\+|(^|[\s*()])-", reward):
+        return None
+    asked = set()
+    for factor in re.findall(r"[^\s*()]+", reward):
+        with suppress(rlx.InputError):  # a number, or a function of the user's
+            for function, *arguments in _terms(factor):
+                if function is _rest:
+                    asked.add((0.0, 0.0))
+                elif function is _go:
+                    angle, speed = math.radians(arguments[0]), arguments[1]
+                    asked.add((round(speed * math.cos(angle), 9), round(speed * math.sin(angle), 9)))
+    return asked.pop() if len(asked) == 1 else None
 
 
 def compute(tasks: Sequence[str], physics: rlx.Array, reader: FeatureReader) -> rlx.Array:

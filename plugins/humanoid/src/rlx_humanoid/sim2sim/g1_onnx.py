@@ -1,0 +1,1 @@
+../../../../../examples/g1_onnx.py
