@@ -7,6 +7,7 @@ import numpy as np
 
 import rlx
 from rlx_prompts._rewards import Reward, compute_rewards
+from rlx_prompts._stage import starts
 
 _STATES, _BEST_SHARE, _PROBES = 5_000, 0.01, 4
 _MOVING_SPEED = 0.2
@@ -42,9 +43,10 @@ def motion_notices(agent: rlx.TakesPrompts, env: Any, name: str, states: rlx.Arr
     """For a motion that travels, if it would not without the numbers that B does not read."""
     if not isinstance(env, rlx.CanTravel):
         return []
+    # A task's start stands in for what is not read. Zeros would not do, as they make no quaternion.
     speed, seen = (
         np.linalg.norm(env.heading_velocity(each)[:, :2], axis=1).mean()
-        for each in (states, np.where(unread(agent, env, states), 0, states))
+        for each in (states, np.where(unread(agent, env, states), starts(env)[0], states))
     )
     if speed < _MOVING_SPEED or seen > speed / 2:
         return []
