@@ -1,4 +1,3 @@
-from ._deploy import export_deploy as export_deploy
 from ._export import export_onnx as export_onnx
 from ._prompt import Prompt as Prompt
 from ._prompter import Prompter as Prompter

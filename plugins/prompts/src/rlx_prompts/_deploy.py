@@ -14,7 +14,6 @@ import yaml
 import rlx
 from rlx_prompts import _files
 from rlx_prompts._export import exportable, require_libraries, traced
-from rlx_prompts._hashing import weights_hash
 from rlx_prompts._prompt import Prompt
 
 _NAMES = _POLICY, _ENCODER, _PROMPTS, _MODEL, _CONFIG = (
@@ -28,12 +27,10 @@ _HEADER = "# Written by rlx export. Units are SI, and docs/export.md of rlx defi
 
 
 def export_deploy(run: rlx.Run, folder: str | os.PathLike[str], prompts: Sequence[Prompt] = ()) -> float:
-    """Does what `rlx export --deploy` does, and returns the largest difference between the graphs and the agent."""
+    """Returns the largest difference between the graphs and the agent. The prompts are of the run's `Prompter`."""
     path = destination(run, folder)
-    weights = weights_hash(run.agent)
-    if foreign := [prompt.name for prompt in prompts if prompt.weights_hash != weights]:
-        raise rlx.InputError(f"the prompt {foreign[0]} was made with other weights, and means nothing to these")
     graph = traced(run)
+    weights = graph.metadata["weights_hash"]
 
     from rlx_prompts import _onnx_graph
 

@@ -26,7 +26,6 @@ def export(
     goal: Annotated[list[str] | None, _prompts("POSE", "add a goal's prompt.")] = None,
     track: Annotated[list[str] | None, _prompts("MOTION", "add a motion's prompts.")] = None,
     load: Annotated[list[str] | None, _prompts("FILE", "add the prompts that rlx prompt --save wrote.")] = None,
-    motions: Annotated[str | None, _prompts("PATH", "files in which to find goals and motions by name.")] = None,
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Import the code that the stored recipe or a loaded prompt names.")
     ] = False,
@@ -34,7 +33,7 @@ def export(
     """Write the policy and its prompt encoder in ONNX, for a robot's runtime."""
     if (onnx is None) == (deploy is None):
         raise rlx.InputError("give either --onnx FILE or --deploy DIR")
-    if deploy is None and (reward or goal or track or load or motions):
+    if deploy is None and (reward or goal or track or load):
         raise rlx.InputError("a file of --onnx holds no prompts; use --deploy DIR, or rlx prompt --save")
     if "" not in sys.path and ((trust_code and load) or any(":" in task for task in reward or ())):
         # Last, so that a stray file cannot stand in for an installed package.
@@ -45,7 +44,7 @@ def export(
 
         difference = export_onnx(opened, onnx or "")
     else:
-        difference = _deploy(opened, deploy, reward or (), goal or (), track or (), load or (), motions, trust_code)
+        difference = _deploy(opened, deploy, reward or (), goal or (), track or (), load or (), trust_code)
     print(
         f"Wrote {deploy or onnx}. In ONNX Runtime it differs from the agent by at most {difference:.1e}.",
         file=sys.stderr,
@@ -59,7 +58,6 @@ def _deploy(
     goals: Sequence[str],
     tracks: Sequence[str],
     files: Sequence[str],
-    motions: str | None,
     trust_code: bool,
 ) -> float:
     from rlx_prompts._deploy import destination, export_deploy
@@ -70,7 +68,7 @@ def _deploy(
         difference = export_deploy(run, folder)
         print("note: The folder holds no prompts. Add some with --reward, --goal or --track.", file=sys.stderr)
         return difference
-    with Prompter(run, motions=motions) as prompter:
+    with Prompter(run) as prompter:
         prompts = [*map(prompter.goal, goals), *map(prompter.track, tracks)]
         prompts += [prompt for file in files for prompt in prompter.load(file, trust_code=trust_code)]
         # Rewards take longest, so they come after every other mistake could show.
