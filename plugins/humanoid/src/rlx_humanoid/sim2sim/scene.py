@@ -36,7 +36,8 @@ def build_scene(file: Path, config: Config) -> mujoco.MjModel:
     for item in (*spec.sensors, *spec.keys, *spec.actuators):
         spec.delete(item)
     _add_drives(spec, config)
-    if any(part.quantity == "foot_load" for part in config.actor_parts):
+    # The controller reads either what a robot senses, or every quantity.
+    if config.unsensed:
         _add_foot_sensors(spec, config)
     spec.option.timestep = min(spec.option.timestep, config.timestep)
     off = mujoco.mjtDisableBit
