@@ -4,9 +4,11 @@ import contextlib
 import re
 import sys
 from collections.abc import Mapping
+from functools import partial
 from types import SimpleNamespace
 
 import rlx
+from rlx_prompts._sample import sample_of
 from rlx_ray.worker import Outcome
 
 CAPS = {
@@ -42,9 +44,11 @@ def shrunk_code(text):
 
 
 def shrunk_arguments(arguments):
-    """`rlx prompt` and the ONNX example take their sizes as options."""
+    """`rlx prompt`, `rlx sim2sim` and the ONNX example take their sizes as options."""
     if arguments[0] == "prompt" and "--list" not in arguments:
         arguments = [*arguments, "--episodes", "2", *([] if "--steps" in arguments else ["--steps", "4"])]
+    if arguments[0] == "sim2sim":
+        arguments = [*arguments, "--trials", "1", "--seconds", "0.1"]
     small = {"--steps": "4", "--best-of": "2"}
     return [small.get(option, value) for option, value in zip(["", *arguments], arguments, strict=False)]
 
@@ -76,6 +80,8 @@ def shrink_runs(monkeypatch, short_motions):
     monkeypatch.setattr(rlx, "run", small_run)
     monkeypatch.setattr(rlx, "resume", small_resume)
     monkeypatch.setattr(rlx, "load", small_load)
+    # These episodes are too short for `bfm_lite` to keep states, and a reward's prompt would collect 50,000.
+    monkeypatch.setattr("rlx_prompts._prompter.sample_of", partial(sample_of, fresh_states=256))
     # Ray takes longer to start than a page to run, and tests/plugins/ray covers it.
     monkeypatch.setattr("rlx_ray.cluster.connected", lambda address: contextlib.nullcontext())
     monkeypatch.setitem(sys.modules, "rlx_ray.schedule", SimpleNamespace(Scheduler=_InTurn))

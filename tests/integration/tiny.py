@@ -37,6 +37,15 @@ def bfm_zero(folder):
     }
 
 
+def bfm_zero_paper(folder):
+    """The groups and the residual networks of `bfm_zero_paper`, narrower."""
+    paper = bfm_zero(folder) | {"extends": "bfm_zero_paper", "evaluators": {"tracking": {"num_envs": 2}}}
+    narrow = {"width": 16, "layers": 1, "embedding_layers": 3}
+    paper["agent"] |= dict.fromkeys(["forward", "critic", "aux_critic", "actor"], narrow)
+    paper["agent"] |= {"discriminator": {"width": 16}, "z_dim": 12}
+    return paper
+
+
 def bfm_lite(folder):
     """The shipped recipe `bfm_zero` in the same way, on a clip that walks and one that stands."""
     walk = next(motion for motion in gait_motions() if motion.name == "gait_forward_0.7")

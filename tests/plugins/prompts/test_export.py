@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
 from typing import get_args
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
@@ -18,9 +20,10 @@ import rlx
 from examples.g1_onnx import Controller, onnxruntime, saved_prompts
 from rlx_fb.agent import FB
 from rlx_humanoid.settings import Group
-from rlx_prompts import Prompter, _onnx_graph, export_onnx
+from rlx_prompts import Prompter, _deploy, _export, _onnx_graph, export_onnx
 from tests.core.helpers import ROOT, command
 from tests.integration import tiny
+from tests.integration.deploying import compare_trials_with_the_env, config_of, edit_model, trial
 
 QUIET_G1 = {"num_envs": 1, "noise": False, "randomize": False}
 ARM = """
@@ -48,22 +51,19 @@ def open_file(file):
     return session, {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
 
 
-def narrow_paper_recipe(folder):
-    """The groups and the residual networks of `bfm_zero_paper`, narrower."""
-    recipe = tiny.bfm_zero(folder) | {"extends": "bfm_zero_paper", "evaluators": {"tracking": {"num_envs": 2}}}
-    narrow = {"width": 16, "layers": 1, "embedding_layers": 3}
-    recipe["agent"] |= dict.fromkeys(["forward", "critic", "aux_critic", "actor"], narrow)
-    recipe["agent"] |= {"discriminator": {"width": 16}, "z_dim": 12}
-    return recipe
-
-
 @pytest.fixture(
-    scope="module", params=[tiny.bfm_lite, tiny.bfm_zero, narrow_paper_recipe], ids=["lite", "0.1.0", "paper"]
+    scope="module", params=[tiny.bfm_lite, tiny.bfm_zero, tiny.bfm_zero_paper], ids=["lite", "0.1.0", "paper"]
 )
 def g1(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("g1")
     run = rlx.run(request.param(folder), out=folder / "run")
-    export_onnx(run, folder / "policy.onnx")
+    # Tracing takes seconds, so both exports share one graph.
+    graph = _export.traced(run)
+    with Prompter(run) as prompter, pytest.MonkeyPatch.context() as patch:
+        for module in (_export, _deploy):
+            patch.setattr(module, "traced", lambda run: graph)
+        export_onnx(run, folder / "policy.onnx")
+        _deploy.export_deploy(run, folder / "deploy", [prompter.goal(f"{prompter.names()['track'][0]}_9")])
     return run, folder / "policy.onnx"
 
 
@@ -210,6 +210,37 @@ def test_the_file_is_valid_names_no_path_and_comes_apart(g1, tmp_path):
     onnx.utils.extract_model(file, tmp_path / "actor.onnx", ["actor_obs"], ["action"])
     (port,) = open_file(tmp_path / "actor.onnx")[0].get_inputs()
     assert (port.name, port.shape[0]) == ("actor_obs", "batch")
+
+
+def test_a_trial_of_the_deployed_folder_observes_and_moves_as_the_env_does(g1, monkeypatch):
+    compare_trials_with_the_env(g1[0], g1[1].with_name("deploy"), monkeypatch)
+
+
+def test_a_trial_finds_joints_by_name_in_any_order(g1, tmp_path):
+    def shuffle(root):
+        world = root.find("worldbody")
+        world.insert(0, ElementTree.fromstring('<body pos="9 9 9"><freejoint/><geom size="0.1"/></body>'))
+        for parent in (world.find("body[@name='pelvis']"), root.find("actuator")):
+            parent[:] = [part for part in parent if part.tag != "body"][::-1] + parent.findall("body")[::-1]
+
+    folder = shutil.copytree(g1[1].with_name("deploy"), tmp_path / "out")
+    model = edit_model(folder, shuffle)
+    assert mujoco.MjModel.from_xml_path(str(model)).joint("left_hip_pitch_joint").id > 20
+    np.testing.assert_allclose(trial(folder, model).states[:, :36], trial(folder).states[:, :36], atol=1e-4)
+
+
+def test_the_folder_and_its_check_name_what_the_actor_cannot_sense(g1, capsys):
+    folder = g1[1].with_name("deploy")
+    config, said = config_of(folder), command(capsys, "sim2sim", folder, "--trials", 1, "--seconds", 0.02).err
+    (port,) = open_file(folder / "policy.onnx")[0].get_inputs()
+    if "history_actor" in config["actor_groups"]:
+        assert (config["unsensed"], "cannot sense" in said) == ([], False)
+        # BFM-Zero's own export has 721 columns, with a prompt of 256.
+        assert port.shape[1] - config["prompt_size"] == 721 - 256
+    else:
+        assert "center_velocity" in config["unsensed"]
+        assert not {"joint_angles", "clock"} & set(config["unsensed"])
+        assert f"cannot sense: {', '.join(config['unsensed'])}" in said
 
 
 def test_a_users_own_robot_is_driven_from_the_file_alone(arm, tmp_path, capsys):
