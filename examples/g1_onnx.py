@@ -189,7 +189,7 @@ def main() -> None:
     data.qpos[:] = controller.meta["start_qpos"]
     prompts, actions = [controller.goal_prompt(model, data)] * arguments.steps, []
     if arguments.prompts:
-        prompts = saved_prompts(arguments.prompts, controller.meta["weights_hash"])
+        prompts = list(saved_prompts(arguments.prompts, controller.meta["weights_hash"]))
     for prompt in prompts:
         actions.append(controller.act(model, data, prompt))
         mujoco.mj_step(model, data, controller.meta["substeps"])

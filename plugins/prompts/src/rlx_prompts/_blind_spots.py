@@ -1,7 +1,7 @@
 """Finds what a reward or a motion asks for that no prompt can hold, because the agent's B does not read it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -44,9 +44,10 @@ def motion_notices(agent: rlx.TakesPrompts, env: Any, name: str, states: rlx.Arr
     if not isinstance(env, rlx.CanTravel):
         return []
     # A task's start stands in for what is not read. Zeros would not do, as they make no quaternion.
+    start = starts(cast(rlx.Env, env))[0]
     speed, seen = (
         np.linalg.norm(env.heading_velocity(each)[:, :2], axis=1).mean()
-        for each in (states, np.where(unread(agent, env, states), starts(env)[0], states))
+        for each in (states, np.where(unread(agent, env, states), start, states))
     )
     if speed < _MOVING_SPEED or seen > speed / 2:
         return []

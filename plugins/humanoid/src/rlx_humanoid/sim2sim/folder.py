@@ -174,7 +174,7 @@ def _config(file: Path) -> Config:
         raise rlx.InputError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(keys, dict) or not {"format_version", "env"} <= keys.keys():
         raise rlx.InputError(f"{file} lacks format_version or env, so it is not a file of rlx export --deploy")
-    if keys["format_version"] != _FORMAT_VERSION:
+    if str(keys["format_version"]) != str(_FORMAT_VERSION):
         raise rlx.InputError(f"{file} has the format {keys['format_version']!r}, and this rlx reads {_FORMAT_VERSION}")
     if keys["env"] != "g1":
         raise rlx.InputError(f"{file} is for the env {keys['env']}, and sim2sim knows only g1")
