@@ -101,6 +101,7 @@ def test_the_folder_holds_graphs_with_one_input_and_the_named_prompts(run, tmp_p
     prompts = ["--reward", WALK, "--goal", f"{MOTION}_9", "--track", MOTION, "--load", saved]
     result = command(capsys, "export", run.folder, "--deploy", out, *prompts)
     assert (result.status, result.out, "sense" in result.err) == (0, "", False)
+    assert "reads no velocity" not in result.err
 
     config, arrays = config_of(out), dict(np.load(out / "prompts.npz"))
     assert sorted(contents(out)) == ["deploy.yaml", "encoder.onnx", "model.xml", "policy.onnx", "prompts.npz"]
