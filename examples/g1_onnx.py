@@ -64,15 +64,17 @@ class Controller:
         return action
 
     def decide(self, model: mujoco.MjModel, data: mujoco.MjData, prompt: Array) -> Array:
-        """The next action."""
+        """The next action. The history grows at every step, also while an action is kept."""
         reading = self.sense_on_board(model, data)
         if any(part["quantity"] not in reading for part in self.actor_parts):
             reading = self.sense(model, data)
         self.readings.appendleft(reading)
-        action = self.compute("action", "actor_obs", np.r_[self.observation("actor_groups", self.readings), prompt])
-        self.last_action = self.meta["action_scale"] * action
+        if self.steps % self.meta.get("action_repeat", 1) == 0:
+            row = np.r_[self.observation("actor_groups", self.readings), prompt]
+            self.action = self.compute("action", "actor_obs", row)
+        self.last_action = self.meta["action_scale"] * self.action
         self.steps += 1
-        return action
+        return self.action
 
     def targets(self) -> Array:
         """The angles that the last action asks for."""

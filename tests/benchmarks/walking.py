@@ -1,10 +1,9 @@
 """Scores a stored G1 run on what a viewer would see: reward prompts for speeds, the gait, and the 38 tasks.
 
-python -m tests.benchmarks.walking RUN [--motions PATH] [--episodes N] [--hold STEPS]
+python -m tests.benchmarks.walking RUN [--motions PATH] [--episodes N]
 """
 
 import argparse
-import itertools
 from contextlib import closing
 
 import numpy as np
@@ -51,7 +50,18 @@ def gait(states):
 
 
 def score_commands(run, episodes):
-    header = ["Reward", "Asked", "Got", "Drift", "Falls", "Within 35%", "Within 20%", "Strides a second", "Swing"]
+    header = [
+        "Reward",
+        "Asked",
+        "Got",
+        "Drift",
+        "Turn",
+        "Falls",
+        "Within 35%",
+        "Within 20%",
+        "Strides a second",
+        "Swing",
+    ]
     print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
     with Prompter(run, episodes=episodes) as prompter, closing(run.make_env(0, num_envs=1)) as env:
         for prompt, wanted in zip(prompter.rewards(list(COMMANDS)), COMMANDS.values(), strict=True):
@@ -66,6 +76,7 @@ def score_commands(run, episodes):
                 f"{wanted[axis]}",
                 f"{velocity[axis].mean():.2f}",
                 f"{drift:.2f}",
+                f"{np.abs(velocity[2]).mean():.2f}",
                 *(f"{share:.0%}" for share in shares),
             ]
             print(f"| {prompt.name} | {' | '.join(cells)} | {strides:.2f} | {swing:.2f} |")
@@ -114,25 +125,6 @@ def score_tracking(run, motions):
     print(f"| all | {len(result.table)} | {' | '.join(overall)} |")
 
 
-def holding(run, steps):
-    """Makes the run's actors keep each action for several steps, as training does."""
-    make_actor = run.agent.actor
-
-    def holding_actor(num_envs):
-        actor, calls = make_actor(num_envs), itertools.count()
-        act, decisions = actor.act, {}
-
-        def held(obs):
-            if next(calls) % steps == 0:
-                decisions["last"] = act(obs)
-            return decisions["last"]
-
-        actor.act = held
-        return actor
-
-    run.agent.actor = holding_actor
-
-
 def report(run, motions, episodes):
     score_tracking(run, motions)
     score_commands(run, episodes)
@@ -144,11 +136,8 @@ def main():
     parser.add_argument("run")
     parser.add_argument("--motions", help="to track, in place of the run's own")
     parser.add_argument("--episodes", type=int, default=20, help="of each speed; the 38 tasks get a quarter")
-    parser.add_argument("--hold", type=int, default=1, help="steps for which each action is kept")
     args = parser.parse_args()
-    run = rlx.load(args.run)
-    holding(run, args.hold)
-    report(run, args.motions, args.episodes)
+    report(rlx.load(args.run), args.motions, args.episodes)
 
 
 if __name__ == "__main__":

@@ -101,3 +101,14 @@ def test_what_it_cannot_train_on_is_refused_with_the_reason():
     assert "needs a legged robot" in refusal(recipe, "env.type=cartpole")
     assert "clock" in refusal(recipe, "env.type=g1")
     assert "must include state" in refusal(recipe, "env.type=g1", "agent.actor.inputs=[pose]")
+    assert "nothing to estimate" in refusal(recipe, "env.type=g1", "agent.actor.inputs=[state]", "agent.estimator={}")
+
+
+def test_the_actor_keeps_an_action_for_as_many_steps_as_training_does():
+    agent = BFMLite(BFMLiteSettings(**AGENT), SPEC, rlx.Context(action_repeat=3))
+    actor, obs, arms = agent.actor(1), Skater(rlx.EnvSettings(num_envs=1), rlx.Context()).reset(), []
+    for step in range(7):
+        actor.prompt = code(arm=0.2 * step)[None].numpy()
+        arms.append(actor.act(obs).action[0, 2])
+    assert arms == pytest.approx([0, 0, 0, 0.3, 0.3, 0.3, 0.6])
+    assert agent.networks_for_export().action_repeat == 3

@@ -185,6 +185,8 @@ class ExportedNetworks:
     prompt_size: int
     prompt_length: float | None
     """The length to which that mean is rescaled, if it is."""
+    action_repeat: int = 1
+    """The control steps for which the agent's actor keeps each action."""
 
 
 @runtime_checkable

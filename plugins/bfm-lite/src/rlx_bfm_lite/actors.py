@@ -22,19 +22,26 @@ def tensors(obs: rlx.Obs, names: tuple[str, ...], device: torch.device | None = 
 
 
 class Follower(rlx.PromptedActor):
-    """Takes the mean action for its prompt. Until it is given one, it holds the default pose."""
+    """Takes the mean action for its prompt, and keeps it for `repeat` steps, as training does.
 
-    def __init__(self, policy: Policy, num_envs: int, threads: int, height: float) -> None:
-        self._policy, self._threads = policy, threads
+    Until it is given a prompt, it holds the default pose.
+    """
+
+    def __init__(self, policy: Policy, num_envs: int, threads: int, height: float, repeat: int) -> None:
+        self._policy, self._threads, self._repeat = policy, threads, repeat
+        self._steps, self._action = 0, np.zeros(0, np.float32)
         code = policy.gait.code
         self.prompt = np.zeros((num_envs, code.size), np.float32)
         self.prompt[:, code.height - 1] = -1
         self.prompt[:, code.height] = height
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
-        with torch_threads(self._threads):
-            z = torch.tensor(self.prompt, dtype=torch.float32, device=self._policy.boost.device)
-            return rlx.Decision(self._policy(tensors(obs, self._policy.groups, z.device), z).cpu().numpy())
+        if self._steps % self._repeat == 0:
+            with torch_threads(self._threads):
+                z = torch.tensor(self.prompt, dtype=torch.float32, device=self._policy.boost.device)
+                self._action = self._policy(tensors(obs, self._policy.groups, z.device), z).cpu().numpy()
+        self._steps += 1
+        return rlx.Decision(self._action.copy())
 
 
 class Explorer(rlx.Actor):

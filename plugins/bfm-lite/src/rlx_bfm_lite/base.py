@@ -98,7 +98,7 @@ class Base(rlx.Agent):
 
     def actor(self, num_envs: int) -> rlx.PromptedActor:
         mean_height = self.readers["actor"].mean[self.code.height].item()
-        return Follower(self.policy, num_envs, self.settings.threads, mean_height)
+        return Follower(self.policy, num_envs, self.settings.threads, mean_height, self._context.action_repeat)
 
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):
@@ -128,7 +128,7 @@ class Base(rlx.Agent):
         return self.recent_states.rows.numpy().copy()
 
     def networks_for_export(self) -> rlx.ExportedNetworks:
-        return exported_networks(self.policy, self.env)
+        return exported_networks(self.policy, self.env, self._context.action_repeat)
 
     def tensors(self) -> dict[str, Tensor]:
         """All that is learned, by name: weights, targets and statistics."""

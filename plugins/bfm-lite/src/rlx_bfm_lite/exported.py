@@ -9,7 +9,7 @@ from rlx_bfm_lite.code import GROUPS
 from rlx_bfm_lite.networks import Policy
 
 
-def exported_networks(policy: Policy, env: rlx.EnvSpec) -> rlx.ExportedNetworks:
+def exported_networks(policy: Policy, env: rlx.EnvSpec, action_repeat: int) -> rlx.ExportedNetworks:
     policy = copy.deepcopy(policy).cpu()
     groups, code = policy.groups, policy.gait.code
 
@@ -23,6 +23,7 @@ def exported_networks(policy: Policy, env: rlx.EnvSpec) -> rlx.ExportedNetworks:
         encoder_groups=GROUPS,
         prompt_size=code.size,
         prompt_length=None,
+        action_repeat=action_repeat,
     )
 
 

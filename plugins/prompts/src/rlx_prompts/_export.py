@@ -100,6 +100,7 @@ def _metadata(networks: rlx.ExportedNetworks, env: rlx.Env) -> dict[str, Any]:
         "observations": layouts,
         "prompt_size": networks.prompt_size,
         "prompt_length": networks.prompt_length,
+        "action_repeat": networks.action_repeat,
         "control_period": env.spec.control_period,
     }
 
@@ -108,10 +109,11 @@ def _trial(
     agent: rlx.Exportable, networks: rlx.ExportedNetworks, env: rlx.Env
 ) -> tuple[tuple[rlx.Array, rlx.Array], rlx.Array]:
     """Lets the agent act. Gives the rows of both networks, and its actions and goal prompts side by side."""
-    obs, actor = env.reset(), agent.actor(_TRIAL_ENVS)
+    obs = env.reset()
     actor_rows, encoder_rows, outputs = [], [], []
     for _ in range(_TRIAL_STEPS):
-        goals = agent.goal_prompts(obs)
+        # A new actor each time, as one that repeats its actions would not read every row.
+        goals, actor = agent.goal_prompts(obs), agent.actor(_TRIAL_ENVS)
         actor.prompt = np.roll(goals, 1, axis=0)
         actions = actor.act(obs).action
         if not (np.isfinite(actions).all() and np.isfinite(goals).all()):

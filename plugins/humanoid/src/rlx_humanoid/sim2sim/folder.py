@@ -79,6 +79,7 @@ class Config(_Keys):
     prompt_size: PositiveInt
     control_rate: PositiveFloat
     control_period: float = Field(ge=1e-3, le=1)
+    action_repeat: PositiveInt = 1
     timestep: float = Field(ge=1e-5)
     joint_names: Annotated[list[str], _EACH_JOINT]
     default_pose: Annotated[list[float], _EACH_JOINT]
