@@ -8,12 +8,17 @@ HAVE_TEST_EXTRA = $(patsubst %/pyproject.toml,%,$(shell grep -l '^test = ' $(PRO
 INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
 # One build backend in .venv serves all the parts; pip would install one for each.
 BACKEND := $(INSTALL) --quiet 'hatchling>=1.27' editables
+NEWEST_RECIPE = $(shell ls -t runs/*/recipe.yaml 2>/dev/null | head -n 1)
 
-.PHONY: run install test lint format reference wheels test-packages
+.PHONY: run play install test lint format reference wheels test-packages
 
 # Trains the main recipe. Overrides go in ARGS: make run ARGS="seed=1".
 run: install
 	$(BIN)/rlx run recipes/bfm_zero.yaml $(ARGS)
+
+# Shows the newest run in a browser, or another: make play RUN=runs/NAME.
+play: install
+	$(BIN)/rlx play "$(or $(RUN),$(dir $(NEWEST_RECIPE)),$(error there is no run under runs/ yet; `make run` trains one))" $(ARGS)
 
 install: .venv/installed
 

@@ -26,6 +26,9 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
     "listener": {"mlflow": ("mlflow",)},
 }
 
+VIEWER = "rlx-play"
+"""The package with the command `play`, which a run suggests when it ends."""
+
 _BUILDS_ON = {
     "bfm-lite": ("fb",),
     "fb-cpr": ("fb",),

@@ -20,6 +20,7 @@ from rlx._recipes.reading import read_file
 from rlx._recipes.schema import Recipe
 from rlx._recipes.validation import validate
 from rlx._registry import Registry
+from rlx._storage.checkpoints import Checkpoint
 from rlx._storage.folder import RunFolder, write_evaluation
 from rlx._training.loop import named_metrics
 from rlx._training.parts import load
@@ -59,12 +60,17 @@ class Run:
         """What the run's env is like, without building it."""
         return plan_env(self._valid)
 
+    @property
+    def checkpoint(self) -> Path:
+        """The folder of the checkpoint that `agent` comes from."""
+        return self._checkpoint.folder
+
     @cached_property
     def agent(self) -> Agent:
         """The agent, with the weights of the last whole checkpoint or of the one that was opened."""
         if not self._meaning.gone:  # The plan asks for all that training needs.
             plan_agent(self._valid, self.env_spec)
-        checkpoint = self._folder.checkpoint_with("agent")
+        checkpoint = self._checkpoint
         agent = Builder(self._valid).agent(self.env_spec)
         load("agent", agent.load_weights, checkpoint.read("agent"), str(checkpoint.folder))
         return agent
@@ -100,6 +106,10 @@ class Run:
         if key not in known:
             raise InputError(f"{self.folder} has no buffer {key!r}. {suggestion(key, known)}")
         return self._folder.checkpoint_with(f"buffers.{key}").read(f"buffers.{key}")
+
+    @cached_property
+    def _checkpoint(self) -> Checkpoint:
+        return self._folder.checkpoint_with("agent")
 
     @cached_property
     def _draft(self) -> Draft:

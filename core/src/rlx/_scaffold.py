@@ -21,7 +21,7 @@ _SUMMARIES = {
     "prioritizer": "A softmax of the scores",
 }
 _QUICK_SETTINGS = {"env": ', "num_envs": 4', "buffer": ', "capacity": 50'}
-_OWN_PACKAGES = {"core", "bfm-zero", "ray", *(plugin for plugins in OFFERED_BY.values() for plugin in plugins)}
+_OWN_PACKAGES = {"core", "bfm-zero", "play", "ray", *(plugin for plugins in OFFERED_BY.values() for plugin in plugins)}
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,21 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from rlx._catalogue import VIEWER
+from rlx._kinds.capabilities import HasPictures
 from rlx._messages import duration_text, headline_metrics, number_text
 from rlx._planning import Plan
 
 _METRICS_SHOWN = 8
 
 
-def closing_text(plan: Plan, folder: Path, summary: Mapping[str, Any], suggested: Mapping[str, str]) -> str:
+def closing_text(
+    plan: Plan, folder: Path, summary: Mapping[str, Any], suggested: Mapping[str, str], packages: Collection[str]
+) -> str:
     steps = "" if plan.report.offline else f"{summary['env_steps']:,} env steps and "
     lines = [
         f"{summary['status'].capitalize()} after {steps}{summary['updates']:,} updates, "
@@ -27,16 +31,19 @@ def closing_text(plan: Plan, folder: Path, summary: Mapping[str, Any], suggested
     if best := summary.get("best"):
         lines.append(f"The best {best['metric']} was {number_text(best['value'])}, at step {best['step']:,}.")
     place = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
-    lines += [f"The run is in {place}", "Next:", *_columns({**_commands(plan, place, summary), **suggested})]
+    can_play = VIEWER in packages and issubclass(plan.recipe.env.component, HasPictures)
+    lines += [f"The run is in {place}", "Next:", *_columns({**_commands(plan, place, summary, can_play), **suggested})]
     return "\n".join(lines)
 
 
-def _commands(plan: Plan, place: str, summary: Mapping[str, Any]) -> dict[str, str]:
+def _commands(plan: Plan, place: str, summary: Mapping[str, Any], can_play: bool) -> dict[str, str]:
     flag = " --trust-code" if plan.recipe.names_code else ""
     run = shlex.quote(place) + flag
+    commands = {f"rlx play {run}": "try it live, in a browser"} if can_play else {}
     if summary["status"] != "finished":
-        return {f"rlx resume {run}": "go on from the last checkpoint"}
-    commands = {f"rlx eval {run}": "evaluate it again"} if plan.recipe.evaluators else {}
+        return {f"rlx resume {run}": "go on from the last checkpoint"} | commands
+    if plan.recipe.evaluators:
+        commands[f"rlx eval {run}"] = "evaluate it again"
     if "best" in summary:
         commands[f"rlx eval {shlex.quote(os.path.join(place, 'checkpoints', 'best'))}{flag}"] = (
             "evaluate the best weights"

@@ -207,7 +207,7 @@ def _train(
             raise
         summary, suggested = on_first_rank(group, lambda: recorder.end(status))
     if group.rank == 0:
-        print(closing_text(parts.plan, recorder.folder.path, summary, suggested), flush=True)
+        print(closing_text(parts.plan, recorder.folder.path, summary, suggested, registry.versions), flush=True)
 
 
 def _ways_on(folder: RunFolder) -> str:

@@ -40,6 +40,11 @@ class GymnasiumEnv(rlx.Env):
         self._played = [bytearray() for _ in self._envs]
         self._obs: dict[str, rlx.Array] = {}
 
+    @property
+    def unwrapped(self) -> gymnasium.Env[Any, Any]:
+        """The first copy, in which `rlx play` looks for a MuJoCo model."""
+        return self._envs[0].unwrapped
+
     def reset(self) -> rlx.Obs:
         self._obs = self._observations.stack([self._restart(index) for index in range(len(self._envs))])
         return self._obs

@@ -1,0 +1,1 @@
+"""A trained policy, live in a browser."""
