@@ -25,6 +25,7 @@ class Orders:
     policy: Policy
     wish: Wish | None = None
     prompt: Prompt | None = None
+    """None under a wish that these weights could not grant, and that the next ones are asked again."""
 
 
 class Coach:
@@ -32,14 +33,18 @@ class Coach:
 
     def __init__(self, source: Source, policy: Policy, env: rlx.Env) -> None:
         self.orders = Orders(policy)
-        self.message = ""
-        """What went wrong with the last piece of work, or the notices that it gave."""
+        self._notices = io.StringIO()
         self._source, self._env = source, env
         self._wishes: queue.Queue[Wish | None] = queue.Queue()
         self._is_following = policy.is_followed
-        self._seen: set[str] | None = None
+        self._seen: set[str] = set()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
+
+    @property
+    def message(self) -> str:
+        """What went wrong with the latest piece of work, or else the notices that it has printed so far."""
+        return self._notices.getvalue().strip()
 
     @property
     def is_busy(self) -> bool:
@@ -64,7 +69,7 @@ class Coach:
                 return
             # A slider sends many wishes as it is dragged, and only the last matters.
             if self._wishes.empty():
-                self.message = _attempt(partial(self._grant, wish))
+                self._attempt(partial(self._grant, wish))
             self._wishes.task_done()
 
     def _grant(self, wish: Wish) -> None:
@@ -72,35 +77,33 @@ class Coach:
         self.orders = Orders(policy, wish, policy.prompt(wish, self._env))
 
     def _look_for_checkpoints(self) -> None:
+        """Opening a run verifies its weights, so that is done only when a new name has appeared."""
+        policy = self.orders.policy
         with suppress(OSError):
-            names = {name for name in os.listdir(self.orders.policy.checkpoint.parent) if not name.startswith(".")}
-            if self._is_following and names != self._seen:
-                self._seen, before = names, self.orders
-                message = _attempt(self._renew)
-                if message or self.orders is not before:
-                    self.message = message
+            names = {name for name in os.listdir(policy.checkpoint.parent) if not name.startswith(".")}
+            if self._is_following and max(names - self._seen, default="") > policy.checkpoint.name:
+                self._seen = names
+                self._attempt(self._renew)
 
     def _renew(self) -> None:
         old, run = self.orders, self._source.open()
         if run.checkpoint == old.policy.checkpoint:
             return
-        new = Orders(Policy(self._source, run))
+        new = Orders(Policy(self._source, run), old.wish)
         try:
             if old.wish:
-                new = replace(new, wish=old.wish, prompt=new.policy.prompt(old.wish, self._env))
+                new = replace(new, prompt=new.policy.prompt(old.wish, self._env))
         finally:
             self.orders = new
             old.policy.close()
 
-
-def _attempt(work: Callable[[], None]) -> str:
-    """The message for the page: the work's error, or else the notices that it printed."""
-    try:
-        with redirect_stderr(io.StringIO()) as notices:
-            work()
-    except (rlx.InputError, rlx.RunError) as error:
-        return str(error)
-    except Exception as error:
-        traceback.print_exc()
-        return f"That failed with {error!r}. The terminal has the traceback."
-    return notices.getvalue().strip()
+    def _attempt(self, work: Callable[[], None]) -> None:
+        self._notices = io.StringIO()
+        try:
+            with redirect_stderr(self._notices):
+                work()
+        except (rlx.InputError, rlx.RunError) as error:
+            self._notices = io.StringIO(str(error))
+        except Exception as error:
+            traceback.print_exc()
+            self._notices = io.StringIO(f"That failed with {error!r}. The terminal has the traceback.")

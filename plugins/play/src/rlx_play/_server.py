@@ -14,7 +14,8 @@ class Server(viser.ViserServer):
     def __init__(self, host: str, port: int | None, label: str) -> None:
         with redirect_stdout(io.StringIO()):
             super().__init__(host, USUAL_PORT if port is None else port, label, verbose=False)
-        self.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        self.gui.configure_theme(show_logo=False, show_share_button=False)
+        self.gui.main_panel.dock_right()
 
     def request_share_url(self, verbose: bool = True) -> None:
         """A page can ask for one even without the button."""

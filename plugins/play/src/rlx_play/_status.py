@@ -23,7 +23,7 @@ def _facts(player: Player) -> dict[str, str]:
     policy, team = player.orders.policy, player.env.spec.team
     facts = {"Weights": policy.checkpoint.name, "Time": f"{player.steps * player.period:.1f} s"}
     if policy.takes_prompts:
-        facts["Asked"] = str(player.orders.wish or "nothing yet")
+        facts["Asked"] = str(player.orders.wish) if player.orders.prompt else "nothing yet"
     else:
         last = "" if player.last_return is None else f", last episode {player.last_return:.4g}"
         facts["Return"] = f"{player.episode_return:.4g}{last}"

@@ -1,0 +1,67 @@
+"""The page, in a real browser."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rlx_play._robot import robot_of
+from rlx_play._wishes import Named, Steering
+from tests.plugins.play.browser import CHROMIUM, browser_page
+from tests.plugins.play.playing import turns, until
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium; `apt-get install chromium` gives one")
+
+
+def green_pixels(page):
+    red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int).transpose(2, 0, 1)
+    return ((green > red + 20) & (green > blue + 10)).sum()
+
+
+def test_a_user_steers_prompts_pushes_pauses_and_resets(g1_run, play):
+    session = play(g1_run)
+    player, robot = session.player, robot_of(session.player.env)
+
+    def wished(wish):
+        until(session, lambda: player.orders.wish == wish)
+
+    with browser_page() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(session.address)
+        until(session, page.get_by_text("standing still").is_visible)
+
+        page.get_by_role("button", name="Pause").click()
+        until(session, lambda: session.panel.is_paused)
+        page.get_by_role("button", name="Reset (R)").click()
+        until(session, lambda: player.steps == 0)
+        turns(session, 3)
+        assert player.steps == 0
+        page.get_by_role("button", name="Left").click()
+        until(session, lambda: robot.qvel[1] == pytest.approx(0.5))
+
+        for key in "iiuj":
+            page.keyboard.press(key)
+        wished(Steering(0.2, 15, 0.25))
+        page.get_by_role("slider").first.press("ArrowRight")
+        wished(Steering(0.25, 15, 0.25))
+
+        # It holds the letters of keys, which must not act while the user types.
+        wrong = "<img src=x> jump"
+        page.get_by_label("Reward").press_sequentially(wrong)
+        page.keyboard.press("Enter")
+        until(session, page.get_by_role("alert").get_by_text(wrong).is_visible)
+        assert player.orders.wish == Steering(0.25, 15, 0.25)
+        page.get_by_label("Reward").fill("2 * move-ego-0-0")
+        page.keyboard.press("Enter")
+        wished(Named("reward", "2 * move-ego-0-0"))
+
+        assert green_pixels(page) == 0
+        page.get_by_label("Motion").first.click()
+        page.get_by_role("option", name="gait_forward_0.7").click()
+        wished(Named("track", "gait_forward_0.7"))
+        page.get_by_role("button", name="Go on").click()
+        until(session, lambda: player.steps > 30)
+        until(session, lambda: green_pixels(page) > 200)
+    assert [url for url in requests if not url.startswith((session.address, "blob:", "data:"))] == []

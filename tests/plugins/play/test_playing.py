@@ -1,0 +1,193 @@
+"""Everything but the browser."""
+
+import shutil
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import rlx
+from rlx._cli import main
+from rlx_play._robot import robot_of
+from rlx_play._session import Session
+from rlx_play._status import status_html
+from rlx_play._steering import steering_reward
+from rlx_play._wishes import Named, Steering
+from tests.integration import tiny
+from tests.plugins.play.playing import grant, turns, until, untrained
+
+TEAM = Path(__file__).parents[2] / "integration/released/0.1.0/defmarl"
+
+
+def command(*arguments):
+    try:
+        return main(["play", *map(str, arguments)]) or 0
+    except SystemExit as stop:
+        return stop.code or 0
+
+
+def test_the_command_listens_on_loopback_alone_and_stops_cleanly(monkeypatch, capsys):
+    def listening():
+        return {each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN}
+
+    def look_and_stop(session):
+        added.extend(listening() - before)
+        signal.raise_signal(signal.SIGTERM)
+
+    before, added, handler = listening(), [], signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(Session, "run", look_and_stop)
+    try:
+        assert command(TEAM, "--port", 0) == 0
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    assert [address.ip for address in added] == ["127.0.0.1"]
+    assert capsys.readouterr().out == f"Open http://127.0.0.1:{added[0].port} in a browser. Ctrl-C stops.\n"
+    assert listening() == before
+
+
+def test_mistakes_in_the_command_get_one_message(tmp_path, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        for arguments, complaint in [
+            ((TEAM, "--port", port), f"--port {port}: Address already in use"),
+            ((TEAM, "--host", ""), "--host is empty"),
+            ((TEAM, "--motions", "starter"), "takes no prompts"),
+            ((tmp_path / "absent",), "absent"),
+        ]:
+            assert command(*arguments) == 2
+            assert complaint in capsys.readouterr().err
+
+
+def test_a_run_ends_by_suggesting_the_command(tmp_path, capsys):
+    folder = untrained(tmp_path, {"type": "pendulum"})
+    assert f"rlx play {folder} " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("wish", "velocity"),
+    [(Steering(0.5), (0.5, 0, 0)), (Steering(0.5, 90), (0, 0.5, 0)), (Steering(-0.5, 0, 1), (-0.5, 0, 1))],
+)
+def test_steering_rewards_the_velocity_asked_for_while_upright(wish, velocity):
+    class Travelling:
+        heading_velocity = staticmethod(lambda physics: physics[:, :3])
+        relative_height = staticmethod(lambda physics: physics[:, 3])
+
+    states = np.array([[*velocity, 1], [*velocity, 0.5], [*np.negative(velocity), 1], [0, 0, 0, 1]])
+    rewards = steering_reward(Travelling(), wish)(states)
+    assert rewards[0] == pytest.approx(1)
+    assert rewards[1:].max() < 0.01
+
+
+def test_a_wrong_wish_leaves_the_robot_going_and_runs_no_code(g1_run, play, tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("def reward(physics):\n    return physics[:, 2]\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    session = play(g1_run)
+    orders = session.player.orders
+    assert orders.wish == Steering()
+    for wish, complaint in [
+        (Named("reward", "move-ego-0-0 *"), "expected a task or a number"),
+        (Named("reward", ""), "expected a task or a number"),
+        (Named("reward", "planted:reward"), "imports no code"),
+        (Named("reward", "1 + " * 200), "500 characters"),
+        (Named("track", str(next((g1_run.parent / "motions").iterdir()))), "there is no motion"),
+    ]:
+        grant(session, wish)
+        assert complaint in session.coach.message
+        assert session.player.orders is orders
+    assert "planted" not in sys.modules
+    grant(session, Named("reward", "0.5 * move-ego-0-0 + crouch-0.5"))
+    assert session.player.orders.prompt.name == "0.5 * move-ego-0-0 + crouch-0.5"
+    assert session.coach.message == ""
+
+
+def test_a_motion_starts_on_its_first_frame_has_a_ghost_and_repeats(g1_run, play):
+    session = play(g1_run)
+    player, ghost, robot = session.player, session.view.ghost, robot_of(session.player.env)
+    assert not ghost.frame.visible
+    session.panel.is_paused = True
+    grant(session, Named("track", "gait_forward_0.7"))
+    frames = player.orders.prompt.reference
+    np.testing.assert_allclose(robot.qpos[2:], frames[0, 2:36], atol=1e-5)
+    session.panel.is_paused = False
+    turns(session, 40)
+    session.view.draw(player)
+    assert ghost.frame.visible
+    np.testing.assert_allclose(ghost.links[robot.root].wxyz, frames[40, 3:7], atol=1e-5)
+    turns(session, len(frames) - 41)
+    assert player.steps == 0
+    grant(session, Steering())
+    session.view.draw(player)
+    assert not ghost.frame.visible
+
+
+def test_a_push_is_in_the_robots_own_frame_and_moves_it(g1_run, play):
+    session = play(g1_run)
+    env, robot = session.player.env, robot_of(session.player.env)
+    facing_y = env.task_starts()
+    facing_y[:, 3:7] = np.sqrt([0.5, 0, 0, 0.5])
+    env.start_from(facing_y)
+    robot.push(90, 2.0)
+    np.testing.assert_allclose(robot.qvel, [-2.0, *np.zeros(34)], atol=1e-6)
+    turns(session, 5)
+    assert robot.qpos[0] < -0.1
+
+
+def test_a_fallen_robot_is_reset_unless_that_is_turned_off(g1_run, play):
+    player = play(g1_run).player
+    lying = player.env.task_starts()
+    lying[:, 2:7] = 0.15, *np.sqrt([0.5, 0, 0.5, 0])
+    for resets, steps in [(True, 10), (False, 110)]:
+        player.reset()
+        player.env.start_from(lying)
+        player.resets_after_fall = resets
+        for _ in range(110):
+            player.step()
+        assert player.steps == steps
+
+
+def test_new_checkpoints_are_followed_with_the_same_wish_unless_one_was_named(tmp_path, play):
+    folder = untrained(tmp_path, {"type": "pendulum"})
+    first = rlx.load(folder).checkpoint
+    following, fixed = play(folder), play(first)
+    before = following.player.orders
+    # Trained elsewhere and moved in, as a checkpoint appears by one rename.
+    later = rlx.resume(shutil.copytree(folder, tmp_path / "copy"), ["train.env_steps=192"]).checkpoint
+    later = later.rename(first.with_name(later.name))
+    until(following, lambda: following.player.orders.policy.checkpoint == later)
+    assert following.player.orders.wish == before.wish
+    assert following.player.orders.prompt.weights_hash != before.prompt.weights_hash
+    assert later.name in status_html(following.player, "", "")
+    fixed.coach._look_for_checkpoints()
+    assert fixed.coach.orders.policy.checkpoint == first
+
+
+@pytest.mark.parametrize("env", [{"type": "cartpole"}, {"type": "maze"}, {"type": "gymnasium", "id": "Hopper-v5"}])
+def test_other_mujoco_envs_play(env, tmp_path, play):
+    session = play(untrained(tmp_path, env))
+    robot = robot_of(session.player.env)
+    session.player.reset()
+    before = robot.qpos.copy()
+    robot.push(0, 2.0)
+    turns(session, 2)
+    assert robot.qpos[0] > before[0] + 0.005
+
+
+def test_a_team_of_cheetahs_is_a_model_and_counts_who_stayed_safe(tmp_path, play):
+    recipe = tiny.defmarl() | {"env": {"type": "safe_cheetah", "num_envs": 4, "episode_steps": 8}, "evaluators": {}}
+    session = play(rlx.run(recipe, ["train.env_steps=32"], tmp_path / "run").folder)
+    session.turn()
+    assert "2 of 2 agents" in status_html(session.player, "", "")
+    robot_of(session.player.env).qpos[0] += 20
+    session.turn()
+    assert "0 of 2 agents" in status_html(session.player, "", "")
+    turns(session, 6)
+    assert "last episode" in status_html(session.player, "", "")
+
+
+def test_an_env_with_nothing_to_show_is_refused(tmp_path, play):
+    with pytest.raises(rlx.InputError, match="nothing to show of the env gymnasium"):
+        play(untrained(tmp_path, {"type": "gymnasium", "id": "Pendulum-v1"}))
