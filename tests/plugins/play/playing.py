@@ -17,11 +17,11 @@ def untrained(folder, env, steps=64):
     return rlx.run(recipe, out=folder / "run").folder
 
 
-def until(session, condition, seconds=60):
+def until(session, condition, seconds=25):
     """Runs the control loop, more slowly than in real time."""
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, f"it never came to pass; the page says {session.coach.message!r}"
+        assert time.monotonic() < deadline, f"still at {session.player.orders.wish}. {session.coach.message}"
         session.turn()
         time.sleep(0.02)
 

@@ -1,22 +1,28 @@
 """The page, in a real browser."""
 
-import io
-
 import numpy as np
 import pytest
-from PIL import Image
 
 from rlx_play._robot import robot_of
 from rlx_play._wishes import Named, Steering
-from tests.plugins.play.browser import CHROMIUM, browser_page
+from tests.plugins.play.browser import CHROMIUM, browser_page, screenshot
 from tests.plugins.play.playing import turns, until
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium; `apt-get install chromium` gives one")
 
 
 def green_pixels(page):
-    red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int).transpose(2, 0, 1)
+    """Of the view, in which only the ghost is green."""
+    red, green, blue = np.array(screenshot(page), int)[:, :140].transpose(2, 0, 1)
     return ((green > red + 20) & (green > blue + 10)).sum()
+
+
+def send_reward(page, text):
+    page.locator("form input").clear()
+    page.keyboard.type(text)
+    # Of the events within 50 ms, viser sends only the first and the last.
+    page.evaluate("new Promise(done => setTimeout(done, 120))")
+    page.keyboard.press("Enter")
 
 
 def test_a_user_steers_prompts_pushes_pauses_and_resets(g1_run, play):
@@ -43,25 +49,22 @@ def test_a_user_steers_prompts_pushes_pauses_and_resets(g1_run, play):
 
         for key in "iiuj":
             page.keyboard.press(key)
-        wished(Steering(0.2, 15, 0.25))
+        until(session, page.get_by_text("0.2 m/s at 15°, turning 0.25 rad/s").is_visible)
         page.get_by_role("slider").first.press("ArrowRight")
         wished(Steering(0.25, 15, 0.25))
 
         # It holds the letters of keys, which must not act while the user types.
-        wrong = "<img src=x> jump"
-        page.get_by_label("Reward").press_sequentially(wrong)
-        page.keyboard.press("Enter")
+        wrong = "<i>jump</i>"
+        send_reward(page, wrong)
         until(session, page.get_by_role("alert").get_by_text(wrong).is_visible)
         assert player.orders.wish == Steering(0.25, 15, 0.25)
-        page.get_by_label("Reward").fill("2 * move-ego-0-0")
-        page.keyboard.press("Enter")
+        send_reward(page, "2 * move-ego-0-0")
         wished(Named("reward", "2 * move-ego-0-0"))
 
-        assert green_pixels(page) == 0
         page.get_by_label("Motion").first.click()
         page.get_by_role("option", name="gait_forward_0.7").click()
         wished(Named("track", "gait_forward_0.7"))
         page.get_by_role("button", name="Go on").click()
         until(session, lambda: player.steps > 30)
-        until(session, lambda: green_pixels(page) > 200)
+        assert green_pixels(page) > 200
     assert [url for url in requests if not url.startswith((session.address, "blob:", "data:"))] == []

@@ -169,6 +169,7 @@ def test_new_checkpoints_are_followed_with_the_same_wish_unless_one_was_named(tm
 def test_other_mujoco_envs_play(env, tmp_path, play):
     session = play(untrained(tmp_path, env))
     robot = robot_of(session.player.env)
+    assert robot.roams == (env["type"] == "gymnasium")
     session.player.reset()
     before = robot.qpos.copy()
     robot.push(0, 2.0)

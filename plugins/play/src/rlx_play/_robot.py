@@ -31,6 +31,14 @@ class Robot:
     def floats(self) -> bool:
         return bool(self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE)
 
+    @property
+    def roams(self) -> bool:
+        """Whether it can leave any fixed view. One that slides among walls, as in a maze, is taken not to."""
+        model = self.model
+        slides = (model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE) & (model.jnt_limited == 0)
+        walls = (model.body_weldid[model.geom_bodyid] == 0) & (model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE)
+        return self.floats or bool(slides[model.jnt_bodyid == self.root].any() and not walls.any())
+
     def place(self, data: mujoco.MjData, qpos: rlx.Array | None = None) -> None:
         """Works out where the bodies are in `data`: now, or at `qpos`."""
         data.qpos[:] = self.qpos if qpos is None else qpos

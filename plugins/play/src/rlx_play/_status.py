@@ -12,10 +12,10 @@ def status_html(player: Player, activity: str, message: str) -> str:
         f"<td>{escape(value)}</td></tr>"
         for name, value in (_facts(player) | {"Now": activity}).items()
     )
-    # The message has its room also when there is none, so that the controls stay under the pointer.
+    # A short message has its room also when there is none, so that the controls stay under the pointer.
     return (
         f"<div style='font-size:0.8em;padding:0 0.9em;overflow-wrap:anywhere'><table>{rows}</table>"
-        f"<div role='alert' style='color:#c92a2a;height:4.7em;overflow-y:auto'>{escape(message)}</div></div>"
+        f"<div role='alert' style='color:#c92a2a;min-height:3.2em'>{escape(message)}</div></div>"
     )
 
 

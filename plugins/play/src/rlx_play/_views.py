@@ -23,8 +23,7 @@ class ModelView:
     def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
         self._server, self._robot, self._data = server, robot, mujoco.MjData(robot.model)
         model = robot.model
-        slides = (model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE) & (model.jnt_limited == 0)
-        self._follows = robot.floats or bool(slides[model.jnt_bodyid == robot.root].any())
+        self._follows = robot.roams
         self._offset = np.zeros(3)
         self._scene = ViserMujocoScene(server, model, num_envs=1)
         self.ghost = Ghost(server, robot, self._scene.geom_groups_visible)
