@@ -15,6 +15,7 @@ import threading
 import time
 from contextlib import closing, suppress
 
+import msgspec
 import viser
 from websockets.sync.client import connect
 
@@ -23,6 +24,11 @@ from rlx_play._session import Session
 from rlx_play._wishes import Named, Steering
 
 SECONDS, TARGET = 5, 50
+# viser counts a connection as a page once it has told of its camera.
+CAMERA = {
+    **{"type": "ViewerCameraMessage", "fov": 1.0, "near": 0.1, "far": 99.0, "image_height": 600, "image_width": 800},
+    **{"wxyz": [1.0, 0, 0, 0], "position": [3.0, 0, 1], "look_at": [0.0, 0, 0], "up_direction": [0.0, 0, 1]},
+}
 
 
 def measure(session, wishes, every):
@@ -56,7 +62,8 @@ def main(path):
         address, protocol = session.address.replace("http", "ws"), f"viser-v{viser.__version__}"
         with connect(address, subprotocols=[protocol], max_size=None, proxy=None) as page:
             threading.Thread(target=lambda: received.extend(map(len, page)), daemon=True).start()
-            while session.coach.is_busy or not session.server.get_clients():
+            page.send(msgspec.msgpack.encode(CAMERA))
+            while session.coach.is_busy:
                 time.sleep(0.1)
             cases = {
                 "walking": (iter([Steering(0.5)]), sys.maxsize),
@@ -70,6 +77,7 @@ def main(path):
             for name, case in cases.items():
                 received.clear()
                 by_cpu, by_clock = measure(session, *case)
+                assert by_cpu, "no step was taken"
                 assert received, "the page was sent nothing"
                 sent = sum(received) / SECONDS / 1000
                 print(f"{name}: {by_cpu:.0f} steps per CPU second, {by_clock:.1f} by the clock, {sent:.0f} kB/s")

@@ -110,6 +110,7 @@ def test_a_motion_starts_on_its_first_frame_has_a_ghost_and_repeats(g1_run, play
     assert not ghost.frame.visible
     session.panel.is_paused = True
     grant(session, Named("track", "gait_forward_0.7"))
+    assert session.coach.message == ""
     frames = player.orders.prompt.reference
     np.testing.assert_allclose(robot.qpos[2:], frames[0, 2:36], atol=1e-5)
     session.panel.is_paused = False
