@@ -78,7 +78,7 @@ class Reader:
     def _command(self, words, line):
         match words:
             case ["rlx", *arguments]:
-                assert arguments[0] not in ("ui", "serve"), f"mark `{line}` as not run: it would not end"
+                assert arguments[0] not in ("ui", "serve", "play"), f"mark `{line}` as not run: it would not end"
                 assert arguments[0] != "import" and "fetch" not in arguments, f"mark `{line}` as not run: it downloads"  # noqa: PT018
                 _expect_success(line, main, shrunk_arguments(arguments))
             case ["python", script, *_] if not script.startswith(("-", "tests/")):

@@ -188,6 +188,7 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     emptied.install(*dist.glob("*.whl"))
     assert emptied.parts() == PARTS
     check_main_job(emptied)
+    emptied.run("python", "-c", "import rlx_play._session")
     emptied.run("python", "-c", f"import rlx\nfor name in {sorted(RECIPES - {'fb_offline'})}: rlx.check(name)")
     assert "give one of" in emptied.run("rlx", "check", "fb_offline", status=2).stderr
 

@@ -14,14 +14,15 @@ window.cancelAnimationFrame = clearTimeout;
 const gl = WebGL2RenderingContext.prototype;
 for (const name of Object.keys(gl).filter(name => /^(draw(Arrays|Elements)|clear$|blit|generateMipmap)/.test(name))) {
     const real = gl[name];
-    gl[name] = function (...values) { if (window.isDrawing) real.apply(this, values); };
+    gl[name] = function (...values) {
+        if (window.isDrawing) { real.apply(this, values); window.hasDrawn = true; }
+    };
 }
 """
+# viser draws a scene that stands still only once a second.
 _DRAW_A_FRAME = """async () => {
-    const frame = () => new Promise(requestAnimationFrame);
-    window.isDrawing = true;
-    await frame();
-    await frame();
+    [window.isDrawing, window.hasDrawn] = [true, false];
+    for (let frames = 0; frames < 100 && !window.hasDrawn; frames++) await new Promise(requestAnimationFrame);
     window.isDrawing = false;
 }"""
 
@@ -35,7 +36,7 @@ def browser_page(width=700, height=950, scale=0.4):
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
         try:
             page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
-            page.set_default_timeout(25_000)
+            page.set_default_timeout(60_000)
             page.add_init_script(_THRIFT)
             yield page
         finally:

@@ -17,7 +17,7 @@ def untrained(folder, env, steps=64):
     return rlx.run(recipe, out=folder / "run").folder
 
 
-def until(session, condition, seconds=25):
+def until(session, condition, seconds=60):
     """Runs the control loop, more slowly than in real time."""
     deadline = time.monotonic() + seconds
     while not condition():

@@ -66,5 +66,5 @@ def test_a_user_steers_prompts_pushes_pauses_and_resets(g1_run, play):
         wished(Named("track", "gait_forward_0.7"))
         page.get_by_role("button", name="Go on").click()
         until(session, lambda: player.steps > 30)
-        assert green_pixels(page) > 200
+        until(session, lambda: green_pixels(page) > 200)
     assert [url for url in requests if not url.startswith((session.address, "blob:", "data:"))] == []

@@ -125,6 +125,15 @@ def test_a_motion_starts_on_its_first_frame_has_a_ghost_and_repeats(g1_run, play
     assert not ghost.frame.visible
 
 
+def test_the_ghost_of_a_goal_stands_where_the_robot_is(g1_run, play):
+    env = play(g1_run).player.env
+    goal, elsewhere = env.task_starts()[0, :36], env.task_starts()
+    goal[2], goal[7:] = 0.5, 0.3
+    elsewhere[:, :2], elsewhere[:, 3:7] = (4, 5), np.sqrt([0.5, 0, 0, 0.5])
+    env.start_from(elsewhere)
+    np.testing.assert_allclose(robot_of(env).brought_here(goal), [4, 5, 0.5, *elsewhere[0, 3:7], *goal[7:]], atol=1e-6)
+
+
 def test_a_push_is_in_the_robots_own_frame_and_moves_it(g1_run, play):
     session = play(g1_run)
     env, robot = session.player.env, robot_of(session.player.env)
