@@ -26,8 +26,16 @@ from rlx_play._wishes import Named, Steering
 SECONDS, TARGET = 5, 50
 # viser counts a connection as a page once it has told of its camera.
 CAMERA = {
-    **{"type": "ViewerCameraMessage", "fov": 1.0, "near": 0.1, "far": 99.0, "image_height": 600, "image_width": 800},
-    **{"wxyz": [1.0, 0, 0, 0], "position": [3.0, 0, 1], "look_at": [0.0, 0, 0], "up_direction": [0.0, 0, 1]},
+    "type": "ViewerCameraMessage",
+    "fov": 1.0,
+    "near": 0.1,
+    "far": 99.0,
+    "image_height": 600,
+    "image_width": 800,
+    "wxyz": [1.0, 0, 0, 0],
+    "position": [3.0, 0, 1],
+    "look_at": [0.0, 0, 0],
+    "up_direction": [0.0, 0, 1],
 }
 
 

@@ -14,6 +14,7 @@ def g1_run(tmp_path_factory):
     """Its episodes outlast a stride, so that it keeps states from which to infer prompts."""
     folder = tmp_path_factory.mktemp("g1")
     overrides = ["evaluators=null", "prioritizer=null", "train.overlap=false", "env.episode_steps=40"]
+    overrides += ["train.env_steps=160", "train.eval_every=null", "train.checkpoint_every=160", "agent.burst_every=80"]
     return rlx.run(tiny.bfm_lite(folder), overrides, folder / "run").folder
 
 

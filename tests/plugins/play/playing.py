@@ -6,11 +6,12 @@ import rlx
 
 
 def untrained(folder, env, steps=64):
+    schedule = {"warmup_steps": 32, "burst_every": 32, "burst_updates": 1}
     networks = {name: {"width": 8} for name in ("forward", "backward", "actor")}
     recipe = {
         "device": "cpu",
         "env": env | {"num_envs": 8},
-        "agent": {"type": "fb", "z_dim": 4, "batch_size": 16, "warmup_steps": 32, "burst_every": 32, **networks},
+        "agent": {"type": "fb", "z_dim": 4, "batch_size": 16, **schedule, **networks},
         "buffers": {"replay": {"type": "trajectories", "capacity": 200}},
         "train": {"env_steps": steps, "checkpoint_every": steps},
     }

@@ -62,11 +62,6 @@ def test_mistakes_in_the_command_get_one_message(tmp_path, capsys):
             assert complaint in capsys.readouterr().err
 
 
-def test_a_run_ends_by_suggesting_the_command(tmp_path, capsys):
-    folder = untrained(tmp_path, {"type": "pendulum"})
-    assert f"rlx play {folder} " in capsys.readouterr().out
-
-
 @pytest.mark.parametrize(
     ("wish", "velocity"),
     [(Steering(0.5), (0.5, 0, 0)), (Steering(0.5, 90), (0, 0.5, 0)), (Steering(-0.5, 0, 1), (-0.5, 0, 1))],
@@ -165,7 +160,7 @@ def test_new_checkpoints_are_followed_with_the_same_wish_unless_one_was_named(tm
     following, fixed = play(folder), play(first)
     before = following.player.orders
     # Trained elsewhere and moved in, as a checkpoint appears by one rename.
-    later = rlx.resume(shutil.copytree(folder, tmp_path / "copy"), ["train.env_steps=192"]).checkpoint
+    later = rlx.resume(shutil.copytree(folder, tmp_path / "copy"), ["train.env_steps=96"]).checkpoint
     later = later.rename(first.with_name(later.name))
     until(following, lambda: following.player.orders.policy.checkpoint == later)
     assert following.player.orders.wish == before.wish
@@ -176,8 +171,10 @@ def test_new_checkpoints_are_followed_with_the_same_wish_unless_one_was_named(tm
 
 
 @pytest.mark.parametrize("env", [{"type": "cartpole"}, {"type": "maze"}, {"type": "gymnasium", "id": "Hopper-v5"}])
-def test_other_mujoco_envs_play(env, tmp_path, play):
-    session = play(untrained(tmp_path, env))
+def test_other_mujoco_envs_play(env, tmp_path, play, capsys):
+    session = play(folder := untrained(tmp_path, env, steps=8))
+    # A run suggests the command if its env draws pictures.
+    assert (f"rlx play {folder} " in capsys.readouterr().out) == (env["type"] != "gymnasium")
     robot = robot_of(session.player.env)
     assert robot.roams == (env["type"] == "gymnasium")
     session.player.reset()
@@ -189,7 +186,7 @@ def test_other_mujoco_envs_play(env, tmp_path, play):
 
 def test_a_team_of_cheetahs_is_a_model_and_counts_who_stayed_safe(tmp_path, play):
     recipe = tiny.defmarl() | {"env": {"type": "safe_cheetah", "num_envs": 4, "episode_steps": 8}, "evaluators": {}}
-    session = play(rlx.run(recipe, ["train.env_steps=32"], tmp_path / "run").folder)
+    session = play(rlx.run(recipe, ["train.env_steps=4"], tmp_path / "run").folder)
     session.turn()
     assert "2 of 2 agents" in status_html(session.player, "", "")
     robot_of(session.player.env).qpos[0] += 20
@@ -201,4 +198,4 @@ def test_a_team_of_cheetahs_is_a_model_and_counts_who_stayed_safe(tmp_path, play
 
 def test_an_env_with_nothing_to_show_is_refused(tmp_path, play):
     with pytest.raises(rlx.InputError, match="nothing to show of the env gymnasium"):
-        play(untrained(tmp_path, {"type": "gymnasium", "id": "Pendulum-v1"}))
+        play(untrained(tmp_path, {"type": "gymnasium", "id": "Pendulum-v1"}, steps=8))
