@@ -73,7 +73,7 @@ class Panel:
         """Clears the controls that do not say what the robot is doing."""
         for kind, choices in self._lists.items():
             name = wish.name if isinstance(wish, Named) and wish.kind == kind else _NONE
-            choices.value = name if name in choices.options else _NONE
+            _set(choices, name if name in choices.options else _NONE)
         if not isinstance(wish, Steering):
             self._centre_sliders()
 
@@ -94,7 +94,7 @@ class Panel:
         self._ask(Steering(*map(_value, self._sliders)))
 
     def _nudge(self, slider: viser.GuiSliderHandle[float], change: float) -> None:
-        slider.value = _within(slider, round(slider.value + change, 2))
+        _set(slider, _within(slider, round(slider.value + change, 2)))
         self._steer()
 
     def _stand_still(self) -> None:
@@ -103,7 +103,7 @@ class Panel:
 
     def _centre_sliders(self) -> None:
         for slider in self._sliders:
-            slider.value = 0.0
+            _set(slider, 0.0)
 
     def _pick(self, kind: Kind) -> None:
         if (name := self._lists[kind].value) != _NONE:
@@ -118,6 +118,11 @@ def _by_user(action: Callable[[], None]) -> Callable[[Any], Coroutine[Any, Any, 
             action()
 
     return callback
+
+
+def _set(control: Any, value: str | float) -> None:
+    """mypy does not see the setter of viser's `value`."""
+    control.value = value
 
 
 def _value(slider: viser.GuiSliderHandle[float]) -> float:

@@ -106,7 +106,7 @@ class Session:
         return f"{(len(times) - 1) / (times[-1] - times[0]):.0f} of {1 / self.player.period:.0f} steps a second"
 
 
-def _require_pictures(env: Any, run: rlx.Run) -> None:
+def _require_pictures(env: rlx.Env, run: rlx.Run) -> None:
     if not isinstance(env, rlx.HasPictures):
         raise rlx.InputError(
             f"{run.folder}: there is nothing to show of the env {run.recipe['env']['type']}, "
