@@ -57,4 +57,6 @@ def compare_trials_with_the_env(run, folder, monkeypatch):
         errors = np.abs(trial(folder, delay_ms=5 * physics_steps).states[1:, None, :36] - states).max(axis=(0, 2))
         assert errors[physics_steps] < 1e-4
         assert np.delete(errors, physics_steps).min() > 3e-3
-        np.testing.assert_allclose(fed[-8:], np.array(observed)[:, physics_steps], atol=2e-3)
+        decided = np.array(observed)[:: config_of(folder)["action_repeat"], physics_steps]
+        np.testing.assert_allclose(fed, decided, atol=2e-3)
+        fed.clear()
