@@ -53,11 +53,12 @@ def test_the_import_linter_refuses_what_it_should(tmp_path):
     allowed = {
         ("rlx_fb_cpr.work", "rlx.torch_tools"),
         ("rlx_prompts.work", "rlx.video_tools"),
+        ("rlx_bfm_zero.work", "rlx.travel_tools"),
         ("rlx_humanoid.work", "rlx_world"),
     }
     for module in MODULES:
         (tmp_path / module).mkdir()
-        for name in ("__init__", "work", "_private", "torch_tools", "video_tools"):
+        for name in ("__init__", "work", "_private", "torch_tools", "travel_tools", "video_tools"):
             (tmp_path / module / f"{name}.py").touch()
     for importer, imported in refused | allowed:
         (tmp_path / f"{importer.replace('.', '/')}.py").write_text(f"import {imported}\n")

@@ -5,19 +5,25 @@ import pytest
 import torch
 
 import rlx
-from tests.plugins.bfm_lite.skater import AGENT, BUFFERS, SAG, Skater
+from tests.plugins.bfm_lite.skater import AGENT, BUFFERS, NETWORK, SAG, Skater
 
+QUICKER = {
+    "actor": NETWORK | {"lr": 2e-3},
+    "critic": NETWORK | {"lr": 3e-3},
+    "practice": {"sideways": 0, "p_steady": 0.6},
+    "nearness": {"legs": {"weight": 0.3, "scale": 0.4}},
+}
 RECIPE = {
     "device": "cpu",
     "env": {"type": f"{Skater.__module__}:Skater", "num_envs": 16},
-    "agent": {"type": "bfm_lite", **AGENT, "discount": 0.7, "return_steps": 1, "lr_decay_updates": 2000},
+    "agent": {"type": "bfm_lite", **AGENT, "discount": 0.7, "return_steps": 1, "lr_decay_updates": 2000} | QUICKER,
     "buffers": BUFFERS,
     "train": {"env_steps": 16_000, "overlap": True},
 }
 ARM, SPEED, TURN = 2, 3, 4
 PROMPT_SPEED = 7
-# Wide, as the policy trades speed against pose. An actor that does not learn falls short of half.
-ROUGHLY_ALL = pytest.approx(1.05, abs=0.5)
+# Wide, as rounding changes the course of training. An actor that does not learn reaches none of the velocity.
+ROUGHLY_ALL = pytest.approx(1, abs=0.5)
 
 
 @pytest.fixture(scope="module")

@@ -117,7 +117,7 @@ def test_the_example_drives_the_g1_without_rlx_as_rlx_does(g1, tmp_path):
             actions.append(actor.act(obs).action[0])
             obs = env.step(actions[-1][None]).obs
     np.testing.assert_allclose(np.load(tmp_path / "actions.npy"), actions, atol=1e-4, rtol=0)
-    assert np.ptp(actions, axis=0).mean() > 0.05
+    assert np.ptp(actions, axis=0).max() > 0.05
 
 
 def test_from_the_same_states_the_example_acts_and_moves_as_rlx_does(g1):

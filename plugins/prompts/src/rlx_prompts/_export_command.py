@@ -52,7 +52,7 @@ def export(
 
 
 def _deploy(
-    run: rlx.Run,
+    run: "rlx.Run",  # Quoted, as looking it up would slow down `rlx --help`.
     folder: str,
     rewards: Sequence[str],
     goals: Sequence[str],
