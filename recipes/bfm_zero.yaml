@@ -19,7 +19,8 @@ env:
 agent:
   type: bfm_lite
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
-  velocity_gain: [1.3, 1.3, 1.5]  # without it the robot is about a quarter slower than asked
+  reg_coef: 0.3
+  velocity_gain: [1.25, 1.3, 1.7]  # without it the robot is about a quarter slower than asked
   lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
 
 buffers:
@@ -32,4 +33,4 @@ evaluators:
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
 # A slow machine stops at the time limit, and `rlx resume RUN train.minutes=null` then does the rest.
-train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, minutes: 13, eval_every: 1_408_000}
+train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, minutes: 12.75, eval_every: 1_408_000}
