@@ -1,4 +1,4 @@
-# bfm_zero.yaml for about twice as many steps, with a policy that reads only what a real G1 senses, and a delay.
+# bfm_zero.yaml for nearly four times as many steps, with a policy that reads only what a real G1 senses, and a delay.
 extends: bfm_zero.yaml
 name: bfm_zero_long
 
@@ -11,9 +11,9 @@ agent:
   actor: {width: 256}
   critic: {width: 256}
   discount: 0.96
-  lr_decay_updates: 50_000
+  lr_decay_updates: 100_000
 
 buffers:
   replay: {capacity: 200_000}
 
-train: {env_steps: 5_120_000, minutes: 120, eval_every: 2_560_000}
+train: {env_steps: 10_240_000, minutes: 120, eval_every: 2_560_000}

@@ -9,10 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from rlx_humanoid.motion_files.joints import ORDERS
 
 import rlx
 from rlx_humanoid.motion_files import ReadOptions, read_motions
-from rlx_humanoid.motion_files.joints import ORDERS
 
 XYZW = [0, 1, 2, 4, 5, 6, 3]
 JOINTS = list(range(7, 36))

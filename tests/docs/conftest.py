@@ -6,9 +6,9 @@ from dataclasses import replace
 from importlib import resources
 
 import pytest
+from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
-from rlx_humanoid.motion_files.writing import write_motions
 from rlx_humanoid.starter import starter_motions
 from tests.docs.pages import ROOT
 from tests.docs.reader import Reader

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
-from rlx_humanoid.motion_files.writing import write_motions
 from rlx_humanoid.starter import starter_motions
 from rlx_prompts import Prompter, export_onnx
 from tests.core.helpers import ROOT, command, saved_parts, write

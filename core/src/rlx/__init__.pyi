@@ -66,3 +66,4 @@ from ._settings import Fixed as Fixed
 from ._settings import Location as Location
 from ._settings import Settings as Settings
 from ._storage.files import replace_file as replace_file
+from ._text import decode_text as decode_text

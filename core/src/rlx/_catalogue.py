@@ -5,6 +5,7 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "cheetahs": ("safe_cheetah", "safe_coupled_cheetah"),
         "gym": ("gymnasium",),
         "humanoid": ("g1",),
+        "legged": ("legged",),
         "particles": ("target", "spread", "formation", "line", "corridor", "connect_spread"),
         "world": ("mujoco", "pendulum", "double_pendulum", "cartpole", "maze"),
     },
@@ -33,7 +34,8 @@ _BUILDS_ON = {
     "bfm-lite": ("fb",),
     "fb-cpr": ("fb",),
     "fb-cpr-aux": ("fb", "fb-cpr"),
-    "humanoid": ("world",),
+    "humanoid": ("world", "legged"),
+    "legged": ("world",),
     "cheetahs": ("world",),
 }
 

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
 from rlx_bfm_zero import import_checkpoint
-from rlx_humanoid.motion_files.writing import write_motions
 from rlx_humanoid.starter import starter_motions
 from tests.core.helpers import command
 from tests.plugins.bfm_zero import published

@@ -1,9 +1,9 @@
 import mujoco
 import numpy as np
 import pytest
+from rlx_humanoid.balance import imbalance
 from scipy.spatial.transform import Rotation
 
-from rlx_humanoid.balance import imbalance
 from tests.plugins.humanoid.g1_helpers import body_motion, make_env, posed, random_states, standing
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from rlx_humanoid.clips import resample
 from scipy.spatial.transform import Rotation
 
 import rlx
 from rlx_humanoid import G1, G1Settings
-from rlx_humanoid.clips import resample
 from rlx_humanoid.motion_files import Motion
 from tests.plugins.humanoid.g1_helpers import make_env, write_motion
 

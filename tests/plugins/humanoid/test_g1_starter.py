@@ -3,11 +3,11 @@
 import mujoco
 import numpy as np
 import pytest
+from rlx_humanoid.clips import resample
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
 from rlx_humanoid import JOINT_RANGES
-from rlx_humanoid.clips import resample
 from rlx_humanoid.starter import starter_motions
 from tests.plugins.humanoid.g1_helpers import make_env
 

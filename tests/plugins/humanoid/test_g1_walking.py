@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from rlx_humanoid.observations import GROUP_SIZES
 
 import rlx
 from rlx import travel_tools
 from rlx_humanoid import JOINT_RANGES
-from rlx_humanoid.observations import GROUP_SIZES
 from rlx_humanoid.skeleton import body_poses
 from tests.plugins.humanoid.g1_helpers import live_physics, make_env, random_actions, random_states
 

@@ -20,7 +20,7 @@ class LeggedSpec:
     pose, the direction of gravity in the base's frame, and the base's height. `root_velocity` is the base's linear and
     then its angular velocity, in the heading frame. `state` begins with the measured joint angles.
     `clock` is the cosine and sine of a phase that turns once in each stride. `foot_lift` is the height of the feet
-    that step first in a stride, less that of the others, and `foot_load` the share of the weight on each of the two.
+    that step first in a stride, less that of the others, and `foot_load` the share of the weight on each of the two sets.
     """
 
     legs: tuple[int, ...]
@@ -35,4 +35,4 @@ class LeggedSpec:
     """For each observation group, the joint that each of its numbers is about, if any."""
     action_mirror: Mirror
     mirrors: Mapping[str, Mirror]
-    """Of the observation groups, by name."""
+    """Of the observation groups that have one, by name. If the robot is not symmetric, all mirrors change nothing."""

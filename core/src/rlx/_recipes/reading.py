@@ -3,7 +3,6 @@
 Single values follow YAML 1.2, where `3e-4` is a number and `no`, `010` and `1:30` hold no surprises.
 """
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import yaml
 
 from rlx._errors import InputError
 from rlx._recipes.tree import Keys, dotted
+from rlx._text import decode_text
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -26,12 +26,6 @@ _WORDS: dict[str, Any] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _MAX_DIGITS = 100
 # What comes along when a recipe is copied from a web page.
 _PASTED = (
@@ -96,9 +90,8 @@ def scalar(text: str) -> Any:
 
 
 def _decode(content: bytes, path: Path) -> str:
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
     try:
-        return content.decode(encoding)
+        return decode_text(content, "strict")
     except UnicodeDecodeError as error:
         # A legacy code page cannot be told from its bytes, and a wrong guess would change a path or a name.
         line = content.count(b"\n", 0, error.start) + 1

@@ -15,6 +15,8 @@ from rlx_bfm_lite.mirroring import Reflection
 _TERMS = 6 * 4
 # What counts as walking: strides a second, the lift's amplitude in metres, and the largest speed and rate of turning.
 _STRIDE_RATES, _LEAST_LIFT, _FASTEST = (0.55, 2.0), 0.015, (1.5, 1.0, 3.0)
+_HUMAN_STRIDE_RATE = 1.5
+"""Those rates and speeds, and the times below, are for this one. They scale with a robot's own."""
 _RIDGE = 1e-3
 
 
@@ -38,7 +40,8 @@ class Gait(nn.Module):
         code = self.code
         parts = zip(*(self._walking(codes.numpy(), control_period) for codes in clips), strict=True)
         strides, clock, swing = (torch.from_numpy(np.concatenate(part)).float() for part in parts)
-        terms = torch.cat([_terms(strides, clock), _terms(strides * torch.tensor([1, -1, -1]), -clock)]).double()
+        mirrored = strides * mirror.matrix.diagonal()[code.velocity], clock * mirror.matrix[code.lift, code.lift]
+        terms = torch.cat([_terms(strides, clock), _terms(*mirrored)]).double()
         swing = torch.cat([swing, mirror(swing)]).double()
         moments = terms.T @ terms + _RIDGE * max(len(terms), 1) * torch.eye(_TERMS)
         legs = [*self._robot.legs, code.lift]
@@ -46,14 +49,14 @@ class Gait(nn.Module):
 
     def _walking(self, codes: rlx.Array, period: float) -> tuple[rlx.Array, rlx.Array, rlx.Array]:
         """For the frames that walk: the distance and turn of a stride, its phase as a clock, and the swing."""
-        code = self.code
-        means = gaussian_filter1d(codes, 0.6 / period, axis=0)
-        lift = hilbert(gaussian_filter1d((codes - means)[:, code.lift], 0.08 / period))
-        phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / period, mode="nearest")
+        code, tempo = self.code, self._robot.stride_rate / _HUMAN_STRIDE_RATE
+        means = gaussian_filter1d(codes, 0.6 / tempo / period, axis=0)
+        lift = hilbert(gaussian_filter1d((codes - means)[:, code.lift], 0.08 / tempo / period))
+        phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / tempo / period, mode="nearest")
         rate = np.gradient(phase) / (2 * np.pi * period)
         velocity = means[:, code.velocity]
-        walks = (rate > _STRIDE_RATES[0]) & (rate < _STRIDE_RATES[1]) & (np.abs(lift) > _LEAST_LIFT)
-        walks &= (np.abs(velocity) < _FASTEST).all(1) & (
+        walks = (rate > tempo * _STRIDE_RATES[0]) & (rate < tempo * _STRIDE_RATES[1]) & (np.abs(lift) > _LEAST_LIFT)
+        walks &= (np.abs(velocity) / tempo < _FASTEST).all(1) & (
             code.briskness(torch.from_numpy(velocity).to(code.brisk)).cpu().numpy()[:, 0] >= 1
         )
         clock = np.column_stack([np.cos(phase), np.sin(phase)])

@@ -30,5 +30,6 @@ class Reflection:
 
 def code_mirror(robot: rlx.LeggedSpec) -> rlx.Mirror:
     """Of a code or a prompt."""
-    pose = robot.mirrors["pose"]
-    return rlx.Mirror((*pose.order, *range(len(pose.order), len(pose.order) + 5)), (*pose.signs, 1, -1, -1, -1, 1))
+    pose, velocity, lift = (robot.mirrors[name] for name in ("pose", "root_velocity", "foot_lift"))
+    signs = (*pose.signs, *velocity.signs[:2], velocity.signs[5], *lift.signs, 1)
+    return rlx.Mirror((*pose.order, *range(len(pose.order), len(signs))), signs)

@@ -17,7 +17,7 @@ _HOLDING_WIDTHS, _HOLDING_LR = [64, 64], 3e-3
 
 def plan(settings: BFMLiteSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
     if not (env.legged and env.control_period and env.physics_size):
-        raise rlx.InputError("agent: bfm_lite needs a legged robot, such as env.type=g1; fb works on any env")
+        raise rlx.InputError("agent: bfm_lite needs a legged robot, such as env.type=g1 or legged; fb works on any env")
     sensed = settings.estimator.inputs if settings.estimator else ()
     if sensed and set(settings.actor.inputs) <= {*sensed, "clock"}:
         raise rlx.InputError(
@@ -27,6 +27,10 @@ def plan(settings: BFMLiteSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
     groups = tuple(dict.fromkeys([*inputs, "clock", "foot_load", *GROUPS]))
     if missing := [name for name in groups if name not in env.groups]:
         raise rlx.InputError(f"agent: bfm_lite reads {', '.join(missing)}, which env.groups lacks")
+    if unmirrored := [name for name in groups if name not in env.legged.mirrors]:
+        raise rlx.InputError(
+            f"agent: bfm_lite mirrors what it reads, and this robot's {unmirrored[0]} has no mirror image"
+        )
     aux_weights(settings.aux_weights, env)
     code = Code(env.legged, settings.nearness)
     networks = blueprints(settings, env.legged, code)

@@ -15,6 +15,8 @@ _TIMES = np.arange(FPS * SECONDS + 1) / FPS
 _HIP_HEIGHT = 0.675
 _HIP_DEPTH = 0.1027
 """From the pelvis's origin down to the line through the hips."""
+_HEEL, _TOE = -0.05, 0.12
+_ROLL_PER_METRE, _FLAT_METRES = 2.6, 0.04
 _SOLE_CENTRE = 0.03
 """How far ahead of the ankle a foot bears its load."""
 _PENDULUM_SECONDS = 0.26
@@ -109,6 +111,19 @@ class Plan:
                 start, step_seconds, pelvis=(*self._held["pelvis"][:2], heading - max(size, 1 / ramp_steps) * turn / 2)
             )
         return self.move(0.6 + count * step_seconds, both_down, load=0.5)
+
+    def roll_feet(self) -> Self:
+        """Rocks a foot that is ahead onto its heel, and one that is behind onto its toes, as people walk."""
+        left, right = self.curves["left_foot"], self.curves["right_foot"]
+        half_apart = (left[:, :2] - right[:, :2]) / 2
+        for foot, side in ((left, 1), (right, -1)):
+            heading = skeleton.turn(2, foot[:, 4])[:, :2, 0]
+            ahead = side * (half_apart * heading).sum(axis=1)
+            pitch = -_ROLL_PER_METRE * (ahead - _FLAT_METRES * np.tanh(ahead / _FLAT_METRES))
+            from_pivot = np.c_[np.where(pitch > 0, -_TOE, -_HEEL), 0 * pitch, 0 * pitch + skeleton.SOLE_DEPTH]
+            shift = np.einsum("tij,tj->ti", skeleton.turn(1, pitch), from_pivot) - from_pivot
+            foot[:, :4] += np.c_[shift[:, :1] * heading, shift[:, 2], pitch]
+        return self
 
     def mirrored(self) -> Self:
         """Swaps left and right. Nothing can be added afterwards."""

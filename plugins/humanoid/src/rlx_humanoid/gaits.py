@@ -2,7 +2,7 @@
 
 from rlx_humanoid import starter
 from rlx_humanoid.choreography import ARM_DOWN, FPS, Plan
-from rlx_humanoid.motion_files.motion import Motion
+from rlx_world.clips import Motion
 
 _Arm = tuple[float, ...]
 
@@ -16,13 +16,13 @@ def _gait(
 ) -> Plan:
     """Speeds are in m/s and rad/s. Longer steps need lower hips, and an arm that hangs swings against its leg."""
     step = forward * step_seconds
-    plan = Plan(width=0.19 if left else 0.21, crouch=0.012 + 0.42 * step**2 + 0.03 * abs(left))
-    plan.move(0.1, 0.9, left_arm=arms[0], right_arm=arms[1])
-    plan.walk(step_seconds, step, left * step_seconds, turn * step_seconds, lift=0.12, both_down=0.1, ramp_steps=3)
+    plan = Plan(width=0.19 if left else 0.21, crouch=0.26 * step**2 + 0.03 * abs(left))
+    plan.move(0.1, 0.9, left_arm=arms[0], right_arm=arms[1], pelvis=(0, 0.1 * forward, 0))
+    plan.walk(step_seconds, step, left * step_seconds, turn * step_seconds, lift=0.1, both_down=0.1, ramp_steps=3)
     for name, arm, sign in zip(("left_arm", "right_arm"), arms, (1, -1), strict=True):
         if arm == ARM_DOWN:
             plan.swing(0.6 + step_seconds / 2, 2 * step_seconds, **{name: starter.pitching(sign * 0.8 * step)})
-    return plan
+    return plan.roll_feet()
 
 
 def _sided_plans() -> dict[str, Plan]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import rlx
-from rlx_humanoid.states import at_rest
 
 FRAMES = {
     "fallAndGetUp1_subject4": (2193, 2230, 3350, 5015),
@@ -17,10 +16,10 @@ FRAMES = {
 }
 
 
-def published_goals(motions: Mapping[str, rlx.Array]) -> dict[str, rlx.Array]:
+def published_frames(motions: Mapping[str, rlx.Array]) -> dict[str, rlx.Array]:
     """Those that the motions hold, named MOTION_FRAME."""
     return {
-        f"{name}_{frame}": at_rest(motions[name][frame])
+        f"{name}_{frame}": motions[name][frame]
         for name, frames in FRAMES.items()
         for frame in frames
         if frame < len(motions.get(name, ()))

@@ -65,7 +65,7 @@ def mesh_free_spec() -> mujoco.MjSpec:
     ):
         joint = spec.body(link).add_joint(name=name, axis=axis, range=limits)
         # MuJoCo's default stop is soft enough for a drive to push a light joint far through it.
-        joint.solref_limit[0] = 2 * robot.TIMESTEP
+        joint.solref_limit[0] = 0.01
         joint.solimp_limit[:2] = 0.95, 0.99
     for first, second in dict.fromkeys([*_NESTED, *((_right(a), _right(b)) for a, b in _NESTED)]):
         spec.add_exclude(bodyname1=first, bodyname2=second)

@@ -3,11 +3,12 @@
 Ranges are Unitree's (see NOTICE). Gains, action scales and speed limits are those of BFM-Zero (arXiv 2511.04131).
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rlx_legged.robot import Gains as Gains
 
 
 class _Joint(NamedTuple):
@@ -79,37 +80,12 @@ BODY_NAMES = (*LINK_NAMES, "head")
 HEAD_HEIGHT = 0.35
 TORSO = LINK_NAMES.index("torso_link")
 FEET = (LINK_NAMES.index("left_ankle_roll_link"), LINK_NAMES.index("right_ankle_roll_link"))
-HEEL, TOE = -0.05, 0.12
-"""The ends of a sole, in metres along its foot's x axis."""
 
 NUM_JOINTS = len(JOINT_NAMES)
 QPOS_SIZE = 7 + NUM_JOINTS
 QVEL_SIZE = 6 + NUM_JOINTS
 PHYSICS_SIZE = QPOS_SIZE + QVEL_SIZE
-# The parts of a physics state after the pelvis's position and wxyz quaternion.
 ANGLES = slice(7, QPOS_SIZE)
-VELOCITY = slice(QPOS_SIZE, QPOS_SIZE + 3)
-SPIN = slice(QPOS_SIZE + 3, QPOS_SIZE + 6)
-"""In the pelvis's own frame, whereas `VELOCITY` is in the world's."""
-RATES = slice(QPOS_SIZE + 6, PHYSICS_SIZE)
-
-TIMESTEP = 0.005
-SUBSTEPS = 4
-CONTROL_PERIOD = TIMESTEP * SUBSTEPS
-
-
-@dataclass(frozen=True)
-class Gains:
-    """One tuning of the PD drives. A policy works only with the set that it was trained with."""
-
-    kp: NDArray[np.float64]
-    kd: NDArray[np.float64]
-    torque_limit: NDArray[np.float64]
-
-    @property
-    def target_scale(self) -> NDArray[np.float64]:
-        """Radians of target per unit of scaled action: the error at which a drive gives a quarter of its limit."""
-        return 0.25 * self.torque_limit / self.kp
 
 
 def _gain_sets() -> dict[str, Gains]:

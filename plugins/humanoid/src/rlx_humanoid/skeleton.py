@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlx_humanoid import robot
+from rlx_legged.rotations import from_quaternions
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -46,27 +47,6 @@ def turn(axis: int, angle: Any) -> Floats:
 def from_euler(roll: Any, pitch: Any, yaw: Any) -> Floats:
     """Rotation matrices from turns about the fixed x, y and z axes, in that order."""
     return turn(2, yaw) @ turn(1, pitch) @ turn(0, roll)
-
-
-def _quadratic_form() -> Floats:
-    """The matrix that takes the 16 products of a unit quaternion's parts to the 9 entries of its rotation."""
-    form = np.zeros((4, 4, 3, 3))
-    form[0, 0] = np.eye(3)
-    for i, axis in enumerate(np.eye(3), start=1):
-        form[0, i] = 2 * np.cross(np.eye(3), axis)
-        form[i, 1:, i - 1] = 2 * np.eye(3)
-        form[i, i] -= np.eye(3)
-    return form.reshape(16, 9)
-
-
-_QUADRATIC_FORM = _quadratic_form()
-
-
-def from_quaternions(quaternions: NDArray[Any]) -> Floats:
-    """Rotation matrices (..., 3, 3) from wxyz quaternions (..., 4) of any length."""
-    products = np.einsum("...i,...j->...ij", quaternions, quaternions, dtype=np.float64)
-    matrices = (products.reshape(-1, 16) @ _QUADRATIC_FORM).reshape(*quaternions.shape[:-1], 3, 3)
-    return matrices / np.einsum("...ii", products)[..., None, None]
 
 
 @cache

@@ -10,7 +10,6 @@ from gymnasium import spaces
 
 import rlx
 from rlx_world import _rewards
-from rlx_world._clip_files import find_clips
 from rlx_world._interface import control_interface
 from rlx_world._models import model_files
 from rlx_world._simulator import Simulator
@@ -18,6 +17,8 @@ from rlx_world._state import WorldState
 from rlx_world._task import Task
 from rlx_world._user_model import UserModel
 from rlx_world._world import TASKS, World, bind_fields, checked_rows
+from rlx_world.clips.finding import find_files
+from rlx_world.clips.model_clips import SUFFIXES
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
 _STATES_PER_PASS = 1024
@@ -25,6 +26,12 @@ _FORCES_NOTICE = (
     "env.observe has contact_forces, which demonstrations do not record, so a discriminator can tell them from the "
     "agent's states by the forces alone"
 )
+
+
+class _QuietWorld(World):
+    """An env gives its notices through its spec, once for a run."""
+
+    _logs_notices = False
 
 
 class WorldEnv(rlx.Env):
@@ -37,7 +44,7 @@ class WorldEnv(rlx.Env):
         return _describe(TASKS[cls.task](settings))
 
     def __init__(self, settings: Any, context: rlx.Context) -> None:
-        self.world = World(self.task, seed=context.seed, **dict(settings))
+        self.world = _QuietWorld(self.task, seed=context.seed, **dict(settings))
         self._task = self.world._task
         self.spec = _describe(self._task)
         self._endless = False
@@ -182,7 +189,12 @@ class MujocoEnv(DemonstratedEnv):
 
     @classmethod
     def files_at(cls, path: str) -> list[Path]:
-        return model_files(path) if Path(path).is_file() else list(find_clips(path).values())
+        if Path(path).is_file():
+            return model_files(path)
+        try:
+            return find_files(path, SUFFIXES)[0]
+        except rlx.InputError:
+            return find_files(path)[0]
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each demonstration starts an episode."""
@@ -250,7 +262,7 @@ def _describe(task: Task) -> rlx.EnvSpec:
         demonstration_groups=tuple(groups) if frames else (),
         demonstration_frames=frames,
         memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
-        notices=(_FORCES_NOTICE,) if unrecorded else (),
+        notices=(*task.notices, *([_FORCES_NOTICE] if unrecorded else [])),
     )
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_world._clips import load_clips
 from rlx_world._functions import UserFunction
 from rlx_world._joints import Joints
 from rlx_world._models import compile_spec
@@ -18,6 +17,7 @@ from rlx_world._pictures import Camera
 from rlx_world._simulator import Simulator, Stage
 from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
 from rlx_world._streams import Streams
+from rlx_world.clips.model_clips import load_clips
 from rlx_world.settings import WorldSettings
 
 _BODY = mujoco.mjtObj.mjOBJ_BODY
@@ -43,6 +43,7 @@ class Task:
         functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         self.settings = settings
+        self.notices: list[str] = []
         self._spec: mujoco.MjSpec | None = None
         if isinstance(source, mujoco.MjModel):
             self.model = self._with_options(copy.copy(source))
@@ -123,7 +124,10 @@ class Task:
 
     def read_clips(self, source: str) -> dict[str, rlx.Array]:
         """The same for the files at `source`."""
-        return load_clips(source, self.model, self.control_period, getattr(self.settings, "demonstration_fps", None))
+        fps, options = (getattr(self.settings, key, None) for key in ("demonstration_fps", "motion_format"))
+        clips, notices = load_clips(source, self.model, self.control_period, fps, options)
+        self.notices += notices
+        return clips
 
     def clip_frames(self) -> dict[str, int]:
         return {name: len(states) for name, states in self.clips().items()}
@@ -133,6 +137,14 @@ class Task:
 
     def own_termination(self, state: WorldState) -> rlx.Array:
         return np.zeros(len(state.qpos), bool)
+
+    def control_ranges(self) -> rlx.Array:
+        """What normalised actions are mapped to."""
+        return self.model.actuator_ctrlrange
+
+    def middle_scale(self) -> float:
+        """The factor on the middle of each of those ranges."""
+        return self.settings.action_scale
 
     def controls(self, action: rlx.Array) -> rlx.Array:
         return action * self._gain + self._offset
@@ -171,7 +183,7 @@ class Task:
         return bool(self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE)
 
     def _compile(self) -> None:
-        self.model = self._with_options(compile_spec(self._spec, self.name))
+        self.model = self._with_options(compile_spec(self._spec, self.name, self.notices))
 
     def _with_options(self, model: mujoco.MjModel) -> mujoco.MjModel:
         for key in ("timestep", "gravity", "iterations"):
@@ -267,11 +279,11 @@ class Task:
 
     def _plan_actions(self) -> None:
         scale, limited = self.settings.action_scale, self.model.actuator_ctrllimited.astype(bool)
-        low, high = self.model.actuator_ctrlrange.T
+        low, high = self.control_ranges().T
         if self.settings.normalize_actions:
             ranged = low < high
             self._gain = scale * np.where(ranged, (high - low) / 2, 1)
-            self._offset = scale * np.where(ranged, (high + low) / 2, 0)
+            self._offset = self.middle_scale() * np.where(ranged, (high + low) / 2, 0)
             self.action_space = spaces.Box(-1.0, 1.0, (self.model.nu,), np.float32)
         else:
             self._gain, self._offset = np.full(self.model.nu, scale), np.zeros(self.model.nu)

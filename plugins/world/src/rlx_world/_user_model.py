@@ -1,18 +1,17 @@
 """The task of a user's own model."""
 
-import os
 from functools import cached_property
 from pathlib import Path
-from xml.etree import ElementTree
 
 import mujoco
+import numpy as np
 
 import rlx
-from rlx_world._clip_starts import ClipStarts
-from rlx_world._models import load_spec
+from rlx_world._models import is_urdf, load_spec
 from rlx_world._simulator import Simulator
 from rlx_world._streams import Streams
 from rlx_world._task import Task
+from rlx_world.clips.starts import ClipStarts
 from rlx_world.settings import MujocoSettings
 
 
@@ -36,24 +35,54 @@ class UserModel(Task):
 
     @cached_property
     def clip_starts(self) -> ClipStarts | None:
-        return ClipStarts(self._clips, self.settings.demonstration_starts) if self._clips else None
+        return ClipStarts(self.clip_frames()) if self._clips else None
+
+    @cached_property
+    def _clip_states(self) -> rlx.Array:
+        return np.concatenate(list(self._clips.values()))
 
     def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         if self.clip_starts:
-            self.clip_starts.place(simulator, rows, streams)
+            whether, which, where = streams.uniform(rows, 3, 0, 1).T
+            (starts, stops), chosen = self.clip_starts.rows(which), whether < self.settings.demonstration_starts
+            states, nq = self._clip_states[(stops - 1 - (where * (stops - starts)).astype(int))[chosen]], self.model.nq
+            simulator.qpos[rows[chosen]] = states[:, :nq]
+            simulator.qvel[rows[chosen]] = states[:, nq : nq + self.model.nv]
+
+    def control_ranges(self) -> rlx.Array:
+        own, implied = self.model.actuator_ctrlrange, implied_ranges(self.model)
+        lacking = (own[:, 0] >= own[:, 1]) & (implied[:, 0] < implied[:, 1]) & self.settings.normalize_actions
+        if self.settings.ranges_from_joints:
+            return np.where(lacking[:, None], implied, own)
+        for index in np.flatnonzero(lacking)[:1]:
+            self.notices.append(
+                f"{self.name}: {lacking.sum()} of its actuators have no control range, so an action of 1 is a control of "
+                f"1, where a limit allows {implied[index, 1]:g}. To use the limits, set ranges_from_joints=true"
+            )
+        return own
+
+    def middle_scale(self) -> float:
+        settings = self.settings
+        if settings.scale_about_middle:
+            return 1.0
+        if settings.normalize_actions and settings.action_scale != 1 and self.model.actuator_ctrlrange.sum(1).any():
+            self.notices.append(
+                f"{self.name}: action_scale shrinks its control ranges towards zero, which may lie outside them. "
+                "To narrow them about their middles, set scale_about_middle=true"
+            )
+        return settings.action_scale
 
     def build_spec(self, source: mujoco.MjSpec | None) -> mujoco.MjSpec:
         if source is None:
             file = Path(self.settings.model).expanduser() if self.settings.model else _menagerie_file(self.name)
             spec = load_spec(file)
-            if _is_urdf(file):
-                # MuJoCo would merge away the links on fixed joints, which is what feet and tools usually are.
-                if b"fusestatic" not in file.read_bytes().replace(b"\0", b""):
-                    spec.compiler.fusestatic = False
-                if not spec.actuators:
-                    _add_motors(spec)
+            if is_urdf(file):
+                self._complete_urdf(spec, file)
         else:
             spec = source.copy()
+        for joint in spec.joints:
+            if self.settings.armature and joint.type == mujoco.mjtJoint.mjJNT_HINGE:
+                joint.armature = joint.armature or self.settings.armature
         if self.settings.floating_base_height is not None:
             root = spec.worldbody.first_body()
             if root is None or root.joints:
@@ -64,6 +93,31 @@ class UserModel(Task):
             spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], contype=1, conaffinity=1)
             spec.worldbody.add_light(pos=[0, 0, 4], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
         return spec
+
+    def _complete_urdf(self, spec: mujoco.MjSpec, file: Path) -> None:
+        # MuJoCo would merge away the links on fixed joints, which is what feet and tools usually are.
+        if "fusestatic" not in rlx.decode_text(file.read_bytes()):
+            spec.compiler.fusestatic = False
+        if self.settings.armature is None:
+            self.notices.append(
+                f"{self.name}: a URDF gives its joints no rotor inertia, so light links may diverge. "
+                "Set armature, such as to 0.01, or to 0 to do without"
+            )
+        if spec.actuators:
+            return
+        followers = [each.name1 for each in spec.equalities if each.type == mujoco.mjtEq.mjEQ_JOINT]
+        if followers and self.settings.drive_followers:
+            self.notices.append(
+                f"{self.name}: {followers[0]} only follows another joint, but has a motor and an action. "
+                "To leave such joints without, set drive_followers=false"
+            )
+        # A URDF has no actuators, so each joint gets a motor as strong as its effort limit.
+        for joint in spec.joints:
+            is_driven = self.settings.drive_followers or joint.name not in followers
+            if is_driven and joint.type in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE):
+                spec.add_actuator(
+                    name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, ctrlrange=joint.actfrcrange
+                )
 
 
 def _menagerie_file(name: str) -> Path:
@@ -80,18 +134,18 @@ def _menagerie_file(name: str) -> Path:
         raise rlx.InputError(f"menagerie: {error}") from None
 
 
-def _is_urdf(file: os.PathLike[str]) -> bool:
-    with open(file, "rb") as stream:
-        try:
-            return next(ElementTree.iterparse(stream, ["start"]))[1].tag == "robot"
-        except ElementTree.ParseError:  # MuJoCo's parser is the more lenient.
-            return Path(file).suffix.lower() == ".urdf"
-
-
-def _add_motors(spec: mujoco.MjSpec) -> None:
-    """URDF has no actuators, so each joint gets a motor as strong as its effort limit."""
-    for joint in spec.joints:
-        if joint.type in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE):
-            spec.add_actuator(
-                name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, ctrlrange=joint.actfrcrange
-            )
+def implied_ranges(model: mujoco.MjModel) -> rlx.Array:
+    """The controls that each motor's force limit or each position servo's joint allows. Zeros if there is no limit."""
+    ranges = np.zeros((model.nu, 2))
+    for index in np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT):
+        joint, gear, gain = (
+            model.actuator_trnid[index, 0],
+            model.actuator_gear[index, 0],
+            model.actuator_gainprm[index, 0],
+        )
+        if model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_NONE and gear * gain:
+            own = model.actuator_forcerange[index]
+            ranges[index] = (own if own.any() else model.jnt_actfrcrange[joint] / gear) / gain
+        elif gain == -model.actuator_biasprm[index, 1]:
+            ranges[index] = model.jnt_range[joint] * gear
+    return np.sort(ranges, axis=1)

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 import rlx
 from rlx_world._classic import CartPole, DoublePendulum, Pendulum
+from rlx_world._disturbances import Pusher, draw_parameters
 from rlx_world._maze import Maze
 from rlx_world._pictures import Camera
-from rlx_world._randomization import draw_parameters
 from rlx_world._simulator import Ids, Simulator, world_indices
 from rlx_world._state import WRITABLE_FIELDS, WorldState
 from rlx_world._streams import Streams
@@ -62,8 +62,12 @@ class World:
             or `MjModel`, and `reward`, `termination` and `observation` may be the functions themselves.
     """
 
+    _logs_notices = True
+
     def __init__(self, task: str = "mujoco", *, seed: int | None = 0, **settings: Any) -> None:
         self._task = _build_task(task, {"num_envs": 1} | settings)
+        for notice in self._task.notices if self._logs_notices else ():
+            _log.warning("%s", notice)
         self.settings = self._task.settings
         self.num_envs: int = self.settings.num_envs
         self.model: mujoco.MjModel = self._task.model
@@ -78,7 +82,7 @@ class World:
         self._streams = Streams(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._returns = np.zeros(self.num_envs)
-        self._steps_to_push = np.zeros(self.num_envs, np.int64)
+        self._pusher = Pusher(self.simulator, self.settings.pushes, self._streams.uniform, self.control_period)
         self.reset(seed=secrets.randbits(64) if seed is None else seed)
 
     def reset(self, ids: Ids = None, *, seed: int | Sequence[int] | None = None) -> rlx.Array:
@@ -87,7 +91,7 @@ class World:
         if seed is not None:
             self._streams.seed(rows, seed)
             self.simulator.set_parameters(
-                draw_parameters(self.model, self.settings.randomization, self._streams, rows), rows
+                draw_parameters(self.model, self.settings.randomization, self._streams.uniform, rows), rows
             )
         return self._restart(rows)
 
@@ -99,7 +103,7 @@ class World:
         applied = self._checked(action, self.num_envs if chosen is None else len(chosen))
         simulator.ctrl[rows] = task.controls(applied)
         if self.settings.pushes:
-            self._push(world_indices(chosen, self.num_envs))
+            self._pusher.before_step(world_indices(chosen, self.num_envs))
         diverged = simulator.step(self.settings.frame_skip, chosen, task.step_stage)[rows]
 
         next_obs = self._observe(chosen)
@@ -173,7 +177,7 @@ class World:
             "streams": self._streams.counters,
             "lengths": self._lengths,
             "returns": self._returns,
-            "steps_to_push": self._steps_to_push,
+            "steps_to_push": self._pusher.waits,
         }
 
     def _checked(self, action: ArrayLike, rows: int) -> rlx.Array:
@@ -199,23 +203,11 @@ class World:
             self._task.joints.displace(qpos, change[:, :dofs])
             simulator.qpos[rows] = qpos
             simulator.qvel[rows] += change[:, dofs:]
-        if self.settings.pushes:
-            self._schedule_push(rows)
+        self._pusher.schedule(rows)
         if self._task.derived_fields:
             simulator.forward(rows, self._task.reset_stage)
         self._lengths[rows] = self._returns[rows] = 0
         return self._observe(rows)
-
-    def _schedule_push(self, rows: rlx.Array) -> None:
-        seconds = self._streams.uniform(rows, 1, *self.settings.pushes.interval)[:, 0]
-        self._steps_to_push[rows] = np.clip(np.rint(seconds / self.control_period), 1, 2**62)
-
-    def _push(self, rows: rlx.Array) -> None:
-        if (due := rows[self._steps_to_push[rows] == 0]).size:
-            pushes, draws = self.settings.pushes, self._streams.uniform(due, 6, -1, 1)
-            self.simulator.push(draws[:, :3] * [pushes.linear, pushes.linear, 0], draws[:, 3:] * pushes.angular, due)
-            self._schedule_push(due)
-        self._steps_to_push[rows] -= 1
 
 
 def bind_fields(simulator: Simulator, task: Task) -> dict[str, rlx.Array]:

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 import rlx
+from rlx_world.clips.options import ReadOptions
 
 __all__ = [
     "CartPoleSettings",
@@ -124,10 +125,20 @@ class MujocoSettings(WorldSettings):
     """Adds a ground plane and a light, which a URDF lacks."""
     floating_base_height: float | None = None
     """Frees the root body, which in a URDF is fixed, and starts it at this height in metres."""
+    armature: NonNegativeFloat | None = None
+    """Rotor inertia of each hinge that has none, in kg m^2. A URDF cannot state it, and light links diverge without."""
+    drive_followers: Annotated[bool, rlx.Fixed()] = True
+    """Gives a motor also to a URDF's mimic joints, which then work against the joints that they follow."""
+    ranges_from_joints: Annotated[bool, rlx.Fixed()] = False
+    """Maps the actions of an actuator with no control range to its force limit or, for a servo, its joint's range."""
+    scale_about_middle: Annotated[bool, rlx.Fixed()] = False
+    """Makes `action_scale` narrow each control range about its middle, and not towards zero."""
     demonstrations: Annotated[str, rlx.Location(optional=True)] | None = None
     """A file, folder or glob of clips of `qpos`, as CSV, .npz or .npy."""
     demonstration_fps: PositiveFloat | None = None
     """Frames per second of the clips that do not give their own rate."""
+    motion_format: ReadOptions | None = None
+    """Set it, if only to `{}`, to read a floating robot's clips in every format that env `legged` reads."""
     demonstration_starts: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The share of episodes that start on a frame of a demonstration, if there are any."""
 

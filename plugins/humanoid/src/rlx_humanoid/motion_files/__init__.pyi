@@ -1,3 +1,3 @@
-from .motion import Motion as Motion
-from .options import ReadOptions as ReadOptions
+from .reading import Motion as Motion
+from .reading import ReadOptions as ReadOptions
 from .reading import read_motions as read_motions

@@ -9,23 +9,26 @@ import typer
 import rlx
 
 if TYPE_CHECKING:
-    from .motion import Motion
+    from rlx_world.clips import Motion, Skeleton
 
 Source = Annotated[
     str,
-    typer.Argument(metavar="PATH", help="A motion file, a folder, a quoted glob, or `starter` for the built-in clips."),
+    typer.Argument(
+        metavar="PATH", help="A motion file, a folder, a quoted glob, or the built-in `starter` or `starter_gaits`."
+    ),
 ]
+Model = Annotated[str | None, typer.Option(metavar="FILE", help="The MJCF or URDF of a robot other than the G1.")]
 Fps = Annotated[float | None, typer.Option(help="Frame rate of files that store none.")]
-Quaternion = Annotated[str | None, typer.Option(metavar="xyzw|wxyz", help="Order of an unlabelled pelvis quaternion.")]
+Quaternion = Annotated[str | None, typer.Option(metavar="xyzw|wxyz", help="Order of the base's unlabelled quaternion.")]
 Angles = Annotated[str | None, typer.Option(metavar="radians|degrees", help="Unit of the angles.")]
-Lengths = Annotated[str | None, typer.Option(metavar="m|cm|mm", help="Unit of the pelvis position.")]
-JointOrder = Annotated[str | None, typer.Option(metavar="mujoco|isaac", help="Order of unnamed joints.")]
+Lengths = Annotated[str | None, typer.Option(metavar="m|cm|mm", help="Unit of the base's position.")]
+JointOrder = Annotated[str | None, typer.Option(metavar="mujoco|isaac|swapped_sides", help="Order of unnamed joints.")]
 Joints23 = Annotated[str | None, typer.Option(metavar="no_wrists|unitree", help="Which joints 23 unnamed columns are.")]
 
 
 def register(app: typer.Typer) -> None:
     """Adds `motions` to the program."""
-    motions = typer.Typer(help="Inspect, convert and download G1 motion files.", no_args_is_help=True)
+    motions = typer.Typer(help="Inspect, convert and download motion files.", no_args_is_help=True)
     for command in (info, convert, fetch):
         motions.command()(command)
     app.add_typer(motions, name="motions")
@@ -35,6 +38,7 @@ def info(
     context: typer.Context,
     source: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list with one object for each clip.")] = False,
+    model: Model = None,
     fps: Fps = None,
     quaternion: Quaternion = None,
     angles: Angles = None,
@@ -43,7 +47,7 @@ def info(
     joints_23: Joints23 = None,
 ) -> None:
     """Show the clips as rlx reads them, and what is suspect in them."""
-    motions = _read(source, context.params)
+    motions = _read(source, _skeleton(model), context.params)
     summaries = [_summary(motion) for motion in motions]
     if as_json:
         typer.echo(json.dumps(summaries, indent=2))
@@ -58,6 +62,7 @@ def convert(
         Path, typer.Argument(metavar="OUT", help="A folder, or for a single clip a name that ends in .npz.")
     ],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    model: Model = None,
     fps: Fps = None,
     quaternion: Quaternion = None,
     angles: Angles = None,
@@ -66,10 +71,12 @@ def convert(
     joints_23: Joints23 = None,
 ) -> None:
     """Write each clip as a plain NPZ file that states its rate, units and orders."""
-    from .writing import write_motions
+    from rlx_world.clips import write_motions
 
-    motions = _read(source, context.params)
-    for file in write_motions(motions, out.expanduser(), overwrite=overwrite):
+    robot = _skeleton(model)
+    for file in write_motions(
+        _read(source, robot, context.params), robot.joint_names, out.expanduser(), overwrite=overwrite
+    ):
         typer.echo(file)
 
 
@@ -82,7 +89,7 @@ def fetch(
     from . import fetching
 
     folder = fetching.fetch(name, (out or Path("motions", name)).expanduser(), repository, _say)
-    motions = _read(str(folder), {})
+    motions = _read(str(folder), _skeleton(None), {})
     _say(f"{len(motions)} clips are ready. Give this folder as env.motions:")
     typer.echo(folder)
 
@@ -91,23 +98,33 @@ def _say(message: str) -> None:
     typer.echo(message, err=True)
 
 
-def _read(source: str, flags: dict[str, Any]) -> "list[Motion]":
+def _skeleton(model: str | None) -> "Skeleton":
+    from rlx_humanoid.description import SKELETON
+
+    if model is None:
+        return SKELETON
+    from rlx_legged.assembly import assemble
+    from rlx_legged.settings import LeggedSettings
+
+    return assemble(LeggedSettings(model=model)).robot.skeleton
+
+
+def _read(source: str, robot: "Skeleton", flags: dict[str, Any]) -> "list[Motion]":
     """Reads with those of a command's flags that are named after a field of `ReadOptions`."""
     from pydantic import ValidationError
 
-    from .options import ReadOptions
-    from .reading import read_motions
+    from rlx_humanoid.libraries import library_motions
+    from rlx_humanoid.settings import LIBRARIES
+    from rlx_world.clips import ReadOptions, read_motions
 
     try:
         options = ReadOptions(**{name: flags[name] for name in ReadOptions.model_fields if flags.get(name) is not None})
     except ValidationError as error:
         mistakes = [f"--{str(e['loc'][0]).replace('_', '-')} is {e['input']!r}. {e['msg']}." for e in error.errors()]
         raise rlx.InputError("\n".join(mistakes)) from None
-    if source == "starter":
-        from rlx_humanoid.starter import starter_motions
-
-        return list(starter_motions())
-    motions = read_motions(source, options)
+    if source in LIBRARIES and not flags.get("model"):
+        return library_motions(source)
+    motions = read_motions(source, robot, options)
     for motion in motions:
         for notice in motion.notices:
             _say(f"note: {notice}")

@@ -25,12 +25,14 @@ from pydantic import (
 
 import rlx
 from rlx_humanoid import robot
-from rlx_humanoid.interface import SENSED, layouts
+from rlx_humanoid.description import described
 from rlx_humanoid.sim2sim.g1_onnx import Controller
+from rlx_legged.interface import SENSED
+from rlx_legged.observations import layouts
 
 _FORMAT_VERSION = 1
 _EACH_JOINT = Field(min_length=robot.NUM_JOINTS, max_length=robot.NUM_JOINTS)
-_SIZES = {part["quantity"]: part["size"] for parts in layouts().values() for part in parts}
+_SIZES = {part["quantity"]: part["size"] for parts in layouts(described()).values() for part in parts}
 
 _Point = tuple[float, float, float]
 

@@ -9,10 +9,11 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_humanoid.reward_tasks import asked_velocity
+from rlx_humanoid.description import described
+from rlx_humanoid.reward_tasks import TASKS
 from rlx_humanoid.sim2sim.folder import Config, Prompt
 from rlx_humanoid.sim2sim.trials import DELAYS_MS, FRICTIONS, Conditions, Trial
-from rlx_humanoid.states import heading_velocity
+from rlx_legged.states import heading_velocity
 
 Figures = dict[str, Any]
 
@@ -60,7 +61,9 @@ def summary(config: Config, scene: mujoco.MjModel, prompt: Prompt, trials: Itera
 
 
 def _steady_velocity(prompt: Prompt) -> tuple[float, float] | None:
-    return asked_velocity(prompt.name) if prompt.kind == "reward" else (0.0, 0.0) if prompt.kind == "goal" else None
+    return (
+        TASKS.asked_velocity(prompt.name) if prompt.kind == "reward" else (0.0, 0.0) if prompt.kind == "goal" else None
+    )
 
 
 def _row(prompt: Prompt, trial: Trial, period: float) -> Figures:
@@ -68,11 +71,11 @@ def _row(prompt: Prompt, trial: Trial, period: float) -> Figures:
     row |= {"seconds": round((len(trial.states) - 1) * period, 9)} | dict.fromkeys(_SPEEDS)
     if trial.fell:
         return row
-    got = heading_velocity(trial.states)
+    got = heading_velocity(described(), trial.states)
     asked: rlx.Array | tuple[float, float] | None = _steady_velocity(prompt)
     # From standing, the first fifth is left for the robot to get going. A motion starts at its own speed.
     if prompt.kind == "track" and prompt.reference is not None:
-        asked = heading_velocity(prompt.reference[: len(got)])[:, :2]
+        asked = heading_velocity(described(), prompt.reference[: len(got)])[:, :2]
     else:
         got = got[len(got) // 5 :]
     row |= zip(_SPEEDS, got.mean(axis=0).tolist(), strict=False)

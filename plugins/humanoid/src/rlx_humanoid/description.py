@@ -1,0 +1,95 @@
+"""The G1 as the data that the legged task and the motion readers take."""
+
+from functools import cache
+
+import numpy as np
+
+import rlx
+from rlx_humanoid import robot
+from rlx_humanoid.skeleton import SOLE_DEPTH, body_poses
+from rlx_legged.robot import Robot, Sole, Symmetry
+from rlx_world.clips import Skeleton
+
+_BREADTH_FIRST = (
+    0,
+    6,
+    12,
+    1,
+    7,
+    13,
+    2,
+    8,
+    14,
+    3,
+    9,
+    15,
+    22,
+    4,
+    10,
+    16,
+    23,
+    5,
+    11,
+    17,
+    24,
+    18,
+    25,
+    19,
+    26,
+    20,
+    27,
+    21,
+    28,
+)
+
+SKELETON = Skeleton(
+    name="the G1",
+    base="pelvis",
+    joint_names=robot.JOINT_NAMES,
+    joint_axes=robot.JOINT_AXES,
+    joint_ranges=robot.JOINT_RANGES,
+    rest=np.zeros(robot.NUM_JOINTS),
+    orders={"mujoco": tuple(range(29)), "isaac": _BREADTH_FIRST},
+    subsets={"no_wrists": (*range(19), *range(22, 26)), "unitree": (*range(13), *range(15, 20), *range(22, 27))},
+    lookalikes={19: "Unitree's H1", 27: "Unitree's H1-2"},
+    link_names=robot.LINK_NAMES,
+    body_poses=body_poses,
+    feet=robot.FEET,
+    sole_depth=SOLE_DEPTH,
+    has_flat_feet=True,
+)
+
+
+@cache
+def described(gains: str = "hard_waist") -> Robot:
+    feet = tuple(robot.LINK_NAMES[foot] for foot in robot.FEET)
+    # A reflection in the x-z plane keeps turns about y, and reverses the others.
+    joints = rlx.Mirror(_opposites(robot.JOINT_NAMES), tuple(np.where(robot.JOINT_AXES[:, 1], 1.0, -1.0).tolist()))
+    return Robot(
+        skeleton=SKELETON,
+        gains=robot.GAINS[gains],
+        armature=robot.ARMATURE,
+        speed_limits=robot.SPEED_LIMITS,
+        standing_qpos=np.r_[0, 0, 0.8, 1, 0, 0, 0, robot.NOMINAL_POSE],
+        qvel_size=robot.QVEL_SIZE,
+        angles=robot.ANGLES,
+        rates=slice(robot.QPOS_SIZE + 6, None),
+        links=robot.LINK_NAMES,
+        torso="torso_link",
+        torso_up=(0.073, 0, 1),
+        head_height=robot.HEAD_HEIGHT,
+        feet=feet,
+        soles=feet,
+        sole=Sole(heel=-0.05, middle=0.035, toe=0.12, depth=SOLE_DEPTH),
+        first_feet=(0,),
+        no_touch=tuple(name for name in robot.LINK_NAMES if name == "pelvis" or "hip" in name or "shoulder" in name),
+        legs=tuple(range(12)),
+        limbs=(tuple(range(15, 22)), tuple(range(22, 29))),
+        ankle_rolls=(5, 11),
+        symmetry=Symmetry(joints, (1, 0), _opposites(robot.BODY_NAMES)),
+    )
+
+
+def _opposites(names: tuple[str, ...]) -> tuple[int, ...]:
+    other_side = {"left": "right", "right": "left"}
+    return tuple(names.index("_".join(other_side.get(word, word) for word in name.split("_"))) for name in names)

@@ -1,0 +1,157 @@
+"""Completes a user's description of a robot with guesses from its model."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import mujoco
+import numpy as np
+
+import rlx
+from rlx_legged.anatomy import Anatomy
+from rlx_legged.settings import Description, PerJoint
+
+_ROTOR_FREQUENCY = 20 * np.pi
+"""Guessed drives make each rotor alone a critically damped oscillator of 10 Hz."""
+_KEYFRAMES = ("home", "stand", "standing", "default")
+
+
+def completed(given: Description, model: mujoco.MjModel) -> tuple[Description, Anatomy]:
+    """With every key set, and names in place of patterns."""
+    joint_names = [model.joint(joint).name for joint in range(model.njnt)]
+    link_names = [model.body(body).name for body in range(model.nbody)]
+    scalar = np.flatnonzero(model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value).tolist()
+    joints = _guess_driven(model, scalar)
+    if given.joints is not None:
+        joints = [scalar[index] for index in _matches("joints", given.joints, [joint_names[each] for each in scalar])]
+    if not joints:
+        raise ValueError("it has no hinge or slide to drive")
+    names = [joint_names[joint] for joint in joints]
+
+    def numbers(key: str, guess: rlx.Array) -> rlx.Array:
+        values: PerJoint[float] = getattr(given, key)
+        chosen = np.array(guess, float)
+        for pattern, value in values.items() if isinstance(values, dict) else [("*", values)]:
+            chosen[_matches(key, [pattern], names)] = value
+        return chosen
+
+    def links(key: str) -> list[int] | None:
+        patterns = getattr(given, key)
+        return None if patterns is None else [1 + index for index in _matches(key, patterns, link_names[1:])]
+
+    qpos, columns = _guess_pose(model, joints), model.jnt_qposadr[joints]
+    qpos[columns] = numbers("pose", qpos[columns])
+    for joint, angle in zip(joints, qpos[columns], strict=True):
+        low, high = model.jnt_range[joint]
+        if model.jnt_limited[joint] and not low - 1e-3 <= angle <= high + 1e-3:
+            raise rlx.InputError(
+                f"env.robot.pose: {joint_names[joint]} is {angle:g}, outside its range of {low:.3g} to {high:.3g} rad"
+            )
+    anatomy = Anatomy(model, joints, qpos)
+
+    # Enough to hold the robot's weight on a lever of half its height.
+    limit, servo_kp, servo_kd = _drives(model, joints)
+    limit = numbers("torque_limit", np.where(limit > 0, limit, 9.81 * model.body_subtreemass[1] * anatomy.height / 2))
+    kp = numbers("kp", np.where(servo_kp > 0, servo_kp, limit))
+    kd = numbers("kd", np.where((servo_kd > 0) & (kp == servo_kp), servo_kd, 2 * kp / _ROTOR_FREQUENCY))
+    own = model.dof_armature[model.jnt_dofadr[joints]]
+    # With less than kd times the time step, the damping alone makes a light link diverge.
+    armature = numbers(
+        "armature", np.maximum(np.where(own > 0, own, kp / _ROTOR_FREQUENCY**2), kd * model.opt.timestep)
+    )
+
+    feet = links("feet") or anatomy.guess_feet()
+    if not feet:
+        raise rlx.InputError(
+            "env.robot.feet: no limb reaches the floor in the nominal pose; name them, or set env.robot.pose"
+        )
+    first_feet, no_touch = links("first_feet") or anatomy.guess_first_feet(feet), links("no_touch")
+    if strangers := [link_names[foot] for foot in first_feet if foot not in feet]:
+        raise rlx.InputError(f"env.robot.first_feet: {strangers[0]} is not one of the feet")
+    pairs = [(joint_names[left], joint_names[right]) for left, right in anatomy.guess_pairs()]
+    if given.pairs is not None:
+        sides = [
+            [[names[index] for index in _matches("pairs", [side], names)] for side in pair] for pair in given.pairs
+        ]
+        pairs = [pair for left, right in sides for pair in zip(left, right, strict=False)]
+        paired = [name for pair in sides for side in pair for name in side]
+        if len(set(paired)) != 2 * len(pairs):
+            raise rlx.InputError("env.robot.pairs: the sides of a pair must match as many joints, and no joint twice")
+    per_joint = {"pose": qpos[columns], "kp": kp, "kd": kd, "torque_limit": limit, "armature": armature}
+    bodies = {
+        "feet": feet,
+        "first_feet": first_feet,
+        "no_touch": anatomy.guess_no_touch(feet) if no_touch is None else no_touch,
+    }
+    values: dict[str, Any] = {key: dict(zip(names, each.tolist(), strict=True)) for key, each in per_joint.items()}
+    values |= {key: [link_names[body] for body in each] for key, each in bodies.items()}
+    return Description(joints=tuple(names), pairs=tuple(pairs), **values), anatomy
+
+
+def guesses(given: Description, whole: Description) -> list[str]:
+    """A line for each key that the user left open, which can be pasted into a recipe."""
+    lines = []
+    for key, value in whole.model_dump(mode="json").items():
+        own = getattr(given, key)
+        if isinstance(value, dict) and isinstance(own, dict):
+            left = {name: each for name, each in value.items() if not any(_is_match(name, pattern) for pattern in own)}
+            if left:
+                usual = max(left.values(), key=list(left.values()).count)
+                entries = (
+                    {"'*'": usual} | {name: each for name, each in left.items() if each != usual} if not own else left
+                )
+                lines.append(f"{key}: {{{', '.join(f'{name}: {each:.3g}' for name, each in entries.items())}}}")
+        elif own is None:
+            lines.append(f"{key}: {value}".replace("'", ""))
+    return lines
+
+
+def _is_match(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _matches(key: str, patterns: Sequence[str], names: Sequence[str]) -> list[int]:
+    for pattern in patterns:
+        if not any(_is_match(name, pattern) for name in names):
+            raise rlx.InputError(f"env.robot.{key}: {pattern!r} matches none of {', '.join(names)}")
+    return [index for index, name in enumerate(names) if any(_is_match(name, pattern) for pattern in patterns)]
+
+
+def _guess_driven(model: mujoco.MjModel, scalar: list[int]) -> list[int]:
+    """Those that have an actuator or, if none has, all that follow no other."""
+    actuated = model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT, 0]
+    followers = model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT]
+    return [joint for joint in scalar if joint in actuated] or [joint for joint in scalar if joint not in followers]
+
+
+def _guess_pose(model: mujoco.MjModel, joints: list[int]) -> rlx.Array:
+    """A keyframe, or else the model's own pose. A joint that is out of range there goes to the middle of it."""
+    keys = sorted(range(model.nkey), key=lambda key: model.key(key).name not in _KEYFRAMES)
+    qpos = np.array(model.key_qpos[keys[0]] if keys else model.qpos0)
+    for joint in joints:
+        (low, high), column = model.jnt_range[joint], model.jnt_qposadr[joint]
+        if model.jnt_limited[joint] and not low <= qpos[column] <= high:
+            bend = (low + high) / 2 - qpos[column]
+            qpos[column] += bend
+            # That is mostly a knee. Turning the hip back by half keeps the foot under it.
+            above = model.dof_jntid[model.dof_parentid[model.jnt_dofadr[joint]]]
+            if above in joints and abs(alike := model.jnt_axis[above] @ model.jnt_axis[joint]) > 0.98:
+                turned = qpos[model.jnt_qposadr[above]] - alike * bend / 2
+                qpos[model.jnt_qposadr[above]] = (
+                    turned.clip(*model.jnt_range[above]) if model.jnt_limited[above] else turned
+                )
+    return qpos
+
+
+def _drives(model: mujoco.MjModel, joints: list[int]) -> rlx.Array:
+    """Each joint's torque limit, and the stiffness and damping of its servo. Zero where the model has none."""
+    drives = np.zeros((3, model.njnt))
+    drives[0] = np.abs(model.jnt_actfrcrange).max(axis=1)
+    for index in np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT):
+        joint, gear = model.actuator_trnid[index, 0], abs(model.actuator_gear[index, 0])
+        is_motor = model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_NONE
+        by_control = is_motor * np.abs(model.actuator_gainprm[index, 0] * model.actuator_ctrlrange[index]).max()
+        limits = (drives[0, joint], gear * np.abs(model.actuator_forcerange[index]).max(), gear * by_control)
+        drives[0, joint] = min(filter(None, limits), default=0)
+        drives[1:, joint] = 0 if is_motor else -model.actuator_biasprm[index, 1:3] * gear**2
+    return drives[:, joints]

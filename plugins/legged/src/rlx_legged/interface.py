@@ -1,0 +1,47 @@
+"""How a robot is observed and driven, as data for a runtime that has no rlx. docs/export.md defines the keys."""
+
+from typing import Any
+
+import rlx
+from rlx_legged import balance, states
+from rlx_legged.observations import layouts
+from rlx_legged.robot import Robot
+from rlx_legged.settings import TaskSettings
+
+# What a real robot knows from its encoders, its IMU and its own computer.
+SENSED = ("joint_angles", "joint_velocities", "gravity", "angular_velocity", "last_action", "clock")
+
+
+def control_interface(robot: Robot, settings: TaskSettings, default_pose: rlx.Array) -> dict[str, Any]:
+    gains, sole = robot.gains, robot.sole
+    interface = {
+        "joint_names": list(robot.skeleton.joint_names),
+        "joint_ranges": robot.skeleton.joint_ranges.tolist(),
+        "default_pose": default_pose.tolist(),
+        "start_qpos": states.standing(robot)[: robot.qpos_size].tolist(),
+        "action_scale": settings.action_scale,
+        "target_scale": gains.target_scale.tolist(),
+        "kp": gains.kp.tolist(),
+        "kd": gains.kd.tolist(),
+        "torque_limit": gains.torque_limit.tolist(),
+        "armature": robot.armature.tolist(),
+        "timestep": robot.timestep,
+        "substeps": robot.substeps,
+        "link_names": list(robot.links),
+        "feet": {
+            "links": list(robot.soles),
+            "first": list(robot.first_feet),
+            "offset": [sole.middle, 0, 0],
+            "heel": [sole.heel, 0, -sole.depth],
+            "toe": [sole.toe, 0, -sole.depth],
+        },
+        "capture_seconds": balance.time_constant(robot),
+        "stride_rate": settings.stride_rate,
+        "observations": {name: layouts(robot)[name] for name in settings.groups},
+        "sensed": list(SENSED),
+    }
+    if robot.head_height is not None:
+        interface["head"] = {"link": robot.torso, "offset": [0, 0, robot.head_height]}
+    if robot.speed_limits is not None:
+        interface["speed_limit"] = robot.speed_limits.tolist()
+    return interface

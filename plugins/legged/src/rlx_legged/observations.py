@@ -1,0 +1,234 @@
+"""The observation groups. Simulated robots and motion clips go through the same functions."""
+
+import copy
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+import rlx
+from rlx_legged.robot import CONTROL_PERIOD, Robot
+from rlx_legged.rotations import from_quaternions
+from rlx_world import Simulator
+
+PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity", "foot_lift")
+"""The groups that clips have."""
+BODY_GROUPS = frozenset(("privileged_state", "foot_lift"))
+"""Those of them that need a `BodyReader`."""
+
+SPIN_SCALE = 0.25
+HISTORY_STEPS = 4
+_CHUNK = 512
+
+
+def layouts(robot: Robot) -> dict[str, list[dict[str, Any]]]:
+    """The parts of each observation group, in order. docs/export.md defines the keys."""
+
+    def part(quantity: str, size: int, scale: float = 1.0) -> dict[str, Any]:
+        return {"quantity": quantity, "size": size, "scale": scale, "delay": 0}
+
+    joints, bodies, feet = robot.joints, robot.bodies, len(robot.feet)
+    angles, rates = part("joint_angles", joints), part("joint_velocities", joints)
+    gravity, spin = part("gravity", 3), part("angular_velocity", 3, SPIN_SCALE)
+    action, height = part("last_action", joints), part("height", 1)
+    delays = range(1, HISTORY_STEPS + 1)
+    return {
+        "state": [angles, rates, gravity, spin],
+        "last_action": [action],
+        "history_actor": [
+            each | {"delay": delay} for each in (action, spin, angles, rates, gravity) for delay in delays
+        ],
+        "privileged_state": [
+            height,
+            part("body_positions", 3 * (bodies - 1)),
+            part("body_axes", 6 * bodies),
+            part("body_velocities", 3 * bodies),
+            part("body_angular_velocities", 3 * bodies),
+        ],
+        "pose": [angles, gravity, height],
+        "root_velocity": [part("heading_velocity", 3), part("heading_angular_velocity", 3)],
+        "clock": [part("clock", 2)],
+        "foot_lift": [part("foot_lift", 1)],
+        "foot_load": [part("foot_load", 2)],
+        "balance": [
+            part("sole_positions", 3 * feet),
+            part("sole_normals", 3 * feet),
+            part("center_velocity", 3),
+            part("capture_offset", 3),
+            part("foot_heights", feet),
+            height,
+        ],
+    }
+
+
+def group_sizes(robot: Robot) -> dict[str, int]:
+    return {name: sum(part["size"] for part in parts) for name, parts in layouts(robot).items()}
+
+
+def state_noise(robot: Robot) -> rlx.Array:
+    """The largest noise on each entry of `state`."""
+    return np.repeat([0.01, 0.5, 0.05, 0.2 * SPIN_SCALE], [robot.joints, robot.joints, 3, 3]).astype(np.float32)
+
+
+class BodyReader:
+    """Reads a simulator whose velocity stage is current. The worlds are the last axis, so NumPy's loops are long."""
+
+    def __init__(self, simulator: Simulator, robot: Robot) -> None:
+        model, self._robot = simulator.model, robot
+        ids = np.array([model.body(name).id for name in (*robot.links, robot.torso)[: robot.bodies]])
+        self._xpos, self._xmat, self._cvel = (simulator.bind(field) for field in ("xpos", "xmat", "cvel"))
+        self._centre = simulator.bind("subtree_com")[:, ids[0], None]
+        self._position_columns = 3 * ids + np.arange(3)[:, None]
+        self._axis_columns = 9 * ids + np.array([[0, 3, 6], [2, 5, 8]])[..., None]
+        self._motion_columns = 6 * ids + np.arange(6).reshape(2, 3, 1)
+        self._soles = [model.body(name).id for name in robot.soles]
+        self._lift_weights = robot.foot_sets / np.maximum(robot.foot_sets.sum(axis=0), 1) @ np.float32([1, -1])
+
+    def vectors(self, worlds: rlx.Array | slice) -> rlx.Array:
+        """Those of `privileged_state` along the world's axes, of shape (vectors, 3, worlds)."""
+        position = _gather(self._xpos[worlds] - self._centre[worlds], self._position_columns)
+        x_axis, z_axis = _gather(self._xmat[worlds], self._axis_columns)
+        if self._robot.head_height is not None:
+            position[:, -1] += self._robot.head_height * z_axis[:, -1]
+        spin, velocity = _gather(self._cvel[worlds], self._motion_columns)
+        bodies = self._robot.bodies
+        vectors = np.empty((5 * bodies - 1, 3, position.shape[-1]), np.float32)
+        offsets, axes, velocities, spins = np.split(vectors.swapaxes(0, 1), np.array([1, 3, 4]) * bodies - 1, axis=1)
+        offsets[:], axes[:, ::2], axes[:, 1::2] = position[:, 1:] - position[:, :1], x_axis, z_axis
+        velocities[:], spins[:] = velocity_at(position, spin, velocity), spin
+        return vectors
+
+    def foot_lift(self, worlds: rlx.Array | slice) -> rlx.Array:
+        sole = self._robot.sole
+        height = (self._xpos[:, self._soles, 2] - self._centre[..., 2])[worlds].astype(np.float32)
+        slope, up = (self._xmat[:, self._soles, entry][worlds].astype(np.float32) for entry in (6, 8))
+        # Of the heel or the toe, whichever is lower, so that rising on tiptoe lifts nothing.
+        lowest = height - sole.depth * up + np.minimum(sole.heel * slope, sole.toe * slope)
+        return (lowest * self._lift_weights).sum(axis=1, keepdims=True)
+
+
+def _gather(field: rlx.Array, columns: rlx.Array) -> rlx.Array:
+    return field.reshape(len(field), -1).astype(np.float32).T[columns]
+
+
+def velocity_at(position: rlx.Array, spin: rlx.Array, velocity: rlx.Array) -> rlx.Array:
+    """Moves the velocity in `cvel` from the robot's centre of mass to a body's origin. Components come first."""
+    moved = velocity.copy()
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        moved[i] += spin[j] * position[k] - spin[k] * position[j]
+    return moved
+
+
+def observe(
+    robot: Robot,
+    physics: rlx.Array,
+    default_pose: rlx.Array,
+    groups: Collection[str],
+    reader: BodyReader | None = None,
+    worlds: rlx.Array | slice = slice(None),
+) -> dict[str, rlx.Array]:
+    """Those of `PHYSICS_GROUPS` that are in `groups`, without noise. The reader's `worlds` are in these states."""
+    base = from_quaternions(physics[:, 3:7])
+    gravity = -base[:, 2]
+    angles = physics[:, robot.angles] - default_pose
+    obs = {}
+    if "state" in groups:
+        obs["state"] = _join(angles, physics[:, robot.rates], gravity, physics[:, robot.spin] * SPIN_SCALE)
+    if "pose" in groups:
+        obs["pose"] = _join(angles, gravity, physics[:, 2:3])
+    yaw = np.arctan2(base[:, 1, 0], base[:, 0, 0])
+    if "root_velocity" in groups:
+        motion = np.array([physics[:, robot.velocity].T, _world_spin(physics[:, robot.spin], base).T], np.float32)
+        obs["root_velocity"] = _join(in_heading_frame(motion, yaw))
+    if reader and "privileged_state" in groups:
+        obs["privileged_state"] = _join(physics[:, 2:3], in_heading_frame(reader.vectors(worlds), yaw))
+    if reader and "foot_lift" in groups:
+        obs["foot_lift"] = reader.foot_lift(worlds)
+    return obs
+
+
+def _world_spin(spin: rlx.Array, base: rlx.Array) -> rlx.Array:
+    """The base's angular velocity in the world frame, given its rotation matrices."""
+    return np.einsum("nij,nj->ni", base, spin)
+
+
+def in_heading_frame(vectors: rlx.Array, yaw: rlx.Array) -> rlx.Array:
+    """Turns vectors of shape (count, 3, worlds) by -yaw, in place, and gives them as one row per world."""
+    cos, sin = np.cos(yaw).astype(np.float32), np.sin(yaw).astype(np.float32)
+    x, y = vectors[:, 0], vectors[:, 1]
+    vectors[:, 0], vectors[:, 1] = cos * x + sin * y, cos * y - sin * x
+    return vectors.reshape(-1, len(yaw)).T
+
+
+def _join(*parts: rlx.Array) -> rlx.Array:
+    joined = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)), np.float32)
+    return np.concatenate(parts, axis=1, out=joined)
+
+
+class StateObserver:
+    """Observes any number of physics states without simulating them."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        model: mujoco.MjModel,
+        default_pose: rlx.Array,
+        groups: Sequence[str],
+        legacy_spin: bool,
+        threads: int,
+    ) -> None:
+        self._robot, self._default_pose, self._groups, self._legacy_spin = robot, default_pose, groups, legacy_spin
+        arrays = (default_pose, model.body_pos, model.body_quat, model.jnt_pos, model.jnt_axis)
+        self.key = (tuple(groups), legacy_spin, b"".join(array.tobytes() for array in arrays))
+        """Observers of one skeleton that have one key give the same observations."""
+        self._reader = None
+        if BODY_GROUPS.intersection(groups):
+            self._simulator = poser(model, _CHUNK, threads)
+            self._reader = BodyReader(self._simulator, robot)
+
+    def __call__(self, physics: rlx.Array) -> dict[str, rlx.Array]:
+        robot, sizes = self._robot, group_sizes(self._robot)
+        obs = {name: np.empty((len(physics), sizes[name]), np.float32) for name in self._groups}
+        for start in range(0, len(physics), _CHUNK):
+            states = physics[start : start + _CHUNK].astype(np.float64)
+            if self._reader:
+                pose(self._simulator, states)
+            part = observe(robot, states, self._default_pose, self._groups, self._reader, slice(len(states)))
+            for name, values in part.items():
+                obs[name][start : start + _CHUNK] = values
+        if self._legacy_spin and "state" in obs:
+            obs["state"][:, -3:] = _world_spin(physics[:, robot.spin], from_quaternions(physics[:, 3:7]))
+        return obs
+
+
+def poser(model: mujoco.MjModel, count: int, threads: int) -> Simulator:
+    """Worlds that are only put in states, and so need no contacts."""
+    model = copy.copy(model)
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
+    return Simulator(model, count, threads)
+
+
+def pose(simulator: Simulator, states: rlx.Array) -> None:
+    count = len(states)
+    simulator.qpos[:count], simulator.qvel[:count] = np.hsplit(states, [simulator.model.nq])
+    simulator.forward(np.arange(count))
+
+
+def clock(episode_steps: rlx.Array, stride_rate: float) -> rlx.Array:
+    phase = 2 * np.pi * stride_rate * CONTROL_PERIOD * episode_steps
+    return np.stack([np.cos(phase), np.sin(phase)], axis=1, dtype=np.float32)
+
+
+def next_history(history: rlx.Array, state: rlx.Array, last_action: rlx.Array) -> rlx.Array:
+    """The `history_actor` of the step after the one that had these groups."""
+    shifted = np.empty_like(history)
+    start, joints = 0, last_action.shape[1]
+    # Action, angular velocity, angles, rates, gravity.
+    for newest in (last_action, state[:, -3:], state[:, :joints], state[:, joints:-6], state[:, -6:-3]):
+        size = newest.shape[1]
+        stop = start + HISTORY_STEPS * size
+        shifted[:, start : start + size] = newest
+        shifted[:, start + size : stop] = history[:, start : stop - size]
+        start = stop
+    return shifted

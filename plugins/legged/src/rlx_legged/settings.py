@@ -1,0 +1,155 @@
+"""The settings of env `legged`, and those that its presets share."""
+
+from typing import Annotated, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+import rlx
+from rlx_world.clips import ReadOptions
+from rlx_world.settings import Range
+
+Group = Literal[
+    "state",
+    "last_action",
+    "history_actor",
+    "privileged_state",
+    "pose",
+    "root_velocity",
+    "balance",
+    "clock",
+    "foot_lift",
+    "foot_load",
+]
+
+
+def _distinct(groups: tuple[Group, ...]) -> tuple[Group, ...]:
+    if not groups or len(set(groups)) < len(groups):
+        raise ValueError("name at least one group, and none twice")
+    return groups
+
+
+_Number = TypeVar("_Number")
+PerJoint: TypeAlias = _Number | dict[str, _Number]
+DefaultPose: TypeAlias = Literal["nominal", "motions_mean"]
+
+
+class Randomization(rlx.Settings):
+    """The ranges of domain randomisation. Every draw is uniform."""
+
+    mass: Range = (0.95, 1.05)
+    """Factor on each link's mass and inertia, drawn once per environment."""
+    friction: Range = (0.5, 1.25)
+    """Sliding friction of the robot's colliders, drawn once per environment."""
+    torso_com: NonNegativeFloat = 0.02
+    """Largest shift of the torso's centre of mass on each axis, in metres, drawn once per environment."""
+    joint_offset: NonNegativeFloat = 0.02
+    """Largest error of a joint's zero, in radians, drawn for each episode. It shifts the target and `state`."""
+    push_speed: NonNegativeFloat = 0.5
+    """Largest velocity that a push adds to the base along x and along y, in m/s."""
+    push_spin: NonNegativeFloat = 0.5
+    """Largest angular velocity that a push adds about each axis, in rad/s."""
+    push_interval: Range = (1.0, 3.0)
+    """Seconds between pushes."""
+    action_delay: float = Field(default=0.0, ge=0, le=0.02)
+    """Longest delay before an action reaches the drives, in seconds. Drawn for each episode, in physics steps."""
+
+
+class Description(rlx.Settings):
+    """What a model's file does not say. All that is left out is guessed, and `rlx check` prints the guesses.
+
+    A name may be a pattern, such as `*_calf_joint`. Numbers go by joint, where later names win, or one serves all.
+    """
+
+    joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The driven joints. The guess is those that have an actuator or, if none has, all that follow no other joint."""
+    pose: PerJoint[float] = Field(default_factory=dict)
+    """The nominal pose, in radians. The guess is a keyframe, or the model's own pose brought into range."""
+    torque_limit: PerJoint[PositiveFloat] = Field(default_factory=dict)
+    """In N m. The guess is the model's."""
+    kp: PerJoint[PositiveFloat] = Field(default_factory=dict)
+    """The drives' stiffness. The guess is that of the model's servos, or the torque limit per radian."""
+    kd: PerJoint[NonNegativeFloat] = Field(default_factory=dict)
+    """The drives' damping. The guess is that of the model's servos, or kp times 0.032 s."""
+    armature: PerJoint[NonNegativeFloat] = Field(default_factory=dict)
+    """Rotor inertia in kg m^2. The guess is the model's, or kp times 0.00025 s^2, and enough to be stable with kd."""
+    feet: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The links that bear the weight. The guess is the end of each limb that reaches the floor in the nominal pose."""
+    first_feet: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """Those that step together in the first half of a stride. The guess makes a walk, a trot or a tripod gait."""
+    no_touch: tuple[str, ...] | None = None
+    """The links that should touch nothing. The guess is the base, and the legs without their last moving links."""
+    pairs: tuple[tuple[str, str], ...] | None = None
+    """Left and right joints, as in `[[FL_*, FR_*], [RL_*, RR_*]]`, or `[]` for a robot that is not symmetric."""
+
+
+class TaskSettings(rlx.EnvSettings):
+    """A legged robot on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
+
+    motions: Annotated[str | None, rlx.Location(optional=True)] = None
+    """A motion file, a folder or a glob. With null there are no clips, and episodes start from standing."""
+    motion_format: ReadOptions = ReadOptions()
+    """What the motion files leave open, such as their frame rate."""
+    clip_seconds: float | None = Field(default=10.0, ge=1)
+    """Motions are cut into clips of this length, and a rest under 1 s is dropped. Null keeps them whole.
+    A motion that loops is repeated to this length."""
+    min_clip_height: PositiveFloat | None = None
+    """Leaves out of `motions` the clips in which the base goes below this height, in metres."""
+    groups: Annotated[tuple[Group, ...], AfterValidator(_distinct), rlx.Fixed()] = (
+        "state",
+        "last_action",
+        "history_actor",
+        "privileged_state",
+    )
+    """The observation groups to compute. `pose`, `root_velocity` and `balance` suit small networks."""
+    default_pose: Annotated[DefaultPose | tuple[float, ...], rlx.Fixed()] = "nominal"
+    """The joint angles that a zero action asks for, and from which observed angles are measured."""
+    action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 5.0
+    """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
+    stride_rate: Annotated[PositiveFloat, rlx.Fixed()] = 1.5
+    """The turns a second of the group `clock`, in time with which a policy can step."""
+    noise: bool = True
+    """Adds sensor noise to `state`, and so to `history_actor`."""
+    randomize: bool = True
+    """Switches all of domain randomisation on or off, pushes included."""
+    randomization: Randomization = Randomization()
+    """Its ranges."""
+    self_collision: bool = True
+    """Whether the robot's links collide with each other."""
+    lying_probability: float = Field(default=0.3, ge=0, le=1)
+    """The share of episodes that start with the robot turned on its side or back and dropped."""
+    standing_probability: float = Field(default=0.0, ge=0, le=1)
+    """The share of the other episodes that start at rest in the nominal pose, instead of in a frame of a clip."""
+    episode_steps: PositiveInt = 500
+    """Steps after which an episode is truncated."""
+    fallen_steps: PositiveInt | None = None
+    """Also truncates an episode once the robot has been on the floor for this many steps in a row."""
+    fallen_height: PositiveFloat | None = None
+    """For `fallen_steps`: the robot is on the floor while its base is below this height, in metres. Null is half of
+    its height when standing."""
+    threads: NonNegativeInt = 0
+    """Threads for physics; 0 uses the run's share of the cores. Results do not depend on it."""
+
+    @model_validator(mode="after")
+    def _mean_has_motions(self) -> Self:
+        if self.default_pose == "motions_mean" and self.motions is None:
+            raise ValueError("`default_pose: motions_mean` needs `motions`")
+        return self
+
+
+class LeggedSettings(TaskSettings):
+    """Any robot with a floating base, on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
+
+    model: Annotated[str, rlx.Location(), rlx.Fixed()]
+    """The robot's MJCF or URDF file. Its base must have x forward and z up. Its drives and floor are replaced."""
+    robot: Annotated[Description, rlx.Fixed()] = Description()
+    """What that file does not say."""
+    substeps: Annotated[int, Field(ge=1, le=100), rlx.Fixed()] = 4
+    """Physics steps in each control step of 20 ms."""

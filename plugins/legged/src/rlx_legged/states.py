@@ -1,0 +1,43 @@
+"""Physics states, which are MuJoCo's qpos followed by its qvel."""
+
+import numpy as np
+
+import rlx
+from rlx_legged.observations import observe
+from rlx_legged.robot import Robot
+from rlx_legged.rotations import from_quaternions
+
+_UPRIGHT_HEIGHT_ERROR = 0.25
+_UPRIGHT_TILT_ERROR = np.radians(45)
+
+
+def checked(robot: Robot, physics: rlx.Array) -> rlx.Array:
+    physics = np.asarray(physics)
+    if physics.ndim != 2 or physics.shape[1] != robot.physics_size:
+        raise rlx.InputError(f"states are rows of {robot.physics_size} numbers, not of shape {physics.shape}")
+    if not (np.isfinite(physics).all() and physics[:, 3:7].any(axis=1).all()):
+        raise rlx.InputError(f"a state must be finite, with a {robot.skeleton.base} quaternion that is not zero")
+    return physics
+
+
+def standing(robot: Robot) -> rlx.Array:
+    return np.concatenate([robot.standing_qpos, np.zeros(robot.qvel_size)], dtype=np.float32)
+
+
+def heading_velocity(robot: Robot, physics: rlx.Array) -> rlx.Array:
+    return observe(robot, physics, np.zeros(robot.joints), ["root_velocity"])["root_velocity"][:, (0, 1, 5)]
+
+
+def path_from(start: rlx.Array, physics: rlx.Array) -> rlx.Array:
+    """The x and y of the states, moved and turned so that the first has the place and heading of `start`."""
+    if not len(physics):
+        return physics[:, :2]
+    wanted, own = (complex(*from_quaternions(state[3:7])[:2, 0]) for state in (start, physics[0]))
+    path = (physics[:, :2] - physics[0, :2]) @ (1, 1j) * np.exp(1j * (np.angle(wanted) - np.angle(own)))
+    return start[:2] + np.column_stack([path.real, path.imag])
+
+
+def upright(robot: Robot, physics: rlx.Array, reference: rlx.Array) -> rlx.Array:
+    up, reference_up = (from_quaternions(states[..., 3:7])[..., 2, :] for states in (physics, reference))
+    level = np.abs(physics[..., 2] - reference[..., 2]) <= _UPRIGHT_HEIGHT_ERROR * robot.size
+    return level & ((up * reference_up).sum(axis=-1) >= np.cos(_UPRIGHT_TILT_ERROR))

@@ -1,0 +1,77 @@
+"""What an agent may know of the robot: its limbs, and how its observations and actions look in a mirror."""
+
+from collections.abc import Sequence
+
+import rlx
+from rlx_legged.observations import HISTORY_STEPS, group_sizes, layouts
+from rlx_legged.robot import Robot
+from rlx_legged.settings import TaskSettings
+
+_OF_JOINTS = ("joint_angles", "joint_velocities", "last_action")
+
+
+def legged_spec(robot: Robot, settings: TaskSettings) -> rlx.LeggedSpec:
+    mirrors = _group_mirrors(robot) or {
+        name: rlx.Mirror(tuple(range(size)), (1,) * size) for name, size in group_sizes(robot).items()
+    }
+    return rlx.LeggedSpec(
+        legs=robot.legs,
+        limbs=robot.limbs,
+        stride_rate=settings.stride_rate,
+        reach=tuple((robot.gains.target_scale * settings.action_scale).tolist()),
+        joints={name: _joints_of(robot, name) for name in settings.groups},
+        action_mirror=mirrors["last_action"],
+        mirrors={name: mirrors[name] for name in settings.groups if name in mirrors},
+    )
+
+
+def _joints_of(robot: Robot, group: str) -> tuple[int | None, ...]:
+    joints: list[int | None] = []
+    for part in layouts(robot)[group]:
+        joints += range(part["size"]) if part["quantity"] in _OF_JOINTS else [None] * part["size"]
+    return tuple(joints)
+
+
+def _group_mirrors(robot: Robot) -> dict[str, rlx.Mirror] | None:
+    """None unless the robot and its gait are symmetric."""
+    if robot.symmetry is None:
+        return None
+    joints, feet, bodies = robot.symmetry.joints, robot.symmetry.feet, robot.symmetry.bodies
+    # In a mirror, the other set of feet is lifting, or in a bound the same.
+    turns = {1 if (foot in robot.first_feet) == (other in robot.first_feet) else -1 for foot, other in enumerate(feet)}
+    if len(turns) > 1:
+        return None
+    turn = turns.pop()
+    number, vector, spin = (rlx.Mirror(tuple(range(len(s))), s) for s in ((1,), (1, -1, 1), (-1, 1, -1)))
+    history = (part for part in (joints, spin, joints, joints, vector) for _ in range(HISTORY_STEPS))
+    mirrors = {
+        "state": _joined(joints, joints, vector, spin),
+        "last_action": joints,
+        "history_actor": _joined(*history),
+        "pose": _joined(joints, vector, number),
+        "root_velocity": _joined(vector, spin),
+        "clock": rlx.Mirror((0, 1), (turn, turn)),
+        "foot_lift": rlx.Mirror((0,), (turn,)),
+        "foot_load": _each((0, 1)[::turn], number),
+        "balance": _joined(_each(feet, vector), _each(feet, vector), vector, vector, _each(feet, number), number),
+    }
+    if bodies:
+        mirrors["privileged_state"] = _joined(
+            number,
+            _each([body - 1 for body in bodies[1:]], vector),
+            *(_each(bodies, part) for part in (_joined(vector, vector), vector, spin)),
+        )
+    return mirrors
+
+
+def _joined(*parts: rlx.Mirror) -> rlx.Mirror:
+    order: list[int] = []
+    for part in parts:
+        order += [len(order) + index for index in part.order]
+    return rlx.Mirror(tuple(order), tuple(sign for part in parts for sign in part.signs))
+
+
+def _each(opposites: Sequence[int], part: rlx.Mirror) -> rlx.Mirror:
+    """Of a row that holds `part` for each of several bodies."""
+    order = tuple(body * len(part.order) + index for body in opposites for index in part.order)
+    return rlx.Mirror(order, part.signs * len(opposites))

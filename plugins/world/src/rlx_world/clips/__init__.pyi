@@ -1,0 +1,10 @@
+from .finding import find_files as find_files
+from .model_skeleton import skeleton_of_model as skeleton_of_model
+from .motion import Motion as Motion
+from .options import ReadOptions as ReadOptions
+from .reading import read_motions as read_motions
+from .resampling import repeated as repeated
+from .resampling import smoothed_states as smoothed_states
+from .skeleton import Skeleton as Skeleton
+from .starts import ClipStarts as ClipStarts
+from .writing import write_motions as write_motions

@@ -1,0 +1,271 @@
+"""Settles the units and orders of a clip, and gives its qpos.
+
+What the file states or its stored bodies prove comes first, then the user's settings, then what is usual for the
+format. The usual reading gives way, with a notice, only to one that is far more plausible. In between, the user
+is asked.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .evidence import Oddness, beyond_range, body_error, sample_frames
+from .messages import Unreadable, setting, some
+from .motion import Floats
+from .options import ReadOptions
+from .raw import RawClip
+from .skeleton import Skeleton
+
+_PER_METRE = {"m": 1.0, "cm": 100.0, "mm": 1000.0}
+_PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
+_SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
+
+# By how much another reading's `Oddness.score` must beat the usual one's. docs/motions.md gives the resulting rates.
+_MENTION, _ASK, _SWITCH = 0.15, 1.0, 2.2
+_CLEAR_OF_RUNNER_UP = 0.3
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One answer to each question that units do not settle, named as in `ReadOptions`."""
+
+    quaternion: str
+    joint_order: str = "mujoco"
+    joints_23: str = "no_wrists"
+    euler_unit: str = "radians"
+
+    def differences(self, other: "_Reading") -> list[str]:
+        return [name for name, value in vars(self).items() if value != getattr(other, name)]
+
+    def joints(self, clip: RawClip, robot: Skeleton) -> Sequence[int]:
+        if clip.joints is not None:
+            return clip.joints
+        order = robot.orders[self.joint_order]
+        present = order if clip.angles.shape[1] == len(order) else robot.subsets[self.joints_23]
+        return [joint for joint in order if joint in present]
+
+
+def settle(clip: RawClip, fps: float, options: ReadOptions, robot: Skeleton) -> Floats:
+    """The clip's qpos. What had to be detected or filled in is added to its notices."""
+    _check_quaternions(clip, robot)
+    length_unit, angle_unit = _length_unit(clip, options, robot), _angle_unit(clip, options)
+    scaled = replace(
+        clip, position=clip.position / _PER_METRE[length_unit], angles=clip.angles / _PER_RADIAN[angle_unit]
+    )
+    frames = sample_frames(len(clip.position))
+    readings = _readings(clip, angle_unit, options, robot)
+    samples = {reading: _qpos(scaled, reading, frames, robot) for reading in readings}
+    if clip.bodies is not None:
+        samples = _agreeing_with_bodies(clip, samples, clip.bodies.positions[frames] / _PER_METRE[length_unit], robot)
+    reading = _choose(clip, readings[0], samples, fps, options, robot)
+
+    guessed_lengths = length_unit != clip.length_unit.value and options.lengths == "auto"
+    if guessed_lengths and not Oddness.of(samples[reading], fps, robot).is_grounded:
+        raise Unreadable(
+            f"has the {robot.base} at a height of about {np.median(clip.position[:, 2]):.4g}, which puts the robot on the "
+            f"ground in no unit. Check that z is up, and give the unit in {setting('lengths')}."
+        )
+    if clip.joints is None and options.joint_order == "auto":
+        _check_ranges(samples[reading], robot)
+    missing = [name for joint, name in enumerate(robot.joint_names) if joint not in reading.joints(clip, robot)]
+    if missing:
+        doubt = f" If it lacks others, set {setting('joints_23')}." if clip.joints is None else ""
+        filling = "keep their nominal angles" if robot.rest.any() else "are filled in with 0"
+        clip.notices.append(
+            f"has {clip.angles.shape[1]} joints. The other {len(missing)} {filling}: {some(missing)}.{doubt}"
+        )
+    return _qpos(scaled, reading, slice(None), robot)
+
+
+def _check_quaternions(clip: RawClip, robot: Skeleton) -> None:
+    if clip.rotation.shape[1] == 4:
+        lengths = np.linalg.norm(clip.rotation, axis=1)
+        # A mean of two rotations is shorter than 1, by at most this, unless their signs differ.
+        bad = (lengths < 0.7) | (lengths > 1.05)
+        if bad.any():
+            frame = int(bad.argmax())
+            cause = (
+                " Its columns are not in the expected places, or it is for another robot." if bad.mean() > 0.2 else ""
+            )
+            raise Unreadable(
+                f"{clip.place(frame)}: the {robot.base} quaternion has length {lengths[frame]:.3g}, not 1.{cause}"
+            )
+        if lengths.min() < 0.95:
+            clip.notices.append(f"has quaternions as short as {lengths.min():.3g}. They are scaled to length 1.")
+
+
+def _overruled(clip: RawClip, name: str, given: str, used: str) -> None:
+    if given not in ("auto", used):
+        clip.notices.append(f"itself shows {used}, so {setting(name)}, which is {given}, does not apply to it.")
+
+
+def _length_unit(clip: RawClip, options: ReadOptions, robot: Skeleton) -> str:
+    if clip.length_unit.stated:
+        _overruled(clip, "lengths", options.lengths, clip.length_unit.value)
+        return clip.length_unit.value
+    if options.lengths != "auto":
+        return options.lengths
+    # A robot's base is from 0.05 m up, when it lies, to little over 1 m.
+    height = np.median(np.abs(clip.position[:, 2]))
+    unit = "m" if height < 3 else "cm" if height < 250 else "mm"
+    if unit != clip.length_unit.value:
+        clip.notices.append(
+            f"has lengths in {unit}, judging by the {robot.base} height. If not, set {setting('lengths')}."
+        )
+    return unit
+
+
+def _angle_unit(clip: RawClip, options: ReadOptions) -> str:
+    if clip.angle_unit.stated:
+        _overruled(clip, "angles", options.angles, clip.angle_unit.value)
+        return clip.angle_unit.value
+    if options.angles != "auto":
+        return options.angles
+    # Hardly any joint reaches 3.5 rad. Sizes that a joint keeps for a tenth of the clip count, so that a spike does not.
+    sizes = np.quantile(np.abs(clip.angles), 0.9, axis=0, method="lower")
+    if (sizes > 7).sum() >= 2:
+        if clip.angle_unit.value != "degrees":
+            clip.notices.append(f"has angles in degrees, judging by their size. If not, set {setting('angles')}.")
+        return "degrees"
+    if clip.angle_unit.value == "radians":
+        is_clear = sizes.max() <= 7 and (sizes > 3.5).sum() < 2
+    else:
+        is_clear = sizes.max() > 7 or not sizes.any()
+    if not is_clear:
+        raise Unreadable(
+            f"has joint angles of up to {sizes.max():.3g}, which may be radians or degrees. "
+            f"Say which in {setting('angles')}."
+        )
+    return clip.angle_unit.value
+
+
+def _readings(clip: RawClip, angle_unit: str, options: ReadOptions, robot: Skeleton) -> list[_Reading]:
+    """Every reading that the file leaves open. The first is the one that the settings, or else the format, expect."""
+
+    def choices(is_open: bool, given: str, usual: str, *values: str) -> list[str]:
+        expected = given if is_open and given != "auto" else usual
+        return [expected, *(value for value in values if is_open and value != expected)]
+
+    unnamed = clip.joints is None
+    is_euler = clip.rotation_form.value == "euler"
+    answers = itertools.product(
+        choices(not clip.rotation_form.stated, options.quaternion, clip.rotation_form.value, "xyzw", "wxyz"),
+        choices(unnamed, options.joint_order, clip.usual_order or "mujoco", *robot.orders),
+        choices(
+            unnamed and clip.angles.shape[1] != len(robot.joint_names), options.joints_23, "no_wrists", *robot.subsets
+        ),
+        choices(is_euler and clip.euler_unit is None, "auto", clip.euler_unit or angle_unit, *_PER_RADIAN),
+    )
+    return [_Reading(*answer) for answer in answers]
+
+
+def _qpos(
+    clip: RawClip, reading: _Reading, frames: slice | np.ndarray[tuple[int, ...], np.dtype[np.int_]], robot: Skeleton
+) -> Floats:
+    rotation = clip.rotation[frames]
+    if reading.quaternion in ("euler", "vector"):
+        from scipy.spatial.transform import Rotation  # Slow to import, and most files do without.
+
+        if reading.quaternion == "euler":
+            rotation = Rotation.from_euler("xyz", rotation / _PER_RADIAN[reading.euler_unit]).as_quat()
+        else:
+            rotation = Rotation.from_rotvec(rotation).as_quat()
+    if reading.quaternion != "wxyz":
+        rotation = np.roll(rotation, 1, axis=1)
+    qpos = np.tile(np.r_[np.zeros(7), robot.rest], (len(rotation), 1))
+    qpos[:, :3] = clip.position[frames]
+    qpos[:, 3:7] = rotation / np.linalg.norm(rotation, axis=1, keepdims=True)
+    qpos[:, 7 + np.array(reading.joints(clip, robot))] = clip.angles[frames]
+    return qpos
+
+
+def _agreeing_with_bodies(
+    clip: RawClip, samples: dict[_Reading, Floats], stored: Floats, robot: Skeleton
+) -> dict[_Reading, Floats]:
+    assert clip.bodies is not None
+    errors = {reading: body_error(qpos, clip.bodies, stored, robot) for reading, qpos in samples.items()}
+    least = min(errors.values())
+    # Bodies recorded from a simulator lag behind the angles. Unnamed ones always find some link nearby.
+    if least > (0.04 if clip.bodies.links is None else 0.12 if clip.joints is not None else 0.06):
+        raise Unreadable(
+            f"is for another robot, or has its joints in an unknown order: its bodies are {100 * least:.0f} cm from "
+            f"where its angles put {robot.name}'s, in the order that fits best."
+        )
+    if least > 0.015:
+        clip.notices.append(
+            f"has bodies {100 * least:.1f} cm on average from where its angles put {robot.name}'s. The angles are used; "
+            "check that it was made for this robot."
+        )
+    return {reading: qpos for reading, qpos in samples.items() if errors[reading] <= 1.5 * least + 0.002}
+
+
+def _choose(
+    clip: RawClip,
+    expected: _Reading,
+    samples: dict[_Reading, Floats],
+    fps: float,
+    options: ReadOptions,
+    robot: Skeleton,
+) -> _Reading:
+    """Picks one of the readings in `samples`, which are in the order of `_readings`."""
+    usual = next(iter(samples))
+    for name in usual.differences(expected):
+        if name in _SUBJECTS:
+            _overruled(clip, name, getattr(options, name), getattr(usual, name))
+    rivals = [other for other in samples if not np.allclose(samples[other], samples[usual])]
+    if not rivals:
+        return usual
+
+    def is_free(other: _Reading) -> bool:
+        return all(getattr(options, name, "auto") == "auto" for name in other.differences(usual))
+
+    oddness = {reading: Oddness.of(samples[reading], fps, robot) for reading in (usual, *rivals)}
+    ranked = sorted(oddness, key=lambda reading: oddness[reading].score)
+    free = [reading for reading in ranked if is_free(reading)]
+    best = free[0]
+    lead = oddness[usual].score - oddness[best].score
+
+    other_order = next((reading for reading in free if reading.joint_order != best.joint_order), None)
+    if clip.usual_order is None and other_order and oddness[other_order].score - oddness[best].score < _SWITCH:
+        raise Unreadable(f"does not show the order of its joints. Set {setting('joint_order')} to mujoco or isaac.")
+    if lead > _ASK and (oddness[best].is_grounded or lead > _SWITCH):
+        # A change that the runner-up does without is not proven.
+        is_clear = all(oddness[reading].score - oddness[best].score > _CLEAR_OF_RUNNER_UP for reading in free[1:])
+        if lead < _SWITCH or not is_clear or not oddness[best].is_grounded:
+            raise Unreadable(f"is ambiguous: {_describe(best, usual)}. Say which is right {_remedy(best, usual)}.")
+        clip.notices.append(
+            f"is not read in the usual way: {_describe(best, usual)}. If that is wrong, say so {_remedy(best, usual)}."
+        )
+        return best
+    if lead <= _MENTION:
+        best = ranked[0]
+    if oddness[usual].score - oddness[best].score > (_MENTION if is_free(best) else _ASK):
+        clip.notices.append(
+            f"may be misread: {_describe(best, usual)}, which was used. You can choose {_remedy(best, usual)}."
+        )
+    return usual
+
+
+def _describe(better: _Reading, usual: _Reading) -> str:
+    names = better.differences(usual)
+    changes = " and ".join(f"the {_SUBJECTS.get(name, 'Euler unit')} {getattr(better, name)}" for name in names)
+    instead = " and ".join(getattr(usual, name) for name in names)
+    return f"the feet and the joint ranges fit {changes} better than {instead}"
+
+
+def _remedy(better: _Reading, usual: _Reading) -> str:
+    return "in " + " and ".join(
+        setting(name) if name in _SUBJECTS else "the header, as in root_yaw (deg)" for name in better.differences(usual)
+    )
+
+
+def _check_ranges(qpos: Floats, robot: Skeleton) -> None:
+    far_out = np.flatnonzero(np.median(beyond_range(qpos[:, 7:], robot), axis=0) > 0.3)
+    if len(far_out) >= min(5, max(2, len(robot.joint_names) // 3)):
+        names = some([robot.joint_names[joint] for joint in far_out], 3)
+        raise Unreadable(
+            f"is for another robot, or has its joints in an unknown order: {names} are far out of range most of the "
+            f"time. Name the joints in the file, or insist with {setting('joint_order')}."
+        )
