@@ -8,6 +8,10 @@ env:
   motions: ???
   robot:
     pose: {"*_thigh_joint": 0.78, "*_calf_joint": -1.6}
+    kp: {"*": 35, "*_calf_joint": 60}
+    kd: {"*": 0.8, "*_calf_joint": 1.2}
+  with_starter: true
+  action_scale: 6
   num_envs: 256
   groups: [state, last_action, pose, root_velocity, balance, clock, foot_lift, foot_load]
   stride_rate: 2.2
@@ -21,6 +25,7 @@ agent:
   aux_weights: {penalty_action_rate: -0.02, penalty_imbalance: 0}
   reg_coef: 0.3
   expert_window: 4
+  nearness: {forward: {weight: 2.2, scale: 0.9}}
   practice: {forward: [-0.6, 2.0], sideways: 0.5}
   lr_decay_updates: 10_000  # the whole run: scale it with train.env_steps
 

@@ -9,9 +9,9 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from rlx_humanoid.motion_files.joints import ORDERS
 
 import rlx
+from rlx_humanoid.description import SKELETON
 from rlx_humanoid.motion_files import ReadOptions, read_motions
 
 XYZW = [0, 1, 2, 4, 5, 6, 3]
@@ -19,7 +19,7 @@ JOINTS = list(range(7, 36))
 CONVENTIONS = {
     "as published": lambda qpos: qpos[:, XYZW + JOINTS],
     "wxyz": lambda qpos: qpos,
-    "Isaac order": lambda qpos: qpos[:, XYZW + [7 + joint for joint in ORDERS["isaac"]]],
+    "Isaac order": lambda qpos: qpos[:, XYZW + [7 + joint for joint in SKELETON.orders["isaac"]]],
     "degrees": lambda qpos: np.c_[qpos[:, XYZW], np.degrees(qpos[:, 7:])],
     "centimetres": lambda qpos: np.c_[100 * qpos[:, :3], qpos[:, XYZW[3:] + JOINTS]],
 }

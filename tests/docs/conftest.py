@@ -6,13 +6,13 @@ from dataclasses import replace
 from importlib import resources
 
 import pytest
-from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
 from rlx_humanoid.starter import starter_motions
 from tests.docs.pages import ROOT
 from tests.docs.reader import Reader
 from tests.docs.shrinking import shrink_runs
+from tests.plugins.humanoid.g1_helpers import write_motions
 from tests.plugins.world.models import WALKER
 
 SECONDS = {"wave_both": 1.1, "squat_deep": 6.1}

@@ -20,7 +20,7 @@ import yaml
 
 import rlx
 from examples.g1_onnx import onnxruntime
-from rlx_humanoid.reward_tasks import asked_velocity
+from rlx_humanoid.reward_tasks import TASKS
 from rlx_humanoid.sim2sim import report
 from rlx_humanoid.sim2sim.folder import read_folder
 from rlx_humanoid.sim2sim.scene import build_scene
@@ -288,7 +288,7 @@ def test_speeds_are_in_the_heading_frame_and_against_what_is_asked(folder, capsy
     ],
 )
 def test_the_speed_that_a_reward_asks_for(reward, velocity):
-    assert asked_velocity(reward) == velocity
+    assert TASKS.asked_velocity(reward) == velocity
 
 
 def test_pushes_move_the_robot(folder):

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
 from rlx_humanoid.starter import starter_motions
 from rlx_prompts import Prompter, export_onnx
 from tests.core.helpers import ROOT, command, saved_parts, write
 from tests.integration import tiny
+from tests.plugins.humanoid.g1_helpers import write_motions
 
 SMALL = {"z_dim": 4, "batch_size": 16, "warmup_steps": 32, "burst_every": 8, "burst_updates": 1, "state_sample": 32}
 CARTPOLE = {

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from rlx_humanoid.motion_files.writing import write_motions
-
 from rlx_humanoid.gaits import gait_motions
 from rlx_humanoid.starter import starter_motions
 from tests.plugins.defmarl.helpers import SMALL
 from tests.plugins.fb.small import recipe
+from tests.plugins.humanoid.g1_helpers import write_motions
 
 
 def fb_cpr_aux():

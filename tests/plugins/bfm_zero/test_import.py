@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
 from rlx_bfm_zero import import_checkpoint
@@ -21,6 +20,7 @@ from rlx_humanoid.starter import starter_motions
 from tests.core.helpers import command
 from tests.plugins.bfm_zero import published
 from tests.plugins.bfm_zero.published import HARD, SOFT, STATISTICS
+from tests.plugins.humanoid.g1_helpers import write_motions
 
 TENSORS = {"hard_waist": published.random_tensors(0), "soft_waist": published.random_tensors(1)}
 OBS = {name: np.random.default_rng(size).normal(size=(5, size)).astype("f") for name, size in published.GROUPS.items()}

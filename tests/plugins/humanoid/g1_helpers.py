@@ -6,7 +6,8 @@ from scipy.spatial.transform import Rotation
 
 import rlx
 from rlx_humanoid import BODY_NAMES, G1, JOINT_RANGES, G1Settings
-from rlx_humanoid.robot import NOMINAL_POSE
+from rlx_humanoid.robot import JOINT_NAMES, NOMINAL_POSE
+from rlx_world import clips
 
 ALL_GROUPS = ("state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity")
 
@@ -81,3 +82,11 @@ def write_motion(path, frames, height=0.8):
     rows[:, 7 + 18] = np.linspace(0, 1, frames)
     np.savetxt(path, rows, delimiter=",")
     return str(path)
+
+
+def write_motions(motions, out, **options):
+    return clips.write_motions(motions, JOINT_NAMES, out, **options)
+
+
+def resample(motion):
+    return clips.smoothed_states(motion, 0.02)

@@ -1,9 +1,10 @@
 import mujoco
 import numpy as np
 import pytest
-from rlx_humanoid.balance import imbalance
 from scipy.spatial.transform import Rotation
 
+from rlx_humanoid.description import described
+from rlx_legged.balance import imbalance
 from tests.plugins.humanoid.g1_helpers import body_motion, make_env, posed, random_states, standing
 
 
@@ -28,7 +29,7 @@ def test_imbalance_by_hand():
     group[:, 15:18] = (0, 0, 0.7), (0.12, -0.16, 0.7), (1, 0, 0)
     group[:, 20] = 0.8, 0.5, 0.1
     physics[:, 3:7] = Rotation.from_euler("y", [[20], [0], [90]], degrees=True).as_quat(scalar_first=True)
-    assert imbalance(group, physics) == pytest.approx([0, 0.6 * 0.5 + 0.2 * 0.5, 1])
+    assert imbalance(described(), group, physics) == pytest.approx([0, 0.6 * 0.5 + 0.2 * 0.5, 1])
 
 
 def test_the_term_comes_with_the_group_and_rises_through_a_fall():

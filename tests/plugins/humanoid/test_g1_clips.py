@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from rlx_humanoid.clips import resample
 from scipy.spatial.transform import Rotation
 
 import rlx
 from rlx_humanoid import G1, G1Settings
 from rlx_humanoid.motion_files import Motion
-from tests.plugins.humanoid.g1_helpers import make_env, write_motion
+from tests.plugins.humanoid.g1_helpers import make_env, resample, write_motion
 
 
 def at_rest(frames):

@@ -3,13 +3,12 @@
 import mujoco
 import numpy as np
 import pytest
-from rlx_humanoid.clips import resample
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
 from rlx_humanoid import JOINT_RANGES
 from rlx_humanoid.starter import starter_motions
-from tests.plugins.humanoid.g1_helpers import make_env
+from tests.plugins.humanoid.g1_helpers import make_env, resample
 
 STRIDE = 3
 FRAME_SECONDS = 0.02 * STRIDE

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from rlx_humanoid.observations import GROUP_SIZES
 
 import rlx
 from rlx import travel_tools
 from rlx_humanoid import JOINT_RANGES
+from rlx_humanoid.description import described
 from rlx_humanoid.skeleton import body_poses
+from rlx_legged.observations import group_sizes
 from tests.plugins.humanoid.g1_helpers import live_physics, make_env, random_actions, random_states
 
 
@@ -65,7 +66,7 @@ def reflected(x, mirror):
 
 
 def test_the_mirror_image_of_a_robot_observes_the_mirror_image_of_its_observations():
-    env, twin = (make_env(groups=list(GROUP_SIZES), self_collision=False) for _ in range(2))
+    env, twin = (make_env(groups=list(group_sizes(described())), self_collision=False) for _ in range(2))
     robot = env.spec.legged
     states = np.vstack([random_states(2), env.task_starts()[:2] - 0.02 * np.eye(71)[2]])
     images = states * np.r_[1, -1, 1, 1, -1, 1, -1, np.ones(29), 1, -1, 1, -1, 1, -1, np.ones(29)]
@@ -76,7 +77,7 @@ def test_the_mirror_image_of_a_robot_observes_the_mirror_image_of_its_observatio
         obs, seen = env.step(action).obs, twin.step(reflected(action, robot.action_mirror)).obs
     assert obs["foot_load"].any()
     # The torso and pelvis are not quite symmetric.
-    for name in GROUP_SIZES.keys() - {"clock"}:
+    for name in group_sizes(described()).keys() - {"clock"}:
         np.testing.assert_allclose(seen[name], reflected(obs[name], robot.mirrors[name]), atol=0.1, err_msg=name)
 
 

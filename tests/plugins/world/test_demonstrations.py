@@ -50,6 +50,9 @@ SAME_CLIP = {
     "other names": "time\tq0\tq1\n0\t0\t1\n0.1\t0.1\t0.8\n0.2\t0.2\t0.6\n".encode("utf-16"),
     "fps": npz(qpos=QPOS, fps=10),
     "dt and names": npz(qpos=QPOS[:, ::-1], dt=0.1, joint_names=["elbow", "shoulder"]),
+    "pickle": pickle.dumps({"qpos": QPOS, "fps": 10}),
+    "code page": "time,shoulder (°),elbow\n0,0,1\n0.1,5.729578,0.8\n0.2,11.459156,0.6\n".encode("cp1252"),
+    "ragged notes": "time_ns,shoulder,elbow,note\n0,0,1\n1e8,0.1,0.8,slow\n2e8,0.2,0.6\n",
     "times": npz(qpos=QPOS, time=[1, 1.1, 1.2]),
 }
 
@@ -83,18 +86,18 @@ def test_rotations_take_the_short_way(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "has no rows of numbers"),
+        ("", "is empty"),
         ("time,shoulder,elbow\n0,0,1\n", "at least 2 frames"),
         ("time,shoulder,elbw\n0,0,1\n0.1,0,1\n", "no column for elbow; it has time, shoulder, elbw"),
         ("time,elbow,shoulder,elbow\n0,0,1,0\n0.1,0,1,0\n", "two columns for elbow"),
         ("0,0.5,1\n0.1,0.5,1\n", "has 3 columns of positions, but the model's qpos has 2"),
-        ("0.5,nan\n0.1,0.5\n0.1,0.5\n", "line 1, column 2: 'nan' is not a plain number"),
-        ("time,shoulder,elbow\n0,0,1\n0.1,0", "line 3, column 3: no value"),
+        ("0.5,nan\n0.1,0.5\n0.1,0.5\n", "line 1, column 2: the value is NaN"),
+        ("time,shoulder,elbow\n0,0,1\n0.1,0", "line 3, column 3: the value is missing"),
         ("time,shoulder,elbow\n0,0,1\n0,1,0,5,1\n", "line 3 has 5 values"),
-        ("time,shoulder,elbow\n0,0,1\n0.1,0,1\n0.1,0,1\n", "line 4: the time must rise"),
+        ("time,shoulder,elbow\n0,0,1\n0.1,0,1\n0.1,0,1\n", r"line 4\): the time must rise"),
         ("time,shoulder,elbow\n0,0,1\n20,0,1\n", "20 s apart"),
         ("time,shoulder,elbow\n0,0,1\n0.01,0,1\n", "lasts 0.01 s"),
-        ("time,shoulder,elbow\n0,0,57\n0.1,0,58\n", "line 2: elbow is 57, far outside its range.*radians"),
+        ("time,shoulder,elbow\n0,0,57\n0.1,0,58\n", r"line 2\): elbow is 57, far outside its range.*radians"),
         ("time,shoulder (turns),elbow\n0,0,1\n0.1,0,1\n", r"unit of the column 'shoulder \(turns\)'"),
         (npz(q=QPOS, fps=10), "no array `qpos`; it has q, fps"),
         (npz(qpos=QPOS.T, fps=10), r"shape \(frames, 2\) for this model, not \(2, 3\)"),
@@ -103,10 +106,10 @@ def test_rotations_take_the_short_way(tmp_path):
         (npz(qpos=[[0, 0], [0, np.nan]], fps=10), "frame 1: elbow is nan"),
         (npz(qpos=QPOS, fps=10)[:-30], "damaged"),
         (npy(QPOS)[:-8], "damaged"),
-        (npz(qpos=QPOS.astype(object), fps=10), "holds Python objects"),
-        (npy(QPOS.astype(object)), "holds Python objects"),
-        (pickle.dumps(QPOS), "is a pickle"),
-        (bytes(range(100)), "neither a NumPy file nor text"),
+        (npz(qpos=QPOS.astype(object), fps=10), "`qpos` must have shape"),
+        (npy(QPOS.astype(object)), "`qpos` must have shape"),
+        (pickle.dumps(Path("x")), "pickle"),
+        (bytes(range(100, -1, -1)), "neither text, nor NPZ"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "binary",
 )
@@ -129,7 +132,7 @@ def test_folders_and_globs(tmp_path):
         written(folder, "no clip", name)
     assert list(make(folder).spec.demonstration_frames) == ["a", "b", "day2/b"]
     assert list(make(folder / "*.csv").spec.demonstration_frames) == ["b"]
-    for source, message in [("*.md", r"there are no \.csv"), ("c.csv", "no such file")]:
+    for source, message in [("*.md", r"there are no motion files \(\.csv"), ("c.csv", "no such file")]:
         with pytest.raises(rlx.InputError, match=message):
             make(folder / source)
     written(folder, SAME_CLIP["fps"], "b.npz")

@@ -19,8 +19,8 @@ class LeggedSpec:
     Six observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
     pose, the direction of gravity in the base's frame, and the base's height. `root_velocity` is the base's linear and
     then its angular velocity, in the heading frame. `state` begins with the measured joint angles.
-    `clock` is the cosine and sine of a phase that turns once in each stride. `foot_lift` is the height of the feet
-    that step first in a stride, less that of the others, and `foot_load` the share of the weight on each of the two sets.
+    `clock` is the cosine and sine of a phase that turns once in each stride. The feet step in two sets. `foot_lift`
+    is the height of the first set's lowest foot less the second's, and `foot_load` the share of the weight on each set.
     """
 
     legs: tuple[int, ...]

@@ -1,8 +1,7 @@
 """Env `g1`: the task of BFM-Zero (arXiv 2511.04131), which is env `legged` with the G1's own data."""
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import mujoco
 
@@ -26,7 +25,6 @@ class G1(LeggedTask):
 
     Settings = G1Settings
     _settings: G1Settings
-    _libraries: ClassVar[Mapping[str, Library]] = dict.fromkeys(LIBRARIES, library_motions)
 
     @classmethod
     def _robot_of(cls, settings: G1Settings) -> Robot:
@@ -35,6 +33,10 @@ class G1(LeggedTask):
     @classmethod
     def _model_of(cls, settings: G1Settings) -> mujoco.MjModel:
         return build_model(settings.model, settings.gains, settings.self_collision)
+
+    @classmethod
+    def _library_of(cls, settings: G1Settings, name: str | None) -> Library | None:
+        return library_motions if name in LIBRARIES else None
 
     @classmethod
     def plan(cls, settings: G1Settings) -> rlx.EnvSpec:

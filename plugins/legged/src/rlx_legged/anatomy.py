@@ -9,6 +9,9 @@ from rlx_legged.robot import Sole, Symmetry
 _FLIP = np.array([1.0, -1.0, 1.0])
 # As shares of the robot's height: how far from the floor a foot may be, and how far apart two points that coincide.
 _NEAR_FLOOR, _SAME_PLACE = 0.15, 0.02
+_SHORTEST_SOLE = 0.06
+# Along each axis, and nearly down. Those last four find the corners of a sole, but almost one point on a ball.
+_WAYS = np.r_[np.eye(3), -np.eye(3), [(x, y, -1) for x in (-0.1, 0.1) for y in (-0.1, 0.1)]]
 
 
 class Anatomy:
@@ -87,13 +90,14 @@ class Anatomy:
         return list(limbs.values())
 
     def soles(self, feet: list[int]) -> tuple[rlx.Array, Sole]:
-        """The middle of each foot's underside, and their common shape. A foot is flat if it is much longer than high."""
-        points = [self._points_of([foot]) for foot in feet]
-        lows, highs = (np.array([extreme(each, axis=0) for each in points]) for extreme in (np.min, np.max))
-        length, _, height = (highs - lows).mean(axis=0)
-        if length < 2 * height:
-            return np.array([each[each[:, 2].argmin()] for each in points]), Sole()
-        return np.c_[(lows + highs)[:, :2] / 2, lows[:, 2]], Sole(heel=-float(length) / 2, toe=float(length) / 2)
+        """The middle of each foot's underside, and their common shape."""
+        corners = [
+            points[(_WAYS[-4:] @ points.T).argmax(axis=1)] for points in (self._points_of([foot]) for foot in feet)
+        ]
+        lows, highs = np.min(corners, axis=1), np.max(corners, axis=1)
+        length = float((highs - lows)[:, 0].mean())
+        sole = Sole(heel=-length / 2, toe=length / 2) if length > _SHORTEST_SOLE * self.height else Sole()
+        return np.c_[(lows + highs)[:, :2] / 2, lows[:, 2]], sole
 
     def symmetry(self, pairs: list[tuple[int, int]], feet: list[int], links: list[int]) -> Symmetry | None:
         if not pairs:
@@ -150,10 +154,14 @@ class Anatomy:
         return np.concatenate(hulls)
 
     def _hull(self, geom: int) -> rlx.Array:
-        """The geom's farthest point each way along each of the world's axes."""
+        """The geom's farthest point in each of `_WAYS`."""
         model, kinds = self.model, mujoco.mjtGeom
-        kind, size, rotation = model.geom_type[geom], model.geom_size[geom], self.data.geom_xmat[geom].reshape(3, 3)
-        ways = np.r_[np.eye(3), -np.eye(3)] @ rotation
+        kind, size, rotation = (
+            int(model.geom_type[geom]),
+            model.geom_size[geom],
+            self.data.geom_xmat[geom].reshape(3, 3),
+        )
+        ways = _WAYS / np.linalg.norm(_WAYS, axis=1, keepdims=True) @ rotation
         if kind == kinds.mjGEOM_MESH:
             mesh = model.mesh(model.geom_dataid[geom])
             vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]

@@ -21,7 +21,7 @@ _CLEARANCE = 0.005
 """Of the robot's height: the gap under its feet as it starts."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Assembly:
     robot: Robot
     spec: mujoco.MjSpec

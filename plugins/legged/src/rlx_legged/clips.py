@@ -1,7 +1,7 @@
 """Motions as clips of physics states at the control rate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -55,11 +55,17 @@ def load_clips(
     clip_seconds: float | None,
     min_height: float | None = None,
     library: Library | None = None,
+    added: Library | None = None,
 ) -> Clips:
-    """The clips at `source`. They are shared within the process for as long as the files stay as they are."""
+    """The clips at `source`, or those that `library` makes, and any `added`.
+
+    They are shared within the process for as long as the files stay as they are.
+    """
     if source is None:
         return Clips({}, np.zeros((0, robot.physics_size), np.float32), ())
-    return _load(source, robot.skeleton, options, clip_seconds, min_height, library, () if library else _stamps(source))
+    return _load(
+        source, robot.skeleton, options, clip_seconds, min_height, library, added, () if library else _stamps(source)
+    )
 
 
 def _stamps(source: str) -> tuple[tuple[Path, int, int], ...]:
@@ -76,9 +82,11 @@ def _load(
     clip_seconds: float | None,
     min_height: float | None,
     library: Library | None,
+    added: Library | None,
     stamps: object,
 ) -> Clips:
     motions, notices = library(source) if library else read_motions(source, skeleton, options), list[str]()
+    motions += [replace(each, name=f"starter_{each.name}", notices=()) for each in added(source)] if added else []
     rows: dict[str, slice] = {}
     parts, total, too_low = [], 0, 0
     for motion in motions:

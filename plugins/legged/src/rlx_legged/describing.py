@@ -13,6 +13,7 @@ from rlx_legged.settings import Description, PerJoint
 
 _ROTOR_FREQUENCY = 20 * np.pi
 """Guessed drives make each rotor alone a critically damped oscillator of 10 Hz."""
+_NEARLY_IN_RANGE = 0.2
 _KEYFRAMES = ("home", "stand", "standing", "default")
 
 
@@ -125,13 +126,14 @@ def _guess_driven(model: mujoco.MjModel, scalar: list[int]) -> list[int]:
 
 
 def _guess_pose(model: mujoco.MjModel, joints: list[int]) -> rlx.Array:
-    """A keyframe, or else the model's own pose. A joint that is out of range there goes to the middle of it."""
+    """A keyframe, or else the model's own pose. A joint that is far out of range there goes to its middle."""
     keys = sorted(range(model.nkey), key=lambda key: model.key(key).name not in _KEYFRAMES)
     qpos = np.array(model.key_qpos[keys[0]] if keys else model.qpos0)
     for joint in joints:
         (low, high), column = model.jnt_range[joint], model.jnt_qposadr[joint]
         if model.jnt_limited[joint] and not low <= qpos[column] <= high:
-            bend = (low + high) / 2 - qpos[column]
+            bend = qpos[column].clip(low, high) - qpos[column]
+            bend = bend if abs(bend) < _NEARLY_IN_RANGE else (low + high) / 2 - qpos[column]
             qpos[column] += bend
             # That is mostly a knee. Turning the hip back by half keeps the foot under it.
             above = model.dof_jntid[model.dof_parentid[model.jnt_dofadr[joint]]]

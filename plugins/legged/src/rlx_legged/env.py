@@ -8,13 +8,15 @@ import mujoco
 
 import rlx
 from rlx_legged.assembly import assemble
+from rlx_legged.clips import Library
 from rlx_legged.robot import Robot
-from rlx_legged.settings import LeggedSettings
+from rlx_legged.settings import STARTER, LeggedSettings
+from rlx_legged.starter import Starter
 from rlx_legged.task import LeggedTask
 
 
 class Legged(LeggedTask):
-    """Any robot with a floating base. Actions set PD targets; the reward is zero; episodes start in a frame of a clip."""
+    """Any robot with a floating base. Actions set PD targets, and the reward is zero."""
 
     Settings = LeggedSettings
     _settings: LeggedSettings
@@ -26,6 +28,10 @@ class Legged(LeggedTask):
     @classmethod
     def _model_of(cls, settings: LeggedSettings) -> mujoco.MjModel:
         return copy.copy(assemble(settings).model)
+
+    @classmethod
+    def _library_of(cls, settings: LeggedSettings, name: str | None) -> Library | None:
+        return Starter(assemble(settings), settings.stride_rate) if name == STARTER else None
 
     @classmethod
     def plan(cls, settings: LeggedSettings) -> rlx.EnvSpec:

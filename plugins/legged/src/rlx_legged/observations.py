@@ -83,7 +83,7 @@ class BodyReader:
         self._axis_columns = 9 * ids + np.array([[0, 3, 6], [2, 5, 8]])[..., None]
         self._motion_columns = 6 * ids + np.arange(6).reshape(2, 3, 1)
         self._soles = [model.body(name).id for name in robot.soles]
-        self._lift_weights = robot.foot_sets / np.maximum(robot.foot_sets.sum(axis=0), 1) @ np.float32([1, -1])
+        self._sets = [feet for feet in map(np.flatnonzero, robot.foot_sets.T) if len(feet)]
 
     def vectors(self, worlds: rlx.Array | slice) -> rlx.Array:
         """Those of `privileged_state` along the world's axes, of shape (vectors, 3, worlds)."""
@@ -105,7 +105,9 @@ class BodyReader:
         slope, up = (self._xmat[:, self._soles, entry][worlds].astype(np.float32) for entry in (6, 8))
         # Of the heel or the toe, whichever is lower, so that rising on tiptoe lifts nothing.
         lowest = height - sole.depth * up + np.minimum(sole.heel * slope, sole.toe * slope)
-        return (lowest * self._lift_weights).sum(axis=1, keepdims=True)
+        # A set has lifted only if all its feet have, so another gait, such as a pace, lifts neither set.
+        first, *second = (lowest[:, feet].min(axis=1, keepdims=True) for feet in self._sets)
+        return first - (second[0] if second else -self._centre[worlds, :, 2].astype(np.float32))
 
 
 def _gather(field: rlx.Array, columns: rlx.Array) -> rlx.Array:

@@ -159,7 +159,7 @@ class Tasks:
         return rewards
 
     def asked_velocity(self, reward: str) -> tuple[float, float] | None:
-        """The forward and leftward speed that a task, or a product of tasks, asks for. None if it names no single one."""
+        """The forward and leftward speed that a task, or a product of tasks, asks for, if it names just one."""
         # In a sum or a difference, no term has the last word.
         if re.search(r"\+|(^|[\s*()])-", reward):
             return None

@@ -28,7 +28,7 @@ class Gains:
 
 @dataclass(frozen=True)
 class Sole:
-    """Metres from the origin of a sole's body: along its x axis to three points, and down to them. Zeros for a point."""
+    """Metres from the origin of a sole's body: along its x axis to three points, and down. Zeros for a round foot."""
 
     heel: float = 0.0
     middle: float = 0.0

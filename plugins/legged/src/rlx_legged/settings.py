@@ -16,6 +16,8 @@ import rlx
 from rlx_world.clips import ReadOptions
 from rlx_world.settings import Range
 
+STARTER = "starter"
+
 Group = Literal[
     "state",
     "last_action",
@@ -93,8 +95,9 @@ class Description(rlx.Settings):
 class TaskSettings(rlx.EnvSettings):
     """A legged robot on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
-    motions: Annotated[str | None, rlx.Location(optional=True)] = None
-    """A motion file, a folder or a glob. With null there are no clips, and episodes start from standing."""
+    motions: Annotated[str | None, rlx.Location(keywords=(STARTER,), optional=True)] = STARTER
+    """A motion file, a folder or a glob; or `starter`, for synthetic walks made from the robot's description.
+    With null there are no clips, and episodes start from standing."""
     motion_format: ReadOptions = ReadOptions()
     """What the motion files leave open, such as their frame rate."""
     clip_seconds: float | None = Field(default=10.0, ge=1)
@@ -151,5 +154,7 @@ class LeggedSettings(TaskSettings):
     """The robot's MJCF or URDF file. Its base must have x forward and z up. Its drives and floor are replaced."""
     robot: Annotated[Description, rlx.Fixed()] = Description()
     """What that file does not say."""
+    with_starter: bool = False
+    """Adds the clips of `starter`, named `starter_...`, to your motions, for the speeds and directions that they lack."""
     substeps: Annotated[int, Field(ge=1, le=100), rlx.Fixed()] = 4
     """Physics steps in each control step of 20 ms."""

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -18,7 +18,7 @@ from rlx_legged.interface import control_interface
 from rlx_legged.observations import BODY_GROUPS, PHYSICS_GROUPS
 from rlx_legged.reward_tasks import TASK_STEPS, FeatureReader, Tasks, common_tasks
 from rlx_legged.robot import CONTROL_PERIOD, Robot
-from rlx_legged.settings import TaskSettings
+from rlx_legged.settings import STARTER, TaskSettings
 from rlx_legged.starts import Starts
 from rlx_legged.symmetry import legged_spec
 from rlx_world import Camera, Simulator, model_files
@@ -39,9 +39,6 @@ class LeggedTask(rlx.Env):
         simulator: The worlds.
     """
 
-    _libraries: ClassVar[Mapping[str, Library]] = {}
-    """Built-in motions, by name."""
-
     @classmethod
     @abstractmethod
     def _robot_of(cls, settings: Any) -> Robot: ...
@@ -49,6 +46,11 @@ class LeggedTask(rlx.Env):
     @classmethod
     @abstractmethod
     def _model_of(cls, settings: Any) -> mujoco.MjModel: ...
+
+    @classmethod
+    @abstractmethod
+    def _library_of(cls, settings: Any, name: str | None) -> Library | None:
+        """What makes the built-in motions of that name, if it is one."""
 
     @classmethod
     def plan(cls, settings: Any) -> rlx.EnvSpec:
@@ -96,9 +98,10 @@ class LeggedTask(rlx.Env):
         """The env's own clips, or all of those at `source`."""
         seconds = settings.clip_seconds if is_cut else None
         min_height = settings.min_clip_height if is_cut and source is None else None
+        is_mixed = source is None and getattr(settings, "with_starter", False) and settings.motions != STARTER
         source = settings.motions if source is None else source
-        library = cls._libraries.get(source or "")
-        return load_clips(source, cls._robot_of(settings), settings.motion_format, seconds, min_height, library)
+        library, added = cls._library_of(settings, source), cls._library_of(settings, STARTER) if is_mixed else None
+        return load_clips(source, cls._robot_of(settings), settings.motion_format, seconds, min_height, library, added)
 
     def __init__(self, settings: TaskSettings, context: rlx.Context) -> None:
         super().__init__(settings, context)

@@ -56,7 +56,7 @@ class UserModel(Task):
             return np.where(lacking[:, None], implied, own)
         for index in np.flatnonzero(lacking)[:1]:
             self.notices.append(
-                f"{self.name}: {lacking.sum()} of its actuators have no control range, so an action of 1 is a control of "
+                f"{self.name}: {lacking.sum()} actuators have no control range, so an action of 1 is a control of "
                 f"1, where a limit allows {implied[index, 1]:g}. To use the limits, set ranges_from_joints=true"
             )
         return own

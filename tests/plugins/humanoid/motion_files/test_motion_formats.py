@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from rlx_humanoid.motion_files.writing import write_motions
 
 import rlx
 from rlx_humanoid.motion_files import ReadOptions, read_motions
 from rlx_humanoid.robot import JOINT_NAMES
+from tests.plugins.humanoid.g1_helpers import write_motions
 from tests.plugins.humanoid.motion_files.samples import (
     ISAAC,
     NO_WRISTS,

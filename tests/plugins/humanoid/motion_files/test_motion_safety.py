@@ -10,9 +10,9 @@ import zipfile
 import joblib
 import numpy as np
 import pytest
-from rlx_humanoid.motion_files.pickles import load_pickle
 
-from rlx_humanoid.motion_files import limits
+from rlx_world.clips import limits
+from rlx_world.clips.pickles import load_pickle
 from tests.plugins.humanoid.motion_files.samples import (
     amp_arrays,
     asap_record,

@@ -10,5 +10,5 @@ __all__ = ["Motion", "ReadOptions", "read_motions"]
 
 
 def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:
-    """Every clip in a file, folder or glob, with 36 numbers a frame. One `rlx.InputError` lists all that cannot be read."""
+    """Every clip in a file, folder or glob. One `rlx.InputError` lists all that cannot be read."""
     return clips.read_motions(source, SKELETON, options)

@@ -44,8 +44,9 @@ def _ranges(qpos: Floats, clip: RawClip, robot: Skeleton) -> Iterator[str]:
         frame, joint = divmod(int(excess.argmax()), len(robot.joint_names))
         others = [robot.joint_names[other] for other in np.flatnonzero(out.any(axis=0)) if other != joint]
         yield (
-            f"{clip.place(frame)}: {robot.joint_names[joint]} is {excess[frame, joint]:.2f} rad out of range, and out in "
-            f"{out[:, joint].sum()} of {len(qpos)} frames." + (f" Also out: {some(others, 3)}." if others else "")
+            f"{clip.place(frame)}: {robot.joint_names[joint]} is {excess[frame, joint]:.2f} rad out of range, "
+            f"and out in {out[:, joint].sum()} of {len(qpos)} frames."
+            + (f" Also out: {some(others, 3)}." if others else "")
         )
 
 

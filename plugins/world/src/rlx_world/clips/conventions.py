@@ -64,8 +64,8 @@ def settle(clip: RawClip, fps: float, options: ReadOptions, robot: Skeleton) -> 
     guessed_lengths = length_unit != clip.length_unit.value and options.lengths == "auto"
     if guessed_lengths and not Oddness.of(samples[reading], fps, robot).is_grounded:
         raise Unreadable(
-            f"has the {robot.base} at a height of about {np.median(clip.position[:, 2]):.4g}, which puts the robot on the "
-            f"ground in no unit. Check that z is up, and give the unit in {setting('lengths')}."
+            f"has the {robot.base} at a height of about {np.median(clip.position[:, 2]):.4g}, which puts the robot "
+            f"on the ground in no unit. Check that z is up, and give the unit in {setting('lengths')}."
         )
     if clip.joints is None and options.joint_order == "auto":
         _check_ranges(samples[reading], robot)
@@ -111,9 +111,7 @@ def _length_unit(clip: RawClip, options: ReadOptions, robot: Skeleton) -> str:
     height = np.median(np.abs(clip.position[:, 2]))
     unit = "m" if height < 3 else "cm" if height < 250 else "mm"
     if unit != clip.length_unit.value:
-        clip.notices.append(
-            f"has lengths in {unit}, judging by the {robot.base} height. If not, set {setting('lengths')}."
-        )
+        clip.notices.append(f"has lengths in {unit}, judging by the height. If not, set {setting('lengths')}.")
     return unit
 
 
@@ -123,7 +121,7 @@ def _angle_unit(clip: RawClip, options: ReadOptions) -> str:
         return clip.angle_unit.value
     if options.angles != "auto":
         return options.angles
-    # Hardly any joint reaches 3.5 rad. Sizes that a joint keeps for a tenth of the clip count, so that a spike does not.
+    # Few joints reach 3.5 rad. Sizes that a joint keeps for a tenth of the clip count, so that a spike does not.
     sizes = np.quantile(np.abs(clip.angles), 0.9, axis=0, method="lower")
     if (sizes > 7).sum() >= 2:
         if clip.angle_unit.value != "degrees":
@@ -195,8 +193,8 @@ def _agreeing_with_bodies(
         )
     if least > 0.015:
         clip.notices.append(
-            f"has bodies {100 * least:.1f} cm on average from where its angles put {robot.name}'s. The angles are used; "
-            "check that it was made for this robot."
+            f"has bodies {100 * least:.1f} cm on average from where its angles put {robot.name}'s. The angles are "
+            "used; check that it was made for this robot."
         )
     return {reading: qpos for reading, qpos in samples.items() if errors[reading] <= 1.5 * least + 0.002}
 

@@ -27,7 +27,7 @@ def find_files(source: str, suffixes: Sequence[str] = ()) -> tuple[list[Path], l
         found: Iterable[str] = _walk([path], source)
     elif os.path.lexists(path):
         return [Path(path)], []
-    elif not any(character in path for character in "*?["):
+    elif not any(character in str(_split(path)[1]) for character in "*?["):
         raise rlx.InputError(f"{source}: there is no such file or folder.")
     else:
         found = _walk((each for each in _matches(path) if not (suffixes and os.path.isdir(each))), source)
@@ -46,10 +46,15 @@ def find_files(source: str, suffixes: Sequence[str] = ()) -> tuple[list[Path], l
     return files, others
 
 
-def _matches(pattern: str) -> Iterator[str]:
-    # Folders that exist are taken as they are spelt, even with brackets in their names.
+def _split(pattern: str) -> tuple[Path, Path]:
+    """Folders that exist are taken as they are spelt, even with brackets in their names. The rest may be a glob."""
     folder = next((parent for parent in Path(pattern).parents if os.path.isdir(parent)), Path())
-    return glob.iglob(os.path.join(glob.escape(str(folder)), Path(pattern).relative_to(folder)), recursive=True)
+    return folder, Path(pattern).relative_to(folder)
+
+
+def _matches(pattern: str) -> Iterator[str]:
+    folder, rest = _split(pattern)
+    return glob.iglob(os.path.join(glob.escape(str(folder)), rest), recursive=True)
 
 
 def _walk(paths: Iterable[str], source: str) -> Iterator[str]:
