@@ -1,3 +1,5 @@
+# Any legged robot learns to walk from its model file. docs/own_robot.md explains it.
+#   rlx run legged env.model=robot.urdf
 name: legged
 
 env:
@@ -5,17 +7,18 @@ env:
   model: ???
   num_envs: 256
   groups: [state, last_action, pose, root_velocity, balance, clock, foot_lift, foot_load]
-  episode_steps: 200
+  episode_steps: 200  # short, so that many steps are taken from the clips' own states
   standing_probability: 0.1
+  # The robot never trains on the floor, and so does not learn to get up.
   lying_probability: 0
   fallen_steps: 1
 
 agent:
   type: bfm_lite
-  aux_weights: {penalty_action_rate: -0.02, penalty_imbalance: 0}
+  aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
   reg_coef: 0.3
   expert_window: 4
-  lr_decay_updates: 10_000  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}
@@ -26,4 +29,5 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-train: {action_repeat: 2, overlap: true, env_steps: 1_024_000, minutes: 14, eval_every: 512_000}
+# A slow machine stops at the time limit, and `rlx resume RUN train.minutes=null` then does the rest.
+train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, minutes: 14, eval_every: 704_000}

@@ -3,6 +3,8 @@
 import tomllib
 from pathlib import Path
 
+import gymnasium
+
 import pytest
 
 import rlx
@@ -60,6 +62,8 @@ case("env", "gymnasium", SHORT | {"id": "Pendulum-v1"})
 case("env", "g1", PHYSICS | {"randomization": {"push_interval": (0.04, 0.1)}})
 WALKING = {"groups": ["state", "clock", "foot_lift", "foot_load"], "randomization": {"action_delay": 0.02}}
 case("env", "g1", PHYSICS | WALKING, "walking")
+ANT = Path(gymnasium.__file__).parent / "envs/mujoco/assets/ant.xml"
+case("env", "legged", PHYSICS | WALKING | {"model": str(ANT), "clip_seconds": 1})
 
 POINT = {"type": Point, "num_envs": 8}
 for agent in ("fb", "fb_cpr", "fb_cpr_aux"):

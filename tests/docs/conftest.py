@@ -13,6 +13,7 @@ from tests.docs.pages import ROOT
 from tests.docs.reader import Reader
 from tests.docs.shrinking import shrink_runs
 from tests.plugins.humanoid.g1_helpers import write_motions
+from tests.plugins.legged import dog
 from tests.plugins.world.models import WALKER
 
 SECONDS = {"wave_both": 1.1, "squat_deep": 6.1}
@@ -41,6 +42,7 @@ def placeholders(tmp_path_factory, short_motions):
     for name in ("examples", "recipes"):
         shutil.copytree(ROOT / name, folder / name)
     (folder / "robot.xml").write_text(WALKER)
+    dog.write(folder, "go2_description.urdf", "dog_motions")
     example = resources.files("rlx._examples").joinpath("env.py").read_text(encoding="utf-8")
     (folder / "my_file.py").write_text(example.replace("Example", "My"))
     return folder

@@ -94,7 +94,7 @@ def _changes(section, caps, short_motions, prefix=""):
             yield from _changes(value, caps, short_motions, f"{key}.")
         elif name in caps and (value > caps[name] if value is not None else _SCORED_LENGTH.fullmatch(key)):
             yield f"{key}={caps[name]}"
-        elif key == "env.motions" and value in ("starter", "starter_gaits"):
+        elif key == "env.motions" and section["type"] == "g1" and value in ("starter", "starter_gaits"):
             yield f"{key}={short_motions}"
         elif (name, value) in (("threads", 0), ("compile", True), ("device", "auto")):
             yield f"{key}={ {'threads': 1, 'compile': 'false', 'device': 'cpu'}[name] }"

@@ -45,7 +45,7 @@ def urdf(legs=LEGS, extra=""):
 
 
 def trot(frames=31, speed=0.6, turn=0.0):
-    """Rows of position, xyzw quaternion and angles, and the toes in the base's frame. A stride is 30 frames at 60 fps."""
+    """Rows of position, xyzw quaternion and angles, and the toes in the base's frame. A stride is 30 frames."""
     seconds = np.arange(frames) / 60
     angles, toes = [], []
     for (x, y), shift in zip(LEGS.values(), (0, np.pi, np.pi, 0), strict=True):

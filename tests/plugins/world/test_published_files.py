@@ -14,7 +14,8 @@ BALL = '<sphere radius=".01"/>'
 
 def arm(folder, shape=BALL, visual="", compiler=""):
     moving = link("arm", 1, shape).replace("</link>", f"{visual}</link>")
-    parts = f"<mujoco><compiler {compiler}/></mujoco>{link('base', 1, BALL)}{moving}{joint('arm', 'base', '0 0 0', '0 0 1')}"
+    swing = joint("arm", "base", "0 0 0", "0 0 1")
+    parts = f"<mujoco><compiler {compiler}/></mujoco>{link('base', 1, BALL)}{moving}{swing}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "arm.urdf").write_text(f'<?xml version="1.0"?>\n<!-- exported -->\n<robot name="arm">{parts}</robot>')
     return folder / "arm.urdf"

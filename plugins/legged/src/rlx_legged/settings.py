@@ -155,6 +155,6 @@ class LeggedSettings(TaskSettings):
     robot: Annotated[Description, rlx.Fixed()] = Description()
     """What that file does not say."""
     with_starter: bool = False
-    """Adds the clips of `starter`, named `starter_...`, to your motions, for the speeds and directions that they lack."""
+    """Adds the walks of `starter` to your motions, as `starter_...`, for the speeds and directions that they lack."""
     substeps: Annotated[int, Field(ge=1, le=100), rlx.Fixed()] = 4
     """Physics steps in each control step of 20 ms."""

@@ -31,7 +31,7 @@ def load_clips(
     """The states of each clip, `period` seconds apart, and notices. `fps` is the rate of files that have none."""
     if options is not None:
         return _from_motions(source, model, period, options.model_copy(update={"fps": options.fps or fps}))
-    names, clips, notices = _column_names(model), {}, []
+    names, clips, notices = _column_names(model), {}, list[str]()
     floats = model.jnt_type[0] == _JOINT.mjJNT_FREE
     for name, file in _named_files(source).items():
         try:
