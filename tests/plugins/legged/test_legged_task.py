@@ -11,6 +11,10 @@ from tests.plugins.legged import dog
 STILL = np.zeros((2, 12))
 
 
+def mirrored(values, mirror):
+    return values[list(mirror.order)] * mirror.signs
+
+
 def terms(env, step):
     return dict(zip(env.spec.aux_terms, step.info["aux"][0], strict=True))
 
@@ -50,13 +54,11 @@ def test_the_mirrors_are_those_of_the_physics(model):
     env, rng = dog.make(model, self_collision=False), np.random.default_rng(0)
     spec = env.spec.legged
 
-    def mirrored(values, mirror):
-        return values[list(mirror.order)] * mirror.signs
-
     state = env.task_starts()[0] + rng.uniform(-0.1, 0.1, 37) * np.r_[0, 0, 0, np.ones(34)]
     state[3:7] /= np.linalg.norm(state[3:7])
     angles, rates = (mirrored(state[start:][:12], spec.action_mirror) for start in (7, 25))
     image = np.r_[state[:7] * (1, -1, 1, 1, -1, 1, -1), angles, state[19:25] * (1, -1, 1, -1, 1, -1), rates]
+    assert_allclose(mirrored(state, spec.physics_mirror), image)
     env.start_from(np.array([state, image]))
     for action in rng.uniform(-0.2, 0.2, (6, 12)):
         obs = env.step(np.array([action, mirrored(action, spec.action_mirror)])).obs
@@ -106,3 +108,20 @@ def test_the_exported_model_is_the_simulated_one(model):
         physics = env.step(STILL).info["physics"][0]
         mujoco.mj_step(exported, data, interface["substeps"])
     assert_allclose(data.qpos, physics[:19], atol=1e-3)
+
+
+def test_a_policy_has_no_favourite_side(model, tmp_path):
+    small = {"env.num_envs": 8, "env.clip_seconds": 1, "evaluators.tracking": None, "prioritizer": None}
+    brief = {"train.env_steps": 640, "train.overlap": False, "agent.warmup_steps": 64, "agent.burst_every": 32}
+    run = rlx.run("legged", {"env.model": str(model), "agent.batch_size": 32} | small | brief, tmp_path / "run")
+    env, actor = run.make_env(0, num_envs=2, noise=False, randomize=False), run.agent.actor(2)
+    spec, kept = env.spec.legged, run.agent.state_dict()["recent_states"]["rows"]
+
+    visited = run.agent.visited_states()
+    assert len(visited) > 2
+    assert_allclose(visited[0], mirrored(kept[0], spec.physics_mirror))
+    assert_allclose(visited[1], kept[1])
+    actor.prompt[:] = run.agent.goal_prompts(env.observe_physics(env.task_starts()))
+    actions = actor.act(env.start_from(np.array([kept[0], visited[0]]))).action
+    assert np.abs(actions[0] - mirrored(actions[0], spec.action_mirror)).max() > 1e-3
+    assert_allclose(actions[1], mirrored(actions[0], spec.action_mirror), atol=1e-6)

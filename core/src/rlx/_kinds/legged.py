@@ -36,3 +36,5 @@ class LeggedSpec:
     action_mirror: Mirror
     mirrors: Mapping[str, Mirror]
     """Of the observation groups that have one, by name. If the robot is not symmetric, all mirrors change nothing."""
+    physics_mirror: Mirror | None = None
+    """Of a physics state, if it has one."""

@@ -66,7 +66,7 @@ class Base(rlx.Agent):
             estimates = self.networks["estimator"].frozen
             self.estimator = Estimator(self.readers["actor"], reader, estimates, env.legged).to(self.device)
         senses = self.estimator or self.readers["actor"]
-        self.policy = Policy(self.gait, senses, actor, holding, settings.velocity_gain)
+        self.policy = Policy(self.gait, senses, actor, holding, settings.velocity_gain, env.legged)
         self.sampler = Sampler(env, groups, senses.groups, self.code, self.gait, self.device)
         self.strides = Strides(env, self.code, context.action_repeat)
         self.aux_weights = torch.tensor(aux_weights(settings.aux_weights, env), dtype=torch.float32).to(self.device)
@@ -125,7 +125,12 @@ class Base(rlx.Agent):
         return inference.reward_prompts(codes, values, self.env.legged, weighted).numpy()
 
     def visited_states(self) -> rlx.Array:
-        return self.recent_states.rows.numpy().copy()
+        """Every other one is mirrored, or a habit of veering to one side would enter each reward's prompt."""
+        assert self.env.legged
+        states = self.recent_states.rows.numpy().copy()
+        if mirror := self.env.legged.physics_mirror:
+            states[::2] = states[::2, list(mirror.order)] * mirror.signs
+        return states
 
     def networks_for_export(self) -> rlx.ExportedNetworks:
         return exported_networks(self.policy, self.env, self._context.action_repeat)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 import rlx
 from rlx_bfm_lite.code import Code
 from rlx_bfm_lite.gait import Gait
+from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_fb.layers import Shortcut
 from rlx_fb.networks import Groups, Inputs, Network
 
@@ -98,18 +99,35 @@ class Policy(nn.Module):
     """
 
     def __init__(
-        self, gait: Gait, senses: nn.Module, actor: Network, holding: Network, velocity_gain: tuple[float, ...]
+        self,
+        gait: Gait,
+        senses: nn.Module,
+        actor: Network,
+        holding: Network,
+        velocity_gain: tuple[float, ...],
+        robot: rlx.LeggedSpec,
     ) -> None:
         super().__init__()
         self.gait, self.senses, self.actor, self.holding = gait, senses, actor, holding
         self.groups = cast(tuple[str, ...], senses.groups)
         self.boost = nn.Buffer(torch.zeros_like(gait.harmonics[0]))
         self.boost[gait.code.velocity] = torch.tensor(velocity_gain) - 1
+        mirrors = {name: robot.mirrors[name] for name in self.groups} | {
+            "z": code_mirror(robot),
+            "action": robot.action_mirror,
+        }
+        for name, mirror in mirrors.items():
+            self.register_buffer(f"{name}_mirror", Reflection.of(mirror, self.boost.device).matrix)
 
     def forward(self, obs: Groups, z: Tensor) -> Tensor:
-        """For a user's prompt. Training calls the parts, and so does not apply the gain."""
+        """For a user's prompt, with the gain. Training calls the parts instead.
+
+        The action is the mean of the networks' own and of their mirror image's, as either alone veers to one side.
+        """
         z = self.gait(z * (1 + self.boost * z[:, -1:]), obs["clock"])
-        return self.action(z, self.correction(obs, z))
+        both = {name: torch.cat([x, x @ self.get_buffer(f"{name}_mirror")]) for name, x in {**obs, "z": z}.items()}
+        actions = self.action(both["z"], self.correction(both, both["z"])).unflatten(0, (2, -1))
+        return (actions[0] + actions[1] @ self.get_buffer("action_mirror")) / 2
 
     def correction(self, obs: Groups, z: Tensor) -> Tensor:
         return self.actor(self.senses(obs, z))

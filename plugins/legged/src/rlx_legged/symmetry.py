@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 import rlx
 from rlx_legged.observations import HISTORY_STEPS, group_sizes, layouts
 from rlx_legged.robot import Robot
@@ -22,7 +24,19 @@ def legged_spec(robot: Robot, settings: TaskSettings) -> rlx.LeggedSpec:
         joints={name: _joints_of(robot, name) for name in settings.groups},
         action_mirror=mirrors["last_action"],
         mirrors={name: mirrors[name] for name in settings.groups if name in mirrors},
+        physics_mirror=_physics_mirror(robot),
     )
+
+
+def _physics_mirror(robot: Robot) -> rlx.Mirror | None:
+    """None if there are passive joints, or if opposite joints count from different zeros."""
+    if robot.symmetry is None or robot.qpos_size != 7 + robot.joints:
+        return None
+    joints, nominal = robot.symmetry.joints, robot.standing_qpos[7:]
+    if not np.allclose(nominal[list(joints.order)] * joints.signs, nominal, atol=1e-3):
+        return None
+    place, motion = (rlx.Mirror(tuple(range(len(s))), s) for s in ((1, -1, 1, 1, -1, 1, -1), (1, -1, 1, -1, 1, -1)))
+    return _joined(place, joints, motion, joints)
 
 
 def _joints_of(robot: Robot, group: str) -> tuple[int | None, ...]:
