@@ -4,7 +4,6 @@ import tomllib
 from pathlib import Path
 
 import gymnasium
-
 import pytest
 
 import rlx

@@ -39,7 +39,7 @@ def compare_trials_with_the_env(run, folder, monkeypatch):
     with closing(run.make_env(0, num_envs=5, noise=False, randomization=only_delay)) as env:
         obs, actor, states = env.start_from(env.task_starts()), run.agent.actor(5), []
         groups, observed = config_of(folder)["actor_groups"], []
-        env._delays[:] = range(5)
+        env._disturbances.delays[:] = range(5)
         actor.prompt = np.load(folder / "prompts.npz")["vectors_0"].repeat(5, axis=0)
         for _ in range(8):
             observed.append(np.hstack([*(obs[name] for name in groups), actor.prompt]))

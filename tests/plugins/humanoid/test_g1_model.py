@@ -6,8 +6,10 @@ import pytest
 
 import rlx
 from rlx import video_tools
-from rlx_humanoid import BODY_NAMES, G1, GAINS, JOINT_NAMES, JOINT_RANGES, G1Settings, body_poses, build_model, states
+from rlx_humanoid import BODY_NAMES, G1, GAINS, JOINT_NAMES, JOINT_RANGES, G1Settings, body_poses, build_model
+from rlx_humanoid.description import described
 from rlx_humanoid.mesh_free import mesh_free_spec
+from rlx_legged import states
 from tests.plugins.humanoid.g1_helpers import (
     body_motion,
     make_env,
@@ -191,14 +193,14 @@ def test_pictures_show_the_chosen_robot_and_leave_it_alone():
 
 
 def test_a_planned_path_starts_at_the_robots_place_and_heading():
-    planned, start = np.tile(states.standing(), (2, 1)), states.standing()
+    planned, start = np.tile(states.standing(described()), (2, 1)), states.standing(described())
     planned[:, :2] = [(5, 5), (7, 6)]
     start[:2], start[3:7] = (1, 0), (0.5**0.5, 0, 0, 0.5**0.5)
     np.testing.assert_allclose(states.path_from(start, planned), [(1, 0), (0, 2)], atol=1e-5)
 
 
 def test_a_video_shows_the_trail_behind_the_robot_and_the_references_path_ahead():
-    walk = np.tile(states.standing(), (3, 1))
+    walk = np.tile(states.standing(described()), (3, 1))
     walk[:, 0] = (-1, -0.5, 0)
     scenes = [
         video_tools.Scene(caption="", states=walk),

@@ -46,9 +46,10 @@ def test_gaits_go_where_their_names_say(env, clips, name, velocity):
 def test_gaits_lift_each_foot_keep_one_down_and_stay_within_the_joints_ranges(env, clips):
     for name, clip in clips.items():
         if name.startswith("gait_"):
-            angles, feet = env.pose(clip.physics), body_poses(clip.physics[:, :36])[0][:, [6, 12], 2]
+            angles, (places, turns) = env.pose(clip.physics), body_poses(clip.physics[:, :36])
+            heels_and_toes = places[:, [6, 12], 2, None] + turns[:, [6, 12], 2] @ [(-0.05, 0.12), (0, 0), (-0.035,) * 2]
             assert np.all((angles > JOINT_RANGES[:, 0]) & (angles < JOINT_RANGES[:, 1])), name
-            assert np.abs(feet.min(axis=1) - 0.035).max() < 0.005, name
+            assert np.abs(heels_and_toes.min(axis=(1, 2))).max() < 0.005, name
             assert clip.obs["foot_lift"].min() < -0.05 < 0.05 < clip.obs["foot_lift"].max(), name
 
 

@@ -50,7 +50,7 @@ class Gait(nn.Module):
     def _walking(self, codes: rlx.Array, period: float) -> tuple[rlx.Array, rlx.Array, rlx.Array]:
         """For the frames that walk: the distance and turn of a stride, its phase as a clock, and the swing."""
         code, tempo = self.code, self._robot.stride_rate / _HUMAN_STRIDE_RATE
-        means = gaussian_filter1d(codes, 0.6 / tempo / period, axis=0)
+        means = gaussian_filter1d(codes, 0.6 / min(tempo, 1) / period, axis=0)
         lift = hilbert(gaussian_filter1d((codes - means)[:, code.lift], 0.08 / tempo / period))
         phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / tempo / period, mode="nearest")
         rate = np.gradient(phase) / (2 * np.pi * period)
