@@ -8,6 +8,7 @@ env:
   motions: starter_gaits  # or a file, folder or glob
   groups: [state, last_action, pose, root_velocity, balance, clock, foot_lift, foot_load]
   default_pose: motions_mean
+  stride_rate: 1.35
   episode_steps: 200  # short, so that many steps are taken from the clips' own states
   standing_probability: 0.1
   # The robot never trains on the floor, and so does not learn to get up.
@@ -20,7 +21,8 @@ agent:
   type: bfm_lite
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
   reg_coef: 0.3
-  velocity_gain: [1.25, 1.3, 1.7]  # without it the robot is about a quarter slower than asked
+  velocity_gain: [1.25, 1.5, 1.7]  # without these the robot is slower than asked
+  backward_gain: 1.35
   lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
 
 buffers:

@@ -4,6 +4,7 @@ name: bfm_zero_long
 
 env:
   groups: [state, last_action, history_actor, pose, root_velocity, balance, clock, foot_lift, foot_load]
+  stride_rate: 1.5
   randomization: {action_delay: 0.02}
 
 agent:

@@ -16,3 +16,4 @@ agent:
   nearness: {forward: {weight: 2.2, scale: 0.9}}
   practice: {forward: [-0.6, 2.0], sideways: 0.5}
   velocity_gain: [1.15, 1.3, 1]
+  backward_gain: 1.35

@@ -1,6 +1,6 @@
 """Scores a stored G1 run on what a viewer would see: reward prompts for speeds, the gait, and the 38 tasks.
 
-python -m tests.benchmarks.walking RUN [--motions PATH] [--episodes N]
+python -m tests.benchmarks.walking RUN [--motions PATH] [--episodes N] [key=value ...]
 """
 
 import argparse
@@ -42,11 +42,11 @@ COMMANDS = {
 LEFT_HIP, RIGHT_HIP = 7, 13
 
 
-def gait(states):
+def gait(states, is_clip=False):
     """Strides a second and leg swing: the main frequency and the deviation of the left less the right hip pitch."""
     swing = (states[:, LEFT_HIP] - states[:, RIGHT_HIP])[len(states) // 5 :]
-    # Of its rate, as a slow drift of the stance would otherwise hide a quick shuffle.
-    frequencies, power = periodogram(np.diff(swing), fs=50, nfft=4096)
+    # Of its rate, as a slow drift of the stance would otherwise hide a quick shuffle. A clip has neither.
+    frequencies, power = periodogram(swing if is_clip else np.diff(swing), fs=50, nfft=4096)
     return frequencies[power.argmax()], swing.std()
 
 
@@ -83,7 +83,7 @@ def score_commands(run, episodes):
             print(f"| {prompt.name} | {' | '.join(cells)} | {strides:.2f} | {swing:.2f} |")
         like = [clip.physics for clip in env.demonstrations() if is_walk_at(env, clip.physics, 0.7)]
     if like:
-        strides, swing = np.median([gait(each) for each in like], axis=0)
+        strides, swing = np.median([gait(each, is_clip=True) for each in like], axis=0)
         print(f"\nThe run's {len(like)} clips near 0.7 m/s: {strides:.2f} strides a second, swing {swing:.2f}.")
 
 
@@ -135,10 +135,11 @@ def report(run, motions, episodes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run")
+    parser.add_argument("overrides", nargs="*")
     parser.add_argument("--motions", help="to track, in place of the run's own")
     parser.add_argument("--episodes", type=int, default=20, help="of each speed; the 38 tasks get a quarter")
-    args = parser.parse_args()
-    report(rlx.load(args.run), args.motions, args.episodes)
+    args = parser.parse_intermixed_args()
+    report(rlx.load(args.run, args.overrides), args.motions, args.episodes)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ class Base(rlx.Agent):
             estimates = self.networks["estimator"].frozen
             self.estimator = Estimator(self.readers["actor"], reader, estimates, env.legged).to(self.device)
         senses = self.estimator or self.readers["actor"]
-        self.policy = Policy(self.gait, senses, actor, holding, settings.velocity_gain, env.legged)
+        self.policy = Policy(self.gait, senses, actor, holding, settings, env.legged)
         self.sampler = Sampler(env, groups, senses.groups, self.code, self.gait, self.device)
         self.strides = Strides(env, self.code, context.action_repeat)
         self.aux_weights = torch.tensor(aux_weights(settings.aux_weights, env), dtype=torch.float32).to(self.device)

@@ -11,6 +11,7 @@ import rlx
 from rlx_bfm_lite.code import Code
 from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
+from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_fb.layers import Shortcut
 from rlx_fb.networks import Groups, Inputs, Network
 
@@ -104,14 +105,16 @@ class Policy(nn.Module):
         senses: nn.Module,
         actor: Network,
         holding: Network,
-        velocity_gain: tuple[float, ...],
+        settings: BFMLiteSettings,
         robot: rlx.LeggedSpec,
     ) -> None:
         super().__init__()
         self.gait, self.senses, self.actor, self.holding = gait, senses, actor, holding
         self.groups = cast(tuple[str, ...], senses.groups)
         self.boost = nn.Buffer(torch.zeros_like(gait.harmonics[0]))
-        self.boost[gait.code.velocity] = torch.tensor(velocity_gain) - 1
+        self.boost[gait.code.velocity] = torch.tensor(settings.velocity_gain) - 1
+        self.backward_boost = nn.Buffer(torch.zeros_like(self.boost))
+        self.backward_boost[gait.code.velocity.start] = settings.backward_gain - 1
         mirrors = {name: robot.mirrors[name] for name in self.groups} | {
             "z": code_mirror(robot),
             "action": robot.action_mirror,
@@ -124,7 +127,8 @@ class Policy(nn.Module):
 
         The action is the mean of the networks' own and of their mirror image's, as either alone veers to one side.
         """
-        z = self.gait(z * (1 + self.boost * z[:, -1:]), obs["clock"])
+        z = z * (1 + self.boost * z[:, -1:])
+        z = self.gait(z + self.backward_boost * z.clamp(max=0) * z[:, -1:], obs["clock"])
         both = {name: torch.cat([x, x @ self.get_buffer(f"{name}_mirror")]) for name, x in {**obs, "z": z}.items()}
         actions = self.action(both["z"], self.correction(both, both["z"])).unflatten(0, (2, -1))
         return (actions[0] + actions[1] @ self.get_buffer("action_mirror")) / 2

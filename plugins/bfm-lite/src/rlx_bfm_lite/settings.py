@@ -165,6 +165,8 @@ class BFMLiteSettings(rlx.Settings):
     velocity_gain: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
     """Multiplies the forward speed, sideways speed and rate of turning of a steady prompt, except in training. It makes
     up for a policy that falls short of them."""
+    backward_gain: PositiveFloat = 1.0
+    """Multiplies a backward speed further."""
     lr_decay_updates: PositiveInt | None = None
     """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
     precision: Literal["float32", "bfloat16", "auto"] = "auto"
