@@ -88,3 +88,13 @@ def test_an_estimator_learns_the_velocity_so_that_the_policy_acts_without_it(tmp
         unknown = agent.readers["actor"](obs | {"root_velocity": torch.zeros(1, 6)}, z)
         estimated = agent.estimator({name: obs[name] for name in ("state", "clock")}, z)
         assert (estimated - truth).norm() < 0.6 * (unknown - truth).norm()
+
+
+def test_the_backward_gain_scales_only_a_backward_speed(run):
+    eager = rlx.load(run.folder, {"agent.backward_gain": 2}, trust_code=True)
+    prompts = np.tile(run.agent.tracking_prompts(run.make_env(0).demonstrations()[1].obs, window=2)[0], (3, 10, 1))
+    prompts[..., PROMPT_SPEED], prompts[..., -1] = [[0.25], [-0.25], [-0.5]], 1
+    forward, back, fast_back = prompts
+    assert np.array_equal(final_state(eager, forward), final_state(run, forward))
+    assert np.array_equal(final_state(eager, back), final_state(run, fast_back))
+    assert not np.array_equal(final_state(eager, back), final_state(run, back))
