@@ -101,6 +101,7 @@ def test_the_exported_model_is_the_simulated_one(model):
     env = dog.make(model)
     interface = env.control_interface()
     exported = mujoco.MjModel.from_xml_string(interface["mjcf"])
+    assert exported.geom("rlx_floor").matid >= 0
     data = mujoco.MjData(exported)
     data.qpos[:], data.ctrl[:] = interface["start_qpos"], interface["default_pose"]
     env.reset()

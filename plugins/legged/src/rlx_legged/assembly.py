@@ -47,6 +47,8 @@ def _assemble(path: str, described: str, substeps: int, self_collision: bool, st
         _isolate(spec)
         spec.option.timestep = CONTROL_PERIOD / substeps
         whole, anatomy = completed(given, compile_spec(spec, path, notices))
+        # By now a URDF has lost its visuals, and the floor's texture is not to follow them.
+        spec.compiler.discardvisual = False
         robot = _robot(spec, whole, anatomy, substeps)
         for first, second in sorted(anatomy.overlaps()):
             spec.add_exclude(bodyname1=anatomy.model.body(first).name, bodyname2=anatomy.model.body(second).name)

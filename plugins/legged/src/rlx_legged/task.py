@@ -100,7 +100,7 @@ class LeggedTask(rlx.Env):
         min_height = settings.min_clip_height if is_cut and source is None else None
         is_mixed = source is None and getattr(settings, "with_starter", False) and settings.motions != STARTER
         source = settings.motions if source is None else source
-        library, added = cls._library_of(settings, source), cls._library_of(settings, STARTER) if is_mixed else None
+        library, added = cls._library_of(settings, source), cls._library_of(settings, STARTER if is_mixed else None)
         return load_clips(source, cls._robot_of(settings), settings.motion_format, seconds, min_height, library, added)
 
     def __init__(self, settings: TaskSettings, context: rlx.Context) -> None:
