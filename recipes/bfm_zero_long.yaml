@@ -12,6 +12,8 @@ agent:
   actor: {width: 256}
   critic: {width: 256}
   discount: 0.96
+  velocity_gain: [1.25, 1.35, 1.7]
+  backward_gain: 1.2
   lr_decay_updates: 100_000
 
 buffers:
