@@ -22,7 +22,7 @@ agent:
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
   reg_coef: 0.3
   velocity_gain: [1.25, 1.5, 1.7]  # without these the robot is slower than asked
-  backward_gain: 1.35
+  backward_gain: 1.65
   lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
 
 buffers:

@@ -21,10 +21,11 @@ PARTS = {
     for path in [ROOT / "core/pyproject.toml", *ROOT.glob("plugins/*/pyproject.toml")]
 }
 RECIPES = {path.relative_to(ROOT / "recipes").with_suffix("").as_posix() for path in ROOT.glob("recipes/**/*.yaml")}
+NEED_FILES = {"fb_offline", "go2", "legged"}
 VARIABLES = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "RLX_", "MLFLOW_"))}
 VARIABLES["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
 
-TINY_BFM_ZERO = ["env.num_envs=8", "agent.warmup_steps=64", "train.env_steps=512", "train.eval_every=512"]
+TINY_BFM_ZERO = ["env.num_envs=8", "agent.warmup_steps=64", "agent.burst_every=32", "train.env_steps=512"]
 TINY_DEFMARL = ["env.num_envs=4", "env.episode_steps=16", "agent.minibatches=2", "train.env_steps=256"]
 
 
@@ -189,7 +190,7 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     assert emptied.parts() == PARTS
     check_main_job(emptied)
     emptied.run("python", "-c", "import rlx_play._session")
-    emptied.run("python", "-c", f"import rlx\nfor name in {sorted(RECIPES - {'fb_offline'})}: rlx.check(name)")
+    emptied.run("python", "-c", f"import rlx\nfor name in {sorted(RECIPES - NEED_FILES)}: rlx.check(name)")
     assert "give one of" in emptied.run("rlx", "check", "fb_offline", status=2).stderr
 
     before = emptied.listing()
