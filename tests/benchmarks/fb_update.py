@@ -14,9 +14,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import rlx
+from rlx.agent_tools import uses_bfloat16
 from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.trajectories import Trajectories
-from rlx_fb.trained import uses_bfloat16
 from rlx_fb_cpr_aux.agent import FBCPRAux
 from tests.plugins.fb.reference import Reference
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import rlx
-from rlx_fb.recent import RecentRows
+from rlx.agent_tools import RecentRows
 from tests.plugins.fb.small import build, collect
 
 

@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 
+from rlx.agent_tools import perturb
 from rlx_fb import losses
-from rlx_fb.networks import perturb
 from rlx_fb_cpr.discriminator import classification_loss, gradient_penalty, imitation_reward
 
 T = torch.tensor

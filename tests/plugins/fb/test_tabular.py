@@ -8,10 +8,9 @@ import torch
 from torch import nn
 
 import rlx
+from rlx.agent_tools import Inputs, Network, ObsNormalizer
 from rlx_fb import losses
 from rlx_fb.model import Model
-from rlx_fb.networks import Inputs, Network
-from rlx_fb.normalizer import ObsNormalizer
 
 STATES, ACTIONS, MEMBERS, DISCOUNT = 6, 3, 2, 0.8
 UPDATES, BATCH = 1200, 2048

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 
 import rlx
+from rlx.agent_tools import Groups
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.networks import CORRECTION_UNIT, Policy
 from rlx_bfm_lite.practice import Practice
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.threads import torch_threads
 from rlx_bfm_lite.visited import StrideMeans
-from rlx_fb.networks import Groups
 
 _NOISE_MEMORY = 0.5
 

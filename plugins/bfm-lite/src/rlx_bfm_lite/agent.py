@@ -6,14 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rlx.agent_tools import Metrics, descend
 from rlx_bfm_lite.base import Base
 from rlx_bfm_lite.estimator import Estimator
 from rlx_bfm_lite.networks import CORRECTION_UNIT, REWARDS
 from rlx_bfm_lite.replayed import Replayed, discounted
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import least_squares_loss, style_reward
-from rlx_fb.base import Metrics
-from rlx_fb.trained import descend
 
 __all__ = ["BFMLite"]
 

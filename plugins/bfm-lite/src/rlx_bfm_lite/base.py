@@ -11,6 +11,7 @@ from torch import Tensor
 
 import rlx
 from rlx import torch_tools
+from rlx.agent_tools import Groups, Metrics, RecentRows, Trained, decay_rates, uses_bfloat16
 from rlx_bfm_lite import inference, planning
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
@@ -26,12 +27,7 @@ from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
 from rlx_bfm_lite.threads import torch_threads
 from rlx_bfm_lite.visited import StrideMeans
-from rlx_fb.auxiliary import aux_weights
-from rlx_fb.base import Metrics
-from rlx_fb.model import means_ahead
-from rlx_fb.networks import Groups
-from rlx_fb.recent import RecentRows
-from rlx_fb.trained import Trained, decay_rates, uses_bfloat16
+from rlx_fb import aux_weights, means_ahead
 
 
 class Base(rlx.Agent):

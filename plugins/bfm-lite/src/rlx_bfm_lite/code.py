@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 import rlx
+from rlx.agent_tools import Groups
 from rlx_bfm_lite.settings import NearnessSettings
-from rlx_fb.networks import Groups
 
 GROUPS = ("pose", "root_velocity", "foot_lift")
 """What B reads."""

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 import rlx
+from rlx.agent_tools import Groups, Network
 from rlx_bfm_lite.networks import Reader
-from rlx_fb.networks import Groups, Network
 
 
 class Estimator(nn.Module):

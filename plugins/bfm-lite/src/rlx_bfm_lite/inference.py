@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx_fb.objectives import mean_weights
+from rlx_fb import mean_weights
 
 _CANDIDATES, _SIMILAR_RADIANS = 512, 0.8
 

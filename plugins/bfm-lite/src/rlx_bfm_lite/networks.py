@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 import rlx
+from rlx.agent_tools import Groups, Inputs, Network, Shortcut
 from rlx_bfm_lite.code import Code
 from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_bfm_lite.settings import BFMLiteSettings
-from rlx_fb.layers import Shortcut
-from rlx_fb.networks import Groups, Inputs, Network
 
 CORRECTION_UNIT = 0.2
 """The networks' unit of action, in which useful corrections are about 1."""

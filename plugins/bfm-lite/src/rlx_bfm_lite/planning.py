@@ -4,13 +4,12 @@ import torch
 from torch import nn
 
 import rlx
+from rlx.agent_tools import Blueprint, Inputs
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.networks import REWARDS, Perceptron, Reader
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
-from rlx_fb.auxiliary import aux_weights
-from rlx_fb.networks import Inputs
-from rlx_fb.trained import Blueprint
+from rlx_fb import aux_weights
 
 _HOLDING_WIDTHS, _HOLDING_LR = [64, 64], 3e-3
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 import rlx
+from rlx.agent_tools import Groups
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
-from rlx_fb.networks import Groups
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import rlx
-from rlx_fb.settings import Share
+from rlx_fb import Share
 
 
 def _with_state(groups: tuple[str, ...]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 import rlx
-from rlx_fb.recent import RecentRows
+from rlx.agent_tools import RecentRows
 
 
 class StrideMeans:

@@ -10,7 +10,7 @@ import rlx
 from rlx_bfm_zero._config import Architecture, read_architecture
 from rlx_bfm_zero._finding import CONFIG, WEIGHTS, find
 from rlx_bfm_zero._tensors import Tensors
-from rlx_fb.agent import FB
+from rlx_fb import FB
 from rlx_humanoid import G1, G1Settings
 
 _ACTOR, _BACKWARD = "_actor", "_backward_map"

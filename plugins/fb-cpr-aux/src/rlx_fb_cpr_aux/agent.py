@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx_fb.auxiliary import aux_weights
-from rlx_fb.base import Metrics
-from rlx_fb.trained import Blueprint
+from rlx.agent_tools import Blueprint, Metrics
+from rlx_fb import aux_weights
 from rlx_fb_cpr.agent import FBCPR
 from rlx_fb_cpr_aux.normalizer import RewardNormalizer
 from rlx_fb_cpr_aux.settings import FBCPRAuxSettings

@@ -8,12 +8,8 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx_fb import losses
-from rlx_fb.agent import FB, Loss, Replayed, detached
-from rlx_fb.base import Metrics
-from rlx_fb.compiling import compiled
-from rlx_fb.networks import ForwardMap, Groups, Inputs, perturb
-from rlx_fb.trained import Blueprint, descend
+from rlx.agent_tools import Blueprint, Groups, Inputs, Metrics, descend, detached, perturb
+from rlx_fb import FB, ForwardMap, Replayed, compiled, losses
 from rlx_fb_cpr.discriminator import Discriminator, classification_loss, gradient_penalty, imitation_reward, pair
 from rlx_fb_cpr.explorer import TrackingExplorer
 from rlx_fb_cpr.settings import CriticSettings, FBCPRSettings
@@ -56,7 +52,9 @@ class FBCPR(FB):
         return metrics
 
     @compiled
-    def discriminator_loss(self, batch: Replayed, expert_obs: Groups, expert_z: Tensor, share: Tensor) -> Loss:
+    def discriminator_loss(
+        self, batch: Replayed, expert_obs: Groups, expert_z: Tensor, share: Tensor
+    ) -> tuple[Tensor, Metrics]:
         """The negatives carry the task that they were collected with, not a relabelled one."""
         discriminator: Any = self.networks["discriminator"].online
         gp_coef = self.settings.discriminator.gp_coef
@@ -91,7 +89,7 @@ class FBCPR(FB):
     @compiled
     def critic_loss(
         self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, noise: Tensor, reward: Tensor
-    ) -> Loss:
+    ) -> tuple[Tensor, Metrics]:
         critic, settings = self.networks[name], getattr(self.settings, name)
         with self.products():
             values = critic.online(batch.obs, batch.action, z).squeeze(-1)
@@ -117,13 +115,14 @@ class FBCPR(FB):
     def critic_blueprint(cls, name: str, settings: FBCPRSettings, env: rlx.EnvSpec) -> Blueprint:
         critic: CriticSettings = getattr(settings, name)
         (actions,) = env.action_space.shape
-        network = ForwardMap(critic, Inputs.of(name, critic, env), actions, settings.z_dim, outputs=1)
+        inputs = Inputs.of(env, critic.inputs, f"agent.{name}.inputs")
+        network = ForwardMap(critic, inputs, actions, settings.z_dim, outputs=1)
         return Blueprint(network, critic.lr, settings.weight_decay, tau=critic.tau)
 
     @classmethod
     def blueprints(cls, settings: FBCPRSettings, env: rlx.EnvSpec) -> dict[str, Blueprint]:
         own = settings.discriminator
-        discriminator = Discriminator(own, Inputs.of("discriminator", own, env), settings.z_dim)
+        discriminator = Discriminator(own, Inputs.of(env, own.inputs, "agent.discriminator.inputs"), settings.z_dim)
         return super().blueprints(settings, env) | {
             "discriminator": Blueprint(discriminator, own.lr, own.weight_decay),
             "critic": cls.critic_blueprint("critic", settings, env),
@@ -145,7 +144,7 @@ def _expert_groups(settings: FBCPRSettings, env: rlx.EnvSpec) -> tuple[str, ...]
         raise rlx.InputError("agent: FB-CPR learns from demonstrations, and the env has none; agent.type=fb needs none")
     groups: dict[str, None] = {}
     for key in ("backward", "discriminator"):
-        for name in Inputs.of(key, getattr(settings, key), env).names:
+        for name in Inputs.of(env, getattr(settings, key).inputs, f"agent.{key}.inputs").names:
             if name not in env.demonstration_groups:
                 raise rlx.InputError(
                     f"agent.{key}.inputs: the demonstrations have no group {name!r}; "

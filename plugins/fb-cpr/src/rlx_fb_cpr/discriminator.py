@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlx_fb.layers import Layers
-from rlx_fb.networks import Groups, Inputs, Network
+from rlx.agent_tools import Groups, Inputs, Layers, Network
 from rlx_fb_cpr.settings import DiscriminatorSettings
 
 _LARGEST_LOGIT = math.log((1 - 1e-7) / 1e-7)

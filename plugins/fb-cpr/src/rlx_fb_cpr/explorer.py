@@ -7,9 +7,8 @@ import torch
 
 import rlx
 from rlx import torch_tools
-from rlx_fb.actors import Explorer
-from rlx_fb.model import Model
-from rlx_fb.recent import RecentRows
+from rlx.agent_tools import RecentRows
+from rlx_fb import Explorer, Model
 from rlx_fb_cpr.settings import FBCPRSettings
 
 

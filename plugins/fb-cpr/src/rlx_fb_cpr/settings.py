@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from rlx_fb.settings import FBSettings, ForwardSettings, NetworkSettings, Share
+from rlx_fb import FBSettings, ForwardSettings, NetworkSettings, Share
 
 
 class CriticSettings(ForwardSettings):

@@ -1,25 +1,13 @@
-"""The actors of FB: one that explores, and one that follows prompts."""
+"""The actor with which FB explores."""
 
 import numpy as np
 import torch
 
 import rlx
 from rlx import torch_tools
+from rlx.agent_tools import RecentRows, perturb
 from rlx_fb.model import Model
-from rlx_fb.networks import perturb
-from rlx_fb.recent import RecentRows
 from rlx_fb.settings import FBSettings
-
-
-class Follower(rlx.PromptedActor):
-    """Takes the mean action for its prompt. Until it is given one, every environment has the same fixed task."""
-
-    def __init__(self, model: Model, num_envs: int) -> None:
-        self._model = model
-        self.prompt = np.ones((num_envs, model.z_dim), np.float32)
-
-    def act(self, obs: rlx.Obs) -> rlx.Decision:
-        return rlx.Decision(self._model.mean_action(obs, self._model.tensor(self.prompt)).cpu().numpy())
 
 
 class Explorer(rlx.Actor):

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 import rlx
+from rlx.agent_tools import Groups, Metrics, Network, descend, detached, perturb
 from rlx_fb import losses
-from rlx_fb.base import FBBase, Metrics
+from rlx_fb.base import FBBase
 from rlx_fb.compiling import compiled
-from rlx_fb.networks import Groups, Network, perturb
 from rlx_fb.settings import FBSettings
-from rlx_fb.trained import descend
 
 __all__ = ["FB"]
 
@@ -142,12 +141,3 @@ class FB(FBBase):
             loss = loss - weight * (scale if scale_critics else 1) * metrics[name]
         loss = self.objective.regularized(loss, scale, before_tanh)
         return loss, detached(metrics, actor_loss=loss)
-
-    def move_targets(self) -> None:
-        for network in self.networks.values():
-            network.move_target()
-
-
-def detached(metrics: Metrics, **more: Tensor) -> Metrics:
-    """Metrics without gradients, for which a compiled loss would otherwise prepare."""
-    return {name: value.detach() for name, value in (metrics | more).items()}

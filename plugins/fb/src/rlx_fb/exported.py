@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 import rlx
+from rlx.agent_tools import Groups, Network
 from rlx_fb.model import Model
-from rlx_fb.networks import Groups, Network
 
 
 def exported_networks(model: Model, normalize_obs: bool) -> rlx.ExportedNetworks:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx_fb.networks import Groups, Network, to_sphere
-from rlx_fb.normalizer import ObsNormalizer
+from rlx.agent_tools import Groups, Network, ObsNormalizer, to_sphere, to_tensor, to_tensors
 from rlx_fb.objectives import Objective
 
 _CHUNK_ROWS = 65_536
@@ -40,14 +39,10 @@ class Model:
     objective: Objective = field(default_factory=Objective)
 
     def tensor(self, array: rlx.Array) -> Tensor:
-        tensor = torch.asarray(array, dtype=torch.float32, copy=None if _shareable(array) else True)
-        if self.device.type == "cuda" and tensor.is_cpu:
-            # From pinned memory the copy is queued, and the host goes on meanwhile.
-            return tensor.pin_memory().to(self.device, non_blocking=True)
-        return tensor.to(self.device)
+        return to_tensor(array, self.device)
 
     def tensors(self, obs: rlx.Obs) -> Groups:
-        return {name: self.tensor(x) for name, x in obs.items()}
+        return to_tensors(obs, self.device)
 
     def project(self, z: Tensor) -> Tensor:
         return to_sphere(z) if self.normalize_z else z
@@ -81,8 +76,3 @@ class Model:
                 f"the agent reads {', '.join(missing)}, but these observations have only {', '.join(obs)}"
             )
         return self.normalizer({name: self.tensor(obs[name]) for name in network.inputs.names})
-
-
-def _shareable(array: rlx.Array) -> bool:
-    """PyTorch warns when it is handed a read-only array without leave to copy."""
-    return isinstance(array, Tensor) or array.flags.writeable

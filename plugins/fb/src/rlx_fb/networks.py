@@ -1,56 +1,10 @@
 """F, B and the policy. Each takes normalised observation groups and returns float32."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
-import rlx
-from rlx_fb.layers import Layers
-from rlx_fb.settings import ActorSettings, BackwardSettings, ForwardSettings, NetworkSettings, TwoStreamSettings
-
-Groups = Mapping[str, Tensor]
-
-
-def to_sphere(x: Tensor) -> Tensor:
-    """Rescales each row of size d to length sqrt(d)."""
-    return math.sqrt(x.shape[-1]) * functional.normalize(x, dim=-1)
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The observation groups that one network reads."""
-
-    names: tuple[str, ...]
-    size: int
-
-    @classmethod
-    def of(cls, key: str, settings: NetworkSettings, env: rlx.EnvSpec) -> "Inputs":
-        """Checks the groups that the recipe gives under `agent.KEY.inputs` against the env."""
-        groups = env.groups
-        names = settings.inputs or tuple(groups)
-        for name in names:
-            if name not in groups:
-                raise rlx.InputError(f"agent.{key}.inputs: the env has no group {name!r}; it has {', '.join(groups)}")
-            if len(groups[name].shape) != 1:
-                raise rlx.InputError(
-                    f"agent.{key}.inputs: the group {name!r} has shape {groups[name].shape}, and FB reads only vectors"
-                )
-        return cls(names, sum(groups[name].shape[0] for name in names))
-
-    def join(self, obs: Groups) -> Tensor:
-        return torch.cat([obs[name] for name in self.names], dim=-1) if len(self.names) > 1 else obs[self.names[0]]
-
-
-class Network(nn.Module):
-    """A network that knows which groups it reads."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        super().__init__()
-        self.inputs = inputs
+from rlx.agent_tools import Groups, Inputs, Layers, Network, to_sphere
+from rlx_fb.settings import ActorSettings, BackwardSettings, ForwardSettings, TwoStreamSettings
 
 
 class TaskNetwork(Network):
@@ -113,10 +67,3 @@ class BackwardMap(Network):
     def forward(self, obs: Groups) -> Tensor:
         b = self.net(self.inputs.join(obs)).float()
         return to_sphere(b) if self.normalize else b
-
-
-def perturb(mean: Tensor, noise: Tensor) -> Tensor:
-    """The noisy action, kept inside (-1, 1) by a clamp that passes gradients straight through."""
-    action = mean + noise
-    action.detach().clamp_(-1 + 1e-6, 1 - 1e-6)
-    return action

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx_fb.networks import Groups
+from rlx.agent_tools._networks import Groups
 
 MOMENTUM = 0.01
 

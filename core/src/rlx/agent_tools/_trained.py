@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 import rlx
 from rlx import torch_tools
-from rlx_fb.layers import initialize
-from rlx_fb.networks import Network
+from rlx.agent_tools._layers import initialize
+from rlx.agent_tools._networks import Network
 
 _ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 

@@ -1,0 +1,102 @@
+"""An agent that builds, saves and restores its networks."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx import torch_tools
+from rlx.agent_tools._normalizer import ObsNormalizer
+from rlx.agent_tools._trained import Blueprint, Trained
+
+Metrics = dict[str, Tensor]
+"""Single numbers by name, still on the device."""
+
+
+class TorchAgent(rlx.Agent):
+    """A subclass describes its networks in `blueprints`, asks for data in `storage` and writes its update in `learn`.
+
+    It gets `networks` by name, a `normalizer` for the groups that they read, and a `generator` for its random numbers.
+    Checkpoints hold all three.
+    """
+
+    @classmethod
+    @abstractmethod
+    def blueprints(cls, settings: Any, env: rlx.EnvSpec) -> dict[str, Blueprint]:
+        """The networks by name. Called on the meta device."""
+
+    @classmethod
+    def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
+        """The buffers that the update reads. `groups` are those that some network reads."""
+        return {"replay": rlx.Storage(source=rlx.TransitionSource, groups=groups)}
+
+    @abstractmethod
+    def learn(self, buffers: Mapping[str, Any]) -> Metrics:
+        """One update."""
+
+    @classmethod
+    def plan(cls, settings: Any, env: rlx.EnvSpec) -> rlx.AgentSpec:
+        with torch.device("meta"):
+            blueprints = cls.blueprints(settings, env)
+        return rlx.AgentSpec(
+            buffers=cls.storage(settings, env, _groups_read(blueprints, env)),
+            parameters={name: blueprint.parameters for name, blueprint in blueprints.items()},
+            memory_bytes=sum(blueprint.memory_bytes for blueprint in blueprints.values()),
+        )
+
+    def __init__(self, settings: Any, env: rlx.EnvSpec, context: rlx.Context, normalize_obs: bool = True) -> None:
+        self.settings = settings
+        self.env = env
+        self.device = torch_tools.resolve_device(context.device)
+        self.generator = torch.Generator(self.device).manual_seed(context.seed)
+        with torch.device("meta"):
+            blueprints = self.blueprints(settings, env)
+        self.networks = {name: Trained(each, self.generator, context.group) for name, each in blueprints.items()}
+        sizes = {name: math.prod(env.groups[name].shape) for name in _groups_read(blueprints, env)}
+        self.normalizer = ObsNormalizer(sizes, normalize_obs, self.device, context.group)
+
+    def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
+        metrics = self.learn(buffers)
+        # One transfer for all metrics, as each would wait for the GPU.
+        return dict(zip(metrics, torch.stack(list(metrics.values())).detach().tolist(), strict=True))
+
+    def move_targets(self) -> None:
+        """Moves every target copy toward its network."""
+        for network in self.networks.values():
+            network.move_target()
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that is learned, by name: weights, targets and statistics. Tensors added here are saved too."""
+        parts = {name: network.tensors() for name, network in self.networks.items()}
+        parts["normalizer"] = self.normalizer.tensors()
+        return {f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
+
+    def state_dict(self) -> rlx.State:
+        return {
+            "weights": torch_tools.to_state(self.tensors()),
+            "optimizers": {name: network.optimizer_state() for name, network in self.networks.items()},
+            "generator": torch_tools.to_state(self.generator.get_state()),
+        }
+
+    def load_weights(self, state: rlx.State) -> None:
+        torch_tools.load_tensors(self.tensors(), state["weights"])
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        self.load_weights(state)
+        for name, network in self.networks.items():
+            network.load_optimizer_state(state["optimizers"][name])
+        torch_tools.load_generator(self.generator, state["generator"])
+
+
+def detached(metrics: Metrics, **more: Tensor) -> Metrics:
+    """Metrics without gradients, for which a compiled loss would otherwise prepare."""
+    return {name: value.detach() for name, value in (metrics | more).items()}
+
+
+def _groups_read(blueprints: Mapping[str, Blueprint], env: rlx.EnvSpec) -> tuple[str, ...]:
+    read = {name for blueprint in blueprints.values() for name in blueprint.network.inputs.names}
+    return tuple(name for name in env.groups if name in read)

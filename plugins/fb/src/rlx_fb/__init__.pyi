@@ -1,0 +1,14 @@
+from . import losses as losses
+from .actors import Explorer as Explorer
+from .agent import FB as FB
+from .agent import Replayed as Replayed
+from .auxiliary import aux_weights as aux_weights
+from .compiling import compiled as compiled
+from .model import Model as Model
+from .model import means_ahead as means_ahead
+from .networks import ForwardMap as ForwardMap
+from .objectives import mean_weights as mean_weights
+from .settings import FBSettings as FBSettings
+from .settings import ForwardSettings as ForwardSettings
+from .settings import NetworkSettings as NetworkSettings
+from .settings import Share as Share
