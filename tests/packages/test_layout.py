@@ -49,8 +49,10 @@ def test_the_import_linter_refuses_what_it_should(tmp_path):
         ("rlx_fb.work", "rlx_fb_cpr.work"),
         ("rlx_emd.work", "rlx_world"),
         ("rlx_gym.work", "rlx._private"),
+        ("rlx_fb_cpr.other", "rlx_fb.work"),
     }
     allowed = {
+        ("rlx_fb.other", "rlx.agent_tools"),
         ("rlx_fb_cpr.work", "rlx.torch_tools"),
         ("rlx_prompts.work", "rlx.video_tools"),
         ("rlx_bfm_zero.work", "rlx.travel_tools"),
@@ -58,7 +60,7 @@ def test_the_import_linter_refuses_what_it_should(tmp_path):
     }
     for module in MODULES:
         (tmp_path / module).mkdir()
-        for name in ("__init__", "work", "_private", "torch_tools", "travel_tools", "video_tools"):
+        for name in ("__init__", "work", "_private", "agent_tools", "torch_tools", "travel_tools", "video_tools"):
             (tmp_path / module / f"{name}.py").touch()
     for importer, imported in refused | allowed:
         (tmp_path / f"{importer.replace('.', '/')}.py").write_text(f"import {imported}\n")
