@@ -44,6 +44,8 @@ case("env", "safe_coupled_cheetah", PHYSICS)
 case("env", "pendulum", PHYSICS, is_random=False)
 case("env", "double_pendulum", PHYSICS | {"initial_noise": 0.1})
 case("env", "maze", PHYSICS)
+case("env", "walker", PHYSICS | {"task": "walk"})
+case("env", "cheetah", PHYSICS)
 case("env", "cartpole", PHYSICS | {"episode_steps": 40, "max_angle_degrees": 4})
 case(
     "env",

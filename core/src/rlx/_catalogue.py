@@ -3,6 +3,7 @@
 OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
     "env": {
         "cheetahs": ("safe_cheetah", "safe_coupled_cheetah"),
+        "control": ("walker", "cheetah"),
         "gym": ("gymnasium",),
         "humanoid": ("g1",),
         "legged": ("legged",),
@@ -37,6 +38,7 @@ _BUILDS_ON = {
     "humanoid": ("world", "legged"),
     "legged": ("world",),
     "cheetahs": ("world",),
+    "control": ("world",),
 }
 
 

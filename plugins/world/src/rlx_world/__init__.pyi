@@ -1,6 +1,7 @@
 from ._client import Client as Client
 from ._disturbances import Pusher as Pusher
 from ._disturbances import draw_parameters as draw_parameters
+from ._envs import WorldEnv as WorldEnv
 from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv
 from ._models import compile_spec as compile_spec

@@ -1,6 +1,6 @@
 """The worlds as rlx envs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,18 +10,17 @@ from gymnasium import spaces
 
 import rlx
 from rlx_world import _rewards
+from rlx_world._functions import UserFunction
 from rlx_world._interface import control_interface
 from rlx_world._models import model_files
-from rlx_world._simulator import Simulator
-from rlx_world._state import WorldState
+from rlx_world._stored import stored_observations, stored_rewards, write_physics
 from rlx_world._task import Task
 from rlx_world._user_model import UserModel
-from rlx_world._world import TASKS, World, bind_fields, checked_rows
+from rlx_world._world import World, build_task, checked_rows
 from rlx_world.clips.finding import find_files
 from rlx_world.clips.model_clips import SUFFIXES
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
-_STATES_PER_PASS = 1024
 _FORCES_NOTICE = (
     "env.observe has contact_forces, which demonstrations do not record, so a discriminator can tell them from the "
     "agent's states by the forces alone"
@@ -35,18 +34,29 @@ class _QuietWorld(World):
 
 
 class WorldEnv(rlx.Env):
-    """Its main observation group is `state`. A physics state is `qpos`, `qvel` and `act`, side by side."""
+    """A `World` as an env. A subclass gives its `Settings`, and `world_settings` to make a world of them.
 
-    task: ClassVar[str]
+    Its main observation group is `state`. A physics state is `qpos`, `qvel` and `act`, side by side.
+    """
+
+    task: ClassVar[str] = "mujoco"
+    """The first argument of `World`."""
+    task_steps: ClassVar[int | None] = None
+    """As in `rlx.EnvSpec`."""
+
+    @classmethod
+    def world_settings(cls, settings: Any) -> dict[str, Any]:
+        """The keywords of `World`, with `num_envs` and without `seed`."""
+        return dict(settings)
 
     @classmethod
     def plan(cls, settings: Any) -> rlx.EnvSpec:
-        return _describe(TASKS[cls.task](settings))
+        return _describe(build_task(cls.task, cls.world_settings(settings)), cls.task_steps)
 
     def __init__(self, settings: Any, context: rlx.Context) -> None:
-        self.world = _QuietWorld(self.task, seed=context.seed, **dict(settings))
+        self.world = _QuietWorld(self.task, seed=context.seed, **self.world_settings(settings))
         self._task = self.world._task
-        self.spec = _describe(self._task)
+        self.spec = _describe(self._task, self.task_steps)
         self._endless = False
 
     def reset(self) -> rlx.Obs:
@@ -84,23 +94,18 @@ class WorldEnv(rlx.Env):
     def start_from(self, physics: rlx.Array) -> rlx.Obs:
         states = checked_rows("physics states", physics, self.spec.num_envs, self.spec.physics_size)
         self.world.reset()
-        _write(self.world.simulator, states)
+        write_physics(self.world.simulator, states)
         self._endless = True
         return self._task.groups(self.world.observe())
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
         states = checked_rows("physics states", physics, None, self.spec.physics_size)
-        obs = np.empty((len(states), *self.world.observation_space.shape), np.float32)
-        scratch = Simulator(self.world.model, min(_STATES_PER_PASS, len(states) or 1), self.world.settings.threads)
-        fields = bind_fields(scratch, self._task)
-        for start in range(0, len(states), _STATES_PER_PASS):
-            part = states[start : start + _STATES_PER_PASS]
-            rows = np.arange(len(part))
-            scratch.reset(rows, self._task.keyframe)
-            _write(scratch, part)
-            scratch.forward(rows, self._task.reset_stage)
-            obs[start + rows] = self._task.observe(WorldState(fields, rows))
-        return self._task.groups(obs)
+        return self._task.groups(stored_observations(self._task, states))
+
+    def function_rewards(self, functions: Sequence[Callable[..., Any]], physics: rlx.Array) -> rlx.Array:
+        """Of shape (functions, states): what each function, as the world's `reward`, gives with the action zero."""
+        states = checked_rows("physics states", physics, None, self.spec.physics_size)
+        return stored_rewards(self._task, [UserFunction("reward", each, np.float64) for each in functions], states)
 
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """Joint positions without those of free joints, unless there are no others."""
@@ -241,7 +246,7 @@ class MazeEnv(DemonstratedEnv, RewardTasksEnv):
     reward_functions = _rewards.MAZE
 
 
-def _describe(task: Task) -> rlx.EnvSpec:
+def _describe(task: Task, task_steps: int | None) -> rlx.EnvSpec:
     model, num_envs = task.model, task.settings.num_envs
     if not model.nu:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
@@ -256,6 +261,7 @@ def _describe(task: Task) -> rlx.EnvSpec:
         observation_space=spaces.Dict(groups),
         action_space=spaces.Box(-1.0, 1.0, (model.nu,), np.float32),
         episode_steps=task.episode_steps,
+        task_steps=task_steps,
         control_period=task.control_period,
         physics_size=model.nq + model.nv + model.na,
         aux_terms=dict(task.aux_terms),
@@ -263,11 +269,4 @@ def _describe(task: Task) -> rlx.EnvSpec:
         demonstration_frames=frames,
         memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
         notices=(*task.notices, *([_FORCES_NOTICE] if unrecorded else [])),
-    )
-
-
-def _write(simulator: Simulator, states: rlx.Array) -> None:
-    rows, model = slice(len(states)), simulator.model
-    simulator.qpos[rows], simulator.qvel[rows], simulator.act[rows] = np.split(
-        states, [model.nq, model.nq + model.nv], axis=1
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import rlx
 
@@ -36,3 +37,24 @@ class Streams:
         bits = (bits ^ (bits >> 30)) * _MULTIPLIERS[0]
         bits = (bits ^ (bits >> 27)) * _MULTIPLIERS[1]
         return low + ((bits ^ (bits >> 31)) >> 11) * ((high - low) * 2.0**-53)
+
+
+class Draws:
+    """The random numbers of a reset function. Each result has one row per world, drawn from that world's stream.
+
+    A row has the shape `size` or, without it, that of the other arguments.
+    """
+
+    def __init__(self, streams: Streams, rows: rlx.Array) -> None:
+        self._streams, self._rows = streams, rows
+
+    def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: int | None = None) -> rlx.Array:
+        return np.add(low, np.subtract(high, low) * self._unit(low, high, size))
+
+    def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: int | None = None) -> rlx.Array:
+        radius = np.sqrt(-2 * np.log1p(-self._unit(loc, scale, size)))
+        return np.add(loc, np.multiply(scale, radius * np.cos(2 * np.pi * self._unit(loc, scale, size))))
+
+    def _unit(self, first: ArrayLike, second: ArrayLike, size: int | None) -> rlx.Array:
+        shape = np.broadcast_shapes(np.shape(first), np.shape(second), () if size is None else size)
+        return self._streams.uniform(self._rows, int(np.prod(shape)), 0, 1).reshape(len(self._rows), *shape)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import Any, ClassVar
 
 import mujoco
@@ -10,16 +10,17 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_world._functions import UserFunction
+from rlx_world._functions import ResetFunction, UserFunction
 from rlx_world._joints import Joints
 from rlx_world._models import compile_spec
 from rlx_world._pictures import Camera
 from rlx_world._simulator import Simulator, Stage
 from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
-from rlx_world._streams import Streams
+from rlx_world._streams import Draws, Streams
 from rlx_world.clips.model_clips import load_clips
 from rlx_world.settings import WorldSettings
 
+FUNCTION_KEYS = ("reward", "termination", "observation", "reset")
 _BODY = mujoco.mjtObj.mjOBJ_BODY
 _NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]
 _FOUND = [1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1]
@@ -60,12 +61,12 @@ class Task:
         self.joints = Joints(self.model)
         self._root = self._find_root()
 
-        given = {key: getattr(settings, key) for key in ("reward", "termination", "observation")} | {
-            **(functions or {})
-        }
+        given = {key: getattr(settings, key) for key in FUNCTION_KEYS} | {**(functions or {})}
         self._reward = given["reward"] and UserFunction("reward", given["reward"], np.float64)
         self._termination = given["termination"] and UserFunction("termination", given["termination"], bool)
         self._observation = given["observation"] and UserFunction("observation", given["observation"], np.float32, 2)
+        self._reset = given["reset"] and ResetFunction("reset", given["reset"])
+        self._filling_models: dict[frozenset[str], mujoco.MjModel] = {}
         self._plan_fields()
 
         self.control_period = float(self.model.opt.timestep * settings.frame_skip)
@@ -89,6 +90,20 @@ class Task:
 
     def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         """May move the worlds `rows`, which have just been reset, away from that keyframe."""
+
+    def apply_reset(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
+        """Lets the user's reset function move those worlds further."""
+        if self._reset and len(rows):
+            start = simulator.qpos[rows], simulator.qvel[rows]
+            simulator.qpos[rows], simulator.qvel[rows] = self._reset(self.model, *start, Draws(streams, rows))
+
+    def model_that_fills(self, fields: frozenset[str]) -> mujoco.MjModel:
+        """The model or, if it does not compute all of these derived fields, a copy that does."""
+        if fields <= self.derived_fields:
+            return self.model
+        if fields not in self._filling_models:
+            self._filling_models[fields] = self._filling(fields, self._spec and self._spec.copy())
+        return self._filling_models[fields]
 
     def camera(self) -> Camera:
         """Follows a robot that can travel, from far enough to see all of it."""
@@ -246,6 +261,21 @@ class Task:
             self._compile()
         return slice(first, self.model.nsensordata)
 
+    def _filling(self, fields: Set[str], spec: mujoco.MjSpec | None) -> mujoco.MjModel:
+        """A model that computes these fields. The sensors that this takes are added to `spec`."""
+        if "qfrc_inverse" in fields:
+            raise rlx.InputError("a function reads state.qfrc_inverse, which stepping does not compute")
+        model = self.model
+        for field in sorted(fields & _SENSOR_THAT_FILLS.keys()):
+            self._editable_spec(f"state.{field}")
+            assert spec is not None
+            spec.add_sensor(type=_SENSOR_THAT_FILLS[field], objtype=_BODY, objname="world")
+            model = self._with_options(compile_spec(spec, self.name))
+        if "energy" in fields:
+            model = copy.copy(model)
+            model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY.value
+        return model
+
     def _plan_fields(self) -> None:
         """Tries the functions out, to learn the size of an observation and which fields must be computed."""
         # A reward or termination function may hold arrays with a row for every world.
@@ -259,16 +289,11 @@ class Task:
         self.terminated(trial)
         read_for_more_than_forces = set(trial.fields_read)
         self.observe(trial)
-        self.derived_fields = trial.fields_read - WRITABLE_FIELDS
-        if "qfrc_inverse" in self.derived_fields:
-            raise rlx.InputError("a function reads state.qfrc_inverse, which stepping does not compute")
-        for field in sorted(self.derived_fields & _SENSOR_THAT_FILLS.keys()):
-            self._editable_spec(f"state.{field}").add_sensor(
-                type=_SENSOR_THAT_FILLS[field], objtype=_BODY, objname="world"
-            )
-            self._compile()
-        if "energy" in self.derived_fields:
-            self.model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY.value
+        self.derived_fields: set[str] = trial.fields_read - WRITABLE_FIELDS
+        self.model = self._filling(self.derived_fields, self._spec)
+        if self._reset:
+            start = trial.qpos[:2].copy(), trial.qvel[:2].copy()
+            self._reset.try_out(self.model, *start, Draws(Streams(2), np.arange(len(start[0]))))
 
         # Contact forces are those of the last substep, so they alone need nothing computed after it.
         refresh = (self.derived_fields - {"sensordata"}) or "sensordata" in read_for_more_than_forces

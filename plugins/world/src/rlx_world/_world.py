@@ -20,7 +20,7 @@ from rlx_world._pictures import Camera
 from rlx_world._simulator import Ids, Simulator, world_indices
 from rlx_world._state import WRITABLE_FIELDS, WorldState
 from rlx_world._streams import Streams
-from rlx_world._task import Task
+from rlx_world._task import FUNCTION_KEYS, Task
 from rlx_world._user_model import UserModel
 
 TASKS: dict[str, type[Task]] = {
@@ -59,13 +59,13 @@ class World:
         task: `mujoco`, `pendulum`, `double_pendulum`, `cartpole` or `maze`.
         seed: The source of all randomness. Each world has a stream of its own. None draws a seed.
         settings: The keys of that env in a recipe; `num_envs` is 1 unless given. Here `model` may also be an `MjSpec`
-            or `MjModel`, and `reward`, `termination` and `observation` may be the functions themselves.
+            or `MjModel`, and `reward`, `termination`, `observation` and `reset` may be the functions themselves.
     """
 
     _logs_notices = True
 
     def __init__(self, task: str = "mujoco", *, seed: int | None = 0, **settings: Any) -> None:
-        self._task = _build_task(task, {"num_envs": 1} | settings)
+        self._task = build_task(task, {"num_envs": 1} | settings)
         for notice in self._task.notices if self._logs_notices else ():
             _log.warning("%s", notice)
         self.settings = self._task.settings
@@ -77,7 +77,7 @@ class World:
         self.control_period = self._task.control_period
         self.simulator = Simulator(self.model, self.num_envs, self.settings.threads)
 
-        self._fields = bind_fields(self.simulator, self._task)
+        self._fields = {name: self.simulator.bind(name) for name in WRITABLE_FIELDS | self._task.derived_fields}
         self._state = WorldState(self._fields)
         self._streams = Streams(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
@@ -198,6 +198,7 @@ class World:
         simulator, noise, dofs = self.simulator, self.settings.initial_noise, self.model.nv
         simulator.reset(rows, self._task.keyframe)
         self._task.place(simulator, rows, self._streams)
+        self._task.apply_reset(simulator, rows, self._streams)
         if noise:
             change, qpos = self._streams.uniform(rows, 2 * dofs, -noise, noise), simulator.qpos[rows]
             self._task.joints.displace(qpos, change[:, :dofs])
@@ -208,10 +209,6 @@ class World:
             simulator.forward(rows, self._task.reset_stage)
         self._lengths[rows] = self._returns[rows] = 0
         return self._observe(rows)
-
-
-def bind_fields(simulator: Simulator, task: Task) -> dict[str, rlx.Array]:
-    return {name: simulator.bind(name) for name in WRITABLE_FIELDS | task.derived_fields}
 
 
 def checked_rows(name: str, given: ArrayLike, rows: int | None, width: int) -> rlx.Array:
@@ -230,12 +227,10 @@ def checked_rows(name: str, given: ArrayLike, rows: int | None, width: int) -> r
     return values.astype(np.float64)
 
 
-def _build_task(name: str, settings: dict[str, Any]) -> Task:
+def build_task(name: str, settings: dict[str, Any]) -> Task:
     if name not in TASKS:
         raise rlx.InputError(f"there is no task {name!r}: choose from {', '.join(TASKS)}, or give a file as `model=`")
-    functions = {
-        key: settings.pop(key) for key in ("reward", "termination", "observation") if callable(settings.get(key))
-    }
+    functions = {key: settings.pop(key) for key in FUNCTION_KEYS if callable(settings.get(key))}
     source = settings.get("model")
     if isinstance(source, mujoco.MjSpec | mujoco.MjModel):
         settings["model"] = f"the {type(source).__name__}"

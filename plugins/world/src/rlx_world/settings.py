@@ -106,6 +106,8 @@ class WorldSettings(rlx.EnvSettings):
     """`module:function` of (model, state), giving one boolean per world. Adds to the other rules."""
     observation: Annotated[str | None, rlx.Code(), rlx.Fixed()] = None
     """`module:function` of (model, state), giving one row per state. Replaces `observe`."""
+    reset: Annotated[str, rlx.Code()] | None = None
+    """`module:function` of (model, qpos, qvel, random), giving the qpos and qvel in which episodes start."""
     randomization: Randomization = Field(default_factory=Randomization)
     """Per-world model parameters."""
     pushes: Pushes | None = None
