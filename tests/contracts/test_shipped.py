@@ -72,6 +72,9 @@ for agent in ("fb", "fb_cpr", "fb_cpr_aux"):
     settings = agent_settings(agent, expert_rollout_share=0.25, mixed_rollouts=True, z_period=3)
     case("agent", agent, settings, env=POINT, buffers=buffers)
 case("agent", "bfm_lite", skater.AGENT, env={"type": skater.Skater, "num_envs": 8}, buffers=skater.BUFFERS)
+SAC = {"width": 8, "batch_size": 8, "warmup_steps": 24, "updates_per_step": 0.1, "actor_every": 2}
+case("agent", "sac", SAC | {"return_steps": 3}, buffers={"replay": {"type": "trajectories", "capacity": 1000}})
+case("agent", "ppo", {"width": 8, "rollout_steps": 3, "epochs": 2}, buffers={"rollout": {"type": "episodes"}})
 
 TEAM = {"type": "target", "num_envs": 2, "episode_steps": 4}
 TEAM_AGENT = {"chunk_steps": 2, "network": {"width": 8, "graph_width": 8, "message_width": 4, "heads": 1}}

@@ -10,13 +10,16 @@ from rlx.agent_tools._networks import to_tensor
 
 
 class PolicyActor(rlx.Actor):
-    """Takes the action `policy(obs)`, which is given the raw observations."""
+    """Takes the action `policy(obs)`, which is given the raw observations, and keeps it for `repeat` steps."""
 
-    def __init__(self, policy: Callable[[rlx.Obs], Tensor]) -> None:
-        self._policy = policy
+    def __init__(self, policy: Callable[[rlx.Obs], Tensor], repeat: int = 1) -> None:
+        self._policy, self._repeat, self._steps = policy, repeat, 0
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
-        return rlx.Decision(self._policy(obs).detach().cpu().numpy())
+        if self._steps % self._repeat == 0:
+            self._action = self._policy(obs).detach().cpu().numpy()
+        self._steps += 1
+        return rlx.Decision(self._action.copy())
 
 
 class PromptFollower(rlx.PromptedActor):

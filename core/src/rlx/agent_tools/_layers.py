@@ -71,12 +71,15 @@ class Residual(nn.Sequential):
 
 
 class Shortcut(nn.Sequential):
-    """A linear layer that starts at zero."""
+    """Layers whose parameters start at zero, such as a linear output."""
 
 
 @dataclass(frozen=True)
 class Layers:
-    """Builds the pieces of one network: an ensemble if `members` is given."""
+    """Builds the pieces of one network: an ensemble if `members` is given, with outputs (members, rows, size).
+
+    A `kind` is `simple`, for ReLU layers, or `residual`, for blocks with layer norm and Mish.
+    """
 
     members: int | None = None
 
@@ -102,6 +105,7 @@ class Layers:
         )
 
     def trunk(self, kind: str, width: int, hidden: int, outputs: int) -> nn.Sequential:
+        """`hidden` layers on an input of `width`, and a linear output."""
         if kind == "simple":
             return nn.Sequential(*self._relus(width, hidden), self.linear(width, outputs))
         return nn.Sequential(*self._residuals(width, hidden), self.norm(width), self.linear(width, outputs))
@@ -121,18 +125,18 @@ class Layers:
 
 @torch.no_grad()
 def initialize(network: nn.Module, generator: torch.Generator) -> None:
-    """Orthogonal weights, with gain sqrt(2) in ensembles and 1 elsewhere; unit norms; zero biases."""
+    """Orthogonal weights, with gain sqrt(2) in ensembles and 1 elsewhere; unit norms; every other parameter zero."""
     for layer in network.modules():
-        if isinstance(layer, nn.Linear):
-            nn.init.orthogonal_(layer.weight, generator=generator)
-        elif isinstance(layer, EnsembleLinear):
-            for member in layer.weight:
-                nn.init.orthogonal_(member, gain=math.sqrt(2), generator=generator)
-        elif isinstance(layer, nn.LayerNorm | EnsembleNorm):
-            layer.weight.fill_(1)
-        else:
-            continue
-        layer.bias.zero_()
+        for name, parameter in layer.named_parameters(recurse=False):
+            if not name.startswith("weight"):
+                parameter.zero_()
+            elif isinstance(layer, EnsembleLinear):
+                for member in parameter:
+                    nn.init.orthogonal_(member, gain=math.sqrt(2), generator=generator)
+            elif parameter.ndim < 2 or isinstance(layer, nn.LayerNorm | EnsembleNorm):
+                parameter.fill_(1)
+            else:
+                nn.init.orthogonal_(parameter, generator=generator)
     for layer in network.modules():
         if isinstance(layer, Shortcut):
             for parameter in layer.parameters():

@@ -22,18 +22,23 @@ class Inputs:
     size: int
 
     @classmethod
-    def of(cls, env: rlx.EnvSpec, names: Sequence[str] | None = None, key: str = "agent") -> "Inputs":
-        """The named groups of the env, or all of them. They must be vectors; a refusal names the recipe's `key`."""
+    def of(
+        cls, env: rlx.EnvSpec, names: Sequence[str] | None = None, key: str = "agent", flattened: bool = False
+    ) -> "Inputs":
+        """The named groups of the env, or all of them. A refusal names the recipe's `key`.
+
+        They must be vectors, unless the caller hands them over `flattened`.
+        """
         groups = env.groups
         names = tuple(names or groups)
         for name in names:
             if name not in groups:
                 raise rlx.InputError(f"{key}: the env has no group {name!r}; it has {', '.join(groups)}")
-            if len(groups[name].shape) != 1:
+            if len(groups[name].shape) != 1 and not flattened:
                 raise rlx.InputError(
                     f"{key}: the group {name!r} has shape {groups[name].shape}, and the agent reads only vectors"
                 )
-        return cls(names, sum(groups[name].shape[0] for name in names))
+        return cls(names, sum(math.prod(groups[name].shape) for name in names))
 
     def join(self, obs: Groups) -> Tensor:
         """The groups side by side."""

@@ -18,7 +18,10 @@ _ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "am
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A network on the meta device, where it takes no memory, and how it is to be trained."""
+    """A network on the meta device, where it takes no memory, and how it is to be trained with Adam.
+
+    It may have parameters but no buffers. Those named `weight` start orthogonal, or at 1 in a norm, and others at 0.
+    """
 
     network: Network
     lr: float
@@ -49,7 +52,10 @@ def _view_of(network: Network, flat: Tensor, requires_grad: bool) -> Network:
 
 
 class Trained:
-    """Keeps all weights in one flat tensor, so that Adam, clipping and the target step are one operation each."""
+    """A network as `online`, `frozen` and `target`. `descend` trains it, with gradients averaged over the ranks.
+
+    All weights are in one flat tensor, so that Adam, clipping and the target step are one operation each.
+    """
 
     def __init__(self, blueprint: Blueprint, generator: torch.Generator, group: rlx.Group) -> None:
         self._blueprint = blueprint

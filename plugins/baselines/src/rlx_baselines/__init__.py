@@ -1,0 +1,1 @@
+"""SAC and PPO for rlx."""

@@ -1,0 +1,22 @@
+# SAC on the env's own reward. For another env: rlx run sac env.type=walker env.task=walk
+name: sac
+
+env: {type: gymnasium, id: Pendulum-v1, num_envs: 4}
+
+agent:
+  type: sac
+  width: 128
+  layer_norm: true
+  lr: 1e-3
+  tau: 0.01
+  return_steps: 3
+  updates_per_step: 1
+  actor_every: 2
+
+buffers:
+  replay: {type: trajectories, capacity: 1_000_000}
+
+evaluators:
+  returns: {type: returns}
+
+train: {env_steps: 50_000, eval_every: 10_000}
