@@ -166,5 +166,5 @@ def test_an_absent_data_set_or_library_comes_with_advice(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("sources", [[], ["buffers.replay.run=a", "buffers.replay.minari_id=b"]])
 def test_the_offline_recipe_needs_one_source(sources):
-    with pytest.raises(rlx.InputError, match=r"buffers\.replay.*give one of `run`, `minari_id` and `minari_folder`"):
+    with pytest.raises(rlx.InputError, match=r"buffers\.replay.*give one of `run`, `minari_id`, `minari_folder` and"):
         rlx.check("fb_offline", sources)

@@ -6,9 +6,10 @@ from unittest import mock
 
 import mujoco  # noqa: F401  It must choose its OpenGL before the variable is set.
 import numpy as np
+import pytest
 
 with mock.patch.dict(os.environ, MUJOCO_GL="disable"):
-    from dm_control import suite
+    suite = pytest.importorskip("dm_control.suite")
 
 
 @functools.cache

@@ -1,14 +1,16 @@
-"""A fixed set of transitions: the replay that an earlier run saved, or a Minari data set."""
+"""A fixed set of transitions: the replay that an earlier run saved, a Minari data set, or ExORL's episodes."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 import rlx
 from rlx_buffers import table
+from rlx_buffers._exorl_data import ExorlData, episode_files
 from rlx_buffers._minari_data import MinariData
 
 
@@ -23,11 +25,19 @@ class DatasetSettings(rlx.Settings):
     """In place of `run`: a Minari data set that is on this machine, such as `mujoco/hopper/medium-v0`."""
     minari_folder: Annotated[str, rlx.Location()] | None = None
     """In place of `run`: the folder of a Minari data set."""
+    exorl_folder: Annotated[str, rlx.Location()] | None = None
+    """In place of `run`: a folder of episodes in ExORL's layout, such as `walker/rnd/buffer`, or one above it."""
+    exorl_episodes: PositiveInt | None = None
+    """Reads at most this many of those episodes, from the first on. Null reads all."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(map(bool, (self.run, self.minari_id, self.minari_folder))) != 1:
-            raise ValueError("give one of `run`, `minari_id` and `minari_folder`, and set the others to null")
+        if sum(map(bool, (self.run, self.minari_id, self.minari_folder, self.exorl_folder))) != 1:
+            raise ValueError(
+                "give one of `run`, `minari_id`, `minari_folder` and `exorl_folder`, and set the others to null"
+            )
+        if self.exorl_episodes and not self.exorl_folder:
+            raise ValueError("`exorl_episodes` needs `exorl_folder`")
         return self
 
 
@@ -40,7 +50,7 @@ class Dataset(rlx.Buffer):
     @classmethod
     def plan(cls, settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
         if not settings.run:
-            data = _open_minari(settings, env, storage)
+            data = _open_episodes(settings, env, storage)
             return data.rows * table.row_bytes(data.columns)
         return sum(array.nbytes for array in _open_run(settings.run, settings.buffer, env, storage)["columns"].values())
 
@@ -49,13 +59,18 @@ class Dataset(rlx.Buffer):
         """Of a run, the manifest of its last checkpoint, which has the replay's checksum."""
         folder = Path(path)
         manifests = [*folder.glob("checkpoints/*-step-*[0-9]/checkpoint.json"), *folder.glob("checkpoint.json")]
-        return [max(manifests)] if manifests else super().files_at(path)
+        if manifests:
+            return [max(manifests)]
+        if not any((place / "metadata.json").is_file() for place in (folder, folder / "data")):  # Minari's
+            with suppress(rlx.InputError):
+                return episode_files(path)
+        return super().files_at(path)
 
     def __init__(self, settings: DatasetSettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
         self._rng = np.random.default_rng(context.seed)
         self._next_rows: rlx.Array | None = None
         if not settings.run:
-            self._arrays, self._rows = _open_minari(settings, env.spec, storage).read()
+            self._arrays, self._rows = _open_episodes(settings, env.spec, storage).read()
             self._next_rows = self._rows + 1
             return
         replay = _open_run(settings.run, settings.buffer, env.spec, storage)
@@ -79,7 +94,9 @@ class Dataset(rlx.Buffer):
         self._rng.bit_generator.state = state["rng"]
 
 
-def _open_minari(settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> MinariData:
+def _open_episodes(settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> ExorlData | MinariData:
+    if settings.exorl_folder:
+        return ExorlData(settings.exorl_folder, settings.exorl_episodes, env, storage)
     return MinariData(str(settings.minari_folder or settings.minari_id), bool(settings.minari_folder), env, storage)
 
 

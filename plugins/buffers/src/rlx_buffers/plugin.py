@@ -6,7 +6,7 @@ _BUFFERS = {
     "transitions": "A ring of whole transitions, sampled uniformly",
     "trajectories": "A replay ring that stores each observation once, in about half the memory",
     "demonstrations": "Windows of the env's demonstrations, drawn by priority",
-    "dataset": "The replay of an earlier run or a Minari data set, for offline training",
+    "dataset": "The replay of an earlier run, or Minari or ExORL data, for offline training",
     "episodes": "One rollout of every environment, for on-policy agents",
 }
 

@@ -94,8 +94,9 @@ class Prompter:
     def reward(
         self, task: str | RewardFunction, steps: int | None = None, *, weighted: bool = True, best_of: int = 1
     ) -> Prompt:
-        """For a task, a product or weighted sum of tasks and `module:function`s, or a function of physics states.
+        """For a task, a product or weighted sum of tasks and `module:function`s, or a function.
 
+        A function takes physics states or, like the `reward` of a world env, (model, state, action).
         `weighted` leans on the most rewarding states. `best_of` tries that many prompts and keeps the best.
         """
         return self.rewards([task], steps, weighted=weighted, best_of=best_of)[0]

@@ -1,22 +1,30 @@
 """Rewards made of an env's tasks, users' functions and numbers. Their text is parsed and never evaluated."""
 
+import inspect
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NoReturn, TypeAlias
+from typing import NoReturn, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 import rlx
 
-RewardFunction: TypeAlias = Callable[[rlx.Array], rlx.Array]
-"""From physics states, one a row, to the reward of each."""
+RewardFunction: TypeAlias = Callable[..., rlx.Array]
+"""From physics states, one a row, or from a world's (model, state, action), to the reward of each state."""
 
 _NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(rf"[+*()]|{_NUMBER}(?![^\s+*()])|[^\s+*()]+")
 _DEEPEST = 30
+
+
+@runtime_checkable
+class _RunsWorldRewards(Protocol):
+    """An env that can call functions of (model, state, action) on stored states, as `rlx_world.WorldEnv` does."""
+
+    def function_rewards(self, functions: Sequence[RewardFunction], physics: rlx.Array) -> rlx.Array: ...
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def compute_rewards(env: rlx.Env, rewards: Sequence[Reward], physics: rlx.Array)
         values = dict(zip(tasks, env.rewards(tasks, physics), strict=True))
     results = np.empty((len(rewards), len(physics)), np.float32)
     for result, reward in zip(results, rewards, strict=True):
-        own = {name: _call(name, function, physics) for name, function in reward.functions.items()}
+        own = {name: _call(env, name, function, physics) for name, function in reward.functions.items()}
         with np.errstate(over="ignore", invalid="ignore"):
             result[:] = _value(reward.root, values | own)
         if not np.isfinite(result).all():
@@ -69,9 +77,27 @@ def compute_rewards(env: rlx.Env, rewards: Sequence[Reward], physics: rlx.Array)
     return results
 
 
-def _call(name: str, function: RewardFunction, physics: rlx.Array) -> rlx.Array:
+def _takes(function: RewardFunction, arguments: int) -> bool:
     try:
-        result = np.asarray(function(physics.copy()))
+        inspect.signature(function).bind(*range(arguments))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _call(env: rlx.Env, name: str, function: RewardFunction, physics: rlx.Array) -> rlx.Array:
+    try:
+        if _takes(function, 1) or not _takes(function, 3):
+            result = np.asarray(function(physics.copy()))
+        elif isinstance(env, _RunsWorldRewards):
+            result = env.function_rewards([function], physics)[0]
+        else:
+            raise rlx.InputError(
+                f"the reward {name} takes (model, state, action), which this env does not offer; "
+                "write it as a function of physics states alone"
+            )
+    except rlx.InputError:
+        raise
     except Exception as error:
         raise rlx.InputError(f"the reward {name} failed on states of shape {physics.shape}: {error!r}") from error
     if result.shape != (len(physics),) or result.dtype.kind not in "biuf":

@@ -1,0 +1,123 @@
+"""A folder of episodes in the layout of ExORL (Yarats et al., 2022), as a table of transitions."""
+
+import math
+import re
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+import rlx
+from rlx_buffers import table
+
+_ARRAYS = {"action": "action", "reward": "reward", "terminated": "discount", "info.physics": "physics"}
+"""The array of a file from which each column is made, besides the observation."""
+# What zipfile raises, and NumPy as it parses a header.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, SyntaxError, tokenize.TokenError)
+
+
+class ExorlData:
+    """Opening checks every file's headers against the env. As in `trajectories`, a final observation has a row."""
+
+    def __init__(self, folder: str, most: int | None, env: rlx.EnvSpec, storage: rlx.Storage) -> None:
+        self.columns = table.columns_of(env, storage, with_next_obs=False)
+        group = next(iter(env.groups)) if len(env.groups) == 1 else "state"
+        known = {f"obs.{group}": "observation", **_ARRAYS}
+        if lacking := [key for key in self.columns if key not in (*known, "truncated")]:
+            raise rlx.InputError(f"{folder}: ExORL's files have no {lacking[0]}, which the agent needs")
+        self._names = {key: name for key, name in known.items() if key in self.columns}
+        self._lengths = {file: self._checked_length(file) for file in episode_files(folder)[:most]}
+        self.rows = sum(self._lengths.values())
+
+    def read(self) -> tuple[dict[str, rlx.Array], rlx.Array]:
+        """The columns, and the rows at which transitions start. Each ends in the next row."""
+        arrays, starts, first = table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
+        for file, length in self._lengths.items():
+            with _opened(file) as archive:
+                for key, name in self._names.items():
+                    # Row t belongs to the step that led to observation t, and so to the transition from row t - 1.
+                    values = _finite_rows(archive, name, 0 if name == "observation" else 1)
+                    values = values == 0 if name == "discount" else values.clip(-1, 1) if name == "action" else values
+                    arrays[key][first : first + len(values)] = values.reshape(-1, *self.columns[key].shape)
+            last = first + length - 2
+            arrays["truncated"][last] = not arrays["terminated"][last]
+            starts[first : last + 1] = True
+            first += length
+        return arrays, np.flatnonzero(starts)
+
+    def _checked_length(self, file: Path) -> int:
+        with _opened(file) as archive:
+            shapes = {key: _shape(archive, name) for key, name in self._names.items()}
+            length = math.prod(next(iter(shapes.values()))[:1])
+            for key, shape in shapes.items():
+                wanted = (length, *self.columns[key].shape)
+                if shape not in (wanted, (*wanted, 1)):
+                    raise rlx.InputError(f"its {self._names[key]} has shape {shape}, and this run needs {wanted}")
+            if length < 2:
+                raise rlx.InputError("it has no steps")
+        return length
+
+
+def episode_files(source: str) -> list[Path]:
+    """Those of the only folder `buffer` up to three levels down, or else those in `source`, in order of number."""
+    folder = Path(source)
+    try:
+        if not folder.is_dir():
+            raise rlx.InputError(f"{source}: {'is not a folder' if folder.exists() else 'there is no such folder'}")
+        below = sorted(each for depth in range(3) for each in folder.glob("*/" * depth + "buffer") if each.is_dir())
+        buffers = {each: files for each in below if (files := _archives_in(each))}
+        if len(buffers) > 1:
+            names = ", ".join(each.relative_to(folder).as_posix() for each in list(buffers)[:4])
+            raise rlx.InputError(f"{source}: holds {len(buffers)} data sets, such as {names}; give one of them")
+        files = next(iter(buffers.values()), None) or _archives_in(folder)
+    except OSError as error:
+        raise rlx.InputError(f"{error.filename}: cannot be opened: {error.strerror}") from None
+    if not files:
+        raise rlx.InputError(f"{source}: has no .npz files, nor a folder `buffer` with any")
+    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name), file.name))
+
+
+def _archives_in(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.suffix.lower() == ".npz" and not file.name.startswith(".")]
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            yield archive
+    except rlx.InputError as error:
+        raise rlx.InputError(f"{file}: {error}") from None
+    except OSError as error:
+        raise rlx.InputError(f"{file}: cannot be read: {error.strerror or error}") from None
+    except _DAMAGE:
+        raise rlx.InputError(f"{file}: is damaged, cut off or not an NPZ file") from None
+
+
+def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+    if f"{name}.npy" not in archive.namelist():
+        advice = "; agent.state_sample=0 does without it" if name == "physics" else ""
+        raise rlx.InputError(f"it has no array {name!r}{advice}")
+    member = archive.getinfo(f"{name}.npy")
+    with archive.open(member) as stream:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        if dtype.kind not in "biuf":
+            found = "pickled objects, which are never loaded" if dtype.hasobject else dtype
+            raise rlx.InputError(f"its {name} must be numbers, not {found}")
+        if stream.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
+            raise rlx.InputError(f"is damaged: its {name} does not have the size that its header states")
+    return shape
+
+
+def _finite_rows(archive: zipfile.ZipFile, name: str, first: int) -> rlx.Array:
+    with archive.open(f"{name}.npy") as stream, np.errstate(over="ignore"):
+        values = npy.read_array(stream, allow_pickle=False)[first:].astype(np.float32)
+    if not np.isfinite(values).all():
+        raise rlx.InputError(f"row {first + np.argwhere(~np.isfinite(values))[0, 0]} of its {name} is not finite")
+    return values
