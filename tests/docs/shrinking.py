@@ -85,6 +85,7 @@ def shrink_runs(monkeypatch, short_motions):
     # Ray takes longer to start than a page to run, and tests/plugins/ray covers it.
     monkeypatch.setattr("rlx_ray.cluster.connected", lambda address: contextlib.nullcontext())
     monkeypatch.setitem(sys.modules, "rlx_ray.schedule", SimpleNamespace(Scheduler=_InTurn))
+    monkeypatch.setattr("rlx_ray.local.LocalScheduler", _InTurn)
 
 
 def _changes(section, caps, short_motions, prefix=""):

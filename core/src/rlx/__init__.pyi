@@ -1,11 +1,14 @@
 from ._api import check as check
+from ._api import compare as compare
 from ._api import load as load
 from ._api import make_env as make_env
 from ._api import resume as resume
 from ._api import run as run
 from ._api import store as store
+from ._api import sweep as sweep
 from ._errors import InputError as InputError
 from ._errors import RunError as RunError
+from ._hooks import Comparison as Comparison
 from ._hooks import Offer as Offer
 from ._hooks import hookimpl as hookimpl
 from ._kinds.agent import Actor as Actor
@@ -56,6 +59,7 @@ from ._kinds.legged import Mirror as Mirror
 from ._kinds.listener import Listener as Listener
 from ._kinds.listener import RunInfo as RunInfo
 from ._kinds.team import TeamSpec as TeamSpec
+from ._machine import memory_limit as memory_limit
 from ._machine import usable_cores as usable_cores
 from ._planning import Report as Report
 from ._registry import import_code as import_code

@@ -1,9 +1,14 @@
 """The functions through which Python code trains, checks and opens runs."""
 
 import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from rlx._building import Builder
+from rlx._errors import InputError
+from rlx._hooks import Comparison
 from rlx._kinds.component import Context, State
 from rlx._kinds.env import Env
 from rlx._kinds.group import Group
@@ -12,19 +17,22 @@ from rlx._memory import shortage
 from rlx._planning import Report, make_plan, plan_agent, plan_env
 from rlx._provenance import provenance
 from rlx._recipes.earlier import fitting_draft
-from rlx._recipes.layers import Draft, Overrides, RecipeSource
+from rlx._recipes.layers import Draft, Overrides, RecipeSource, plain
 from rlx._recipes.validation import validate, validate_env
 from rlx._registry import Registry
 from rlx._run import Run
 from rlx._storage.folder import RunFolder
 from rlx._training import session
 
+_Runs: TypeAlias = Run | str | os.PathLike[str] | Iterable[Run | str | os.PathLike[str]]
+
 
 def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[str] | None = None) -> Run:
     """Trains a new run in the folder `out`, by default a new one under `runs/`.
 
     `recipe` is a path, the name of a shipped recipe or a mapping. `overrides` is a list of `key=value` or a mapping of
-    dotted keys. Ctrl-C and SIGTERM save the run, and then raise `KeyboardInterrupt` and `SystemExit`.
+    dotted keys. In a mapping, a class or function may stand wherever a `module:name` may. Ctrl-C and SIGTERM save the
+    run, and then raise `KeyboardInterrupt` and `SystemExit`.
     """
     return Run(RunFolder(session.start(fitting_draft(recipe, overrides), out)), trust_code=True)
 
@@ -81,3 +89,72 @@ def store(
         folder.checkpoints.save("step", 0, {"agent": lambda: weights}, counts, Group())
         folder.write_summary({"status": "finished", **counts, "seconds": 0.0, "first": {}, "last": {}})
     return Run(folder, trust_code=True)
+
+
+def sweep(
+    recipe: RecipeSource,
+    grid: Overrides = (),
+    out: str | os.PathLike[str] | None = None,
+    *,
+    address: str | None = None,
+    cpus: int = 1,
+    gpus: float = 0,
+    retries: int = 3,
+) -> list[Run]:
+    """Trains every combination of the values, as `rlx sweep --local` does, or on the Ray cluster at `address`.
+
+    `grid` is a list of `key=a,b`, or a mapping from dotted keys to lists of values. A value that is no list applies
+    to every run. The runs are returned in the order of the grid. If one fails, the others go on, and then this raises
+    `RunError`.
+    """
+    return _from_plugin("sweep", "ray")(
+        recipe=plain(recipe, ()),
+        grid={key: _axis(key, values) for key, values in grid.items()} if isinstance(grid, Mapping) else _texts(grid),
+        out=None if out is None else Path(out),
+        address=address,
+        cpus=cpus,
+        gpus=gpus,
+        retries=retries,
+    )
+
+
+def compare(runs: _Runs | Mapping[str, _Runs], metrics: Iterable[str] = (), columns: Iterable[str] = ()) -> Comparison:
+    """The table of `rlx compare`, for runs, run folders or folders of them. A mapping gives the groups their names.
+
+    `metrics` and `columns` are lists of what `--metric` and `--columns` take.
+    """
+    groups = [(str(name), own) for name, own in runs.items()] if isinstance(runs, Mapping) else [(None, runs)]
+    paths = [(name, path) for name, own in groups for path in _folders(own)]
+    return _from_plugin("compare", "mlflow")(runs=paths, metrics=_texts(metrics), columns=_texts(columns))
+
+
+def _from_plugin(function: str, plugin: str) -> Callable[..., Any]:
+    registry = Registry()
+    for hooks in registry.hooks:
+        if (hook := getattr(hooks, f"rlx_{function}")).get_hookimpls():
+            return hook
+    advice = (
+        f"rlx.{function} comes with the plugin rlx-{plugin}; in a checkout of rlx, run: pip install ./plugins/{plugin}"
+    )
+    raise InputError("\n".join([advice, *registry.broken]))
+
+
+def _axis(key: str, values: Any) -> list[Any]:
+    values = values.tolist() if hasattr(values, "tolist") and not callable(values) else values
+    given = list(values) if isinstance(values, Iterable) and not isinstance(values, str | Mapping) else [values]
+    axis = [plain(value, (key,)) for value in given]
+    code = {id(value): name for value, name in zip(given, axis, strict=True) if callable(value)}
+    if len(set(code.values())) < len(code):
+        raise InputError(
+            f"{key}: two of these have the same name and definition, so their runs could not be told apart"
+        )
+    return axis
+
+
+def _folders(runs: Any) -> list[Path]:
+    listed = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
+    return [run.folder if isinstance(run, Run) else Path(run) for run in listed]
+
+
+def _texts(texts: Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pluggy
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import typer
+
+    from rlx._run import Run
 
 hookspec = pluggy.HookspecMarker("rlx")
 hookimpl = pluggy.HookimplMarker("rlx")
@@ -27,6 +31,23 @@ class Offer:
     """One line for `rlx list`."""
     settings: str | None = None
     """Its settings class as `module:Class`, for `rlx describe` to read without importing `target`."""
+
+
+class Comparison(Protocol):
+    """What `rlx.compare` returns: a table with a row for each group of runs. A notebook shows it as one."""
+
+    @property
+    def scores(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """By group and column: `iqm`, `interval` and the number of `runs`."""
+
+    def to_csv(self) -> str: ...
+
+    def to_markdown(self) -> str: ...
+
+    def to_latex(self) -> str: ...
+
+    def figure(self) -> Any:
+        """The learning curves, as a Matplotlib figure."""
 
 
 class Hooks:
@@ -68,3 +89,24 @@ class Hooks:
     @hookspec
     def rlx_commands(self, app: typer.Typer) -> None:
         """Adds commands to the `rlx` program."""
+
+    @hookspec(firstresult=True)
+    def rlx_sweep(
+        self,
+        recipe: str | Mapping[str, Any],
+        grid: Sequence[str] | Mapping[str, Sequence[Any]],
+        out: Path | None,
+        address: str | None,
+        cpus: int,
+        gpus: float,
+        retries: int,
+    ) -> list[Run]:
+        """Does the work of `rlx.sweep`, on plain data. Code named `__main__:...` exists only in this process."""
+        raise NotImplementedError
+
+    @hookspec(firstresult=True)
+    def rlx_compare(
+        self, runs: Sequence[tuple[str | None, Path]], metrics: Sequence[str], columns: Sequence[str]
+    ) -> Comparison:
+        """Does the work of `rlx.compare`. Each path comes with the name of its group, if it was given one."""
+        raise NotImplementedError

@@ -18,6 +18,9 @@ from rlx._messages import cause, suggestion
 
 KINDS = ("env", "agent", "buffer", "evaluator", "prioritizer", "listener")
 
+HANDED_OVER: dict[str, Any] = {}
+"""The classes and functions that were given as values and cannot be imported, by their names in recipes."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -35,6 +38,7 @@ class Registry:
         self.versions = {"rlx-core": version("rlx-core")}
         self.broken: list[str] = []
         self.command_hooks: list[tuple[str, Callable[..., object]]] = []
+        self.hooks: list[pluggy.HookRelay] = []
         disabled = {name.strip().replace("-", "_") for name in os.environ.get("RLX_DISABLE_PLUGINS", "").split(",")}
         for point in sorted(entry_points(group="rlx"), key=lambda point: point.name):
             if point.name.replace("-", "_") not in disabled:
@@ -95,6 +99,7 @@ class Registry:
         for kind, offer in offers:
             self.entries[kind].setdefault(offer.name, []).append(Entry(offer, package))
         self.command_hooks.append((package, manager.hook.rlx_commands))
+        self.hooks.append(manager.hook)
 
 
 def _check_core_version(requirements: list[str], installed: str) -> None:
@@ -140,6 +145,8 @@ def import_code(target: str, key: str | None = None) -> Any:
 
     Mark the setting with `rlx.Code`, so that local modules are found and stored runs ask for trust.
     """
+    if target in HANDED_OVER:
+        return HANDED_OVER[target]
     module, _, attribute = target.partition(":")
     try:
         return getattr(importlib.import_module(module), attribute)

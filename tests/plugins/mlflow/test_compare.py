@@ -1,21 +1,22 @@
 import itertools
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import rlx
 from rlx_mlflow.compare import curves, statistics
+from rlx_mlflow.compare.columns import Rule
 from rlx_mlflow.compare.groups import group_runs
+from rlx_mlflow.compare.reading import StoredRun
 from rlx_mlflow.compare.report import report
 from tests.plugins.mlflow import toy
 
 
 def stored(seed, agent, status="finished", history=()):
     recipe = {"name": f"run{seed}", "seed": seed, "agent": agent, "mlflow": {"parent": str(seed)}}
-    return SimpleNamespace(recipe=recipe, summary={"status": status, "env_steps": 1}, history=lambda: history)
+    return None, StoredRun(Path(), recipe, {"status": status, "env_steps": 1, "last": {"m": 0}}, history)
 
 
 def test_iqm_ignores_the_outer_quarters():
@@ -58,7 +59,7 @@ def test_the_picture_shows_each_groups_iqm():
         stored(seed, {"type": "a"}, history=[{"step": 0, "m": 0.0}, {"step": 5, "other": 1}, {"step": 10, "m": last}])
         for seed, last in enumerate([1.0, 2.0, 4.0, 100.0])
     ]
-    (panel,) = curves.draw(group_runs(runs), ["m"]).axes
+    (panel,) = curves.draw(group_runs(runs), ["m"], [Rule("m")]).axes
     assert panel.lines[0].get_xydata().tolist() == [[0, 0], [10, 3]]
     assert len(panel.collections) == 1
 
@@ -83,19 +84,19 @@ def test_real_runs(tmp_path, monkeypatch, capsys):
     assert Path("runs/compare.png").read_bytes().startswith(b"\x89PNG")
 
     capsys.readouterr()
-    report([Path("runs")], ["*score"], Path("curves.svg"), as_json=False)
+    report(["runs"], ["*score"], [], Path("curves.svg"), "text")
     printed = capsys.readouterr().out
     assert f"agent.note={odd}" in printed
     assert "80 to 80" in printed
     with pytest.raises(rlx.InputError, match="no run has 'scor'; they have eval/count/score"):
-        report([Path("runs")], ["scor"], Path("curves.png"), as_json=False)
+        report(["runs"], ["scor"], [], Path("curves.png"), "text")
     with pytest.raises(rlx.InputError, match="picture format"):
-        report([Path("runs")], [], Path("curves.txt"), as_json=False)
+        report(["runs"], [], [], Path("curves.txt"), "text")
 
 
 def test_a_mistyped_tilde_is_an_ordinary_missing_folder(tmp_path):
     with pytest.raises(rlx.InputError, match="~nobody-here is not a folder"):
-        report([Path("~nobody-here")], [], tmp_path / "curves.png", as_json=False)
+        report(["~nobody-here"], [], [], tmp_path / "curves.png", "text")
 
 
 @pytest.mark.parametrize(
@@ -114,9 +115,9 @@ def test_a_damaged_run_is_named_and_left_out(tmp_path, capsys, file, content):
         (tmp_path / name / "recipe.yaml").write_text("seed: 0")
         (tmp_path / name / "summary.json").write_text('{"status": "finished", "env_steps": 1, "last": {"m": 2}}')
     (tmp_path / "bad" / file).write_text(content)
-    report([tmp_path], [], tmp_path / "curves.svg", as_json=True)
+    report([str(tmp_path)], [], [], tmp_path / "curves.svg", "json")
     printed = capsys.readouterr()
     assert [group["runs"] for group in json.loads(printed.out)] == [[str(tmp_path / "good")]]
     assert str(tmp_path / "bad" / file) in printed.err
     with pytest.raises(rlx.InputError, match=file):
-        report([tmp_path / "bad"], [], tmp_path / "curves.svg", as_json=True)
+        report([str(tmp_path / "bad")], [], [], tmp_path / "curves.svg", "json")

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from rlx._errors import InputError
 from rlx._messages import suggestion
 from rlx._recipes import reading
+from rlx._recipes.objects import name_of
 from rlx._recipes.reading import Mark
 from rlx._recipes.secrets import without_credentials
 from rlx._recipes.shipped import earlier_version, shipped_recipes
@@ -60,7 +61,7 @@ class Draft:
         self._layers = 0
         if isinstance(recipe, Mapping):
             self.name = "run"
-            self._add_recipe(_plain(recipe, ()), {}, "recipe", Path.cwd(), ())
+            self._add_recipe(plain(recipe, ()), {}, "recipe", Path.cwd(), ())
         else:
             path = _find(os.fspath(recipe), Path(), "")
             self.name = path.stem
@@ -104,7 +105,7 @@ class Draft:
 
     def _pairs(self, overrides: Overrides) -> list[tuple[str, Any, dict[Keys, Mark]]]:
         if isinstance(overrides, Mapping):
-            return [(key, _plain(value, (key,)), {}) for key, value in overrides.items()]
+            return [(key, plain(value, (key,)), {}) for key, value in overrides.items()]
         pairs = []
         for text in [overrides] if isinstance(overrides, str) else overrides:
             key, equals, value = text.partition("=")
@@ -168,18 +169,21 @@ def _find(name: str, folder: Path, prefix: str, unless: tuple[Path, ...] = ()) -
     raise InputError(f"{prefix}there is no file {path} and no shipped recipe of that name. {advice}")
 
 
-def _plain(value: Any, keys: Keys) -> Any:
+def plain(value: Any, keys: Keys) -> Any:
     """A copy of what was given in Python, in the types that YAML has."""
     if len(keys) > reading.MAX_DEPTH:
         raise InputError(f"{dotted(keys)}: a recipe may be nested at most {reading.MAX_DEPTH} deep")
     if isinstance(value, Mapping):
-        return {str(key): _plain(item, (*keys, str(key))) for key, item in value.items()}
+        return {str(key): plain(item, (*keys, str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item, (*keys, str(index))) for index, item in enumerate(value)]
+        return [plain(item, (*keys, str(index))) for index, item in enumerate(value)]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if callable(value):
+        return name_of(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     if value is None or isinstance(value, str | int | float):
         return value
-    raise InputError(f"{dotted(keys)}: expected text, a number, a list or a mapping, not {type(value).__name__}")
+    expected = "text, a number, a list, a mapping, a class or a function"
+    raise InputError(f"{dotted(keys)}: expected {expected}, not an object of type {type(value).__name__}")

@@ -14,9 +14,11 @@ from rlx._messages import suggestion
 from rlx._recipes import fields
 from rlx._recipes.interpolation import Resolved
 from rlx._recipes.layers import Draft
+from rlx._recipes.objects import kept_name
 from rlx._recipes.secrets import without_credentials
 from rlx._recipes.tree import Keys, children, dotted, leaves, put, reach
-from rlx._settings import Location
+from rlx._registry import HANDED_OVER
+from rlx._settings import Code, Location
 
 
 class SectionReader:
@@ -30,15 +32,20 @@ class SectionReader:
         self.names_code = False
         self.code_folders: list[str] = []
         """Where local modules were found."""
+        self.only_here: set[Keys] = set()
+        """The places of the code that no other process can import."""
 
     def read(self, model: Any, data: dict[str, Any], section: Keys) -> Any:
         """The settings, or None if they are not valid."""
-        for keys, text, marker in list(fields.marked(model, data)):
-            if isinstance(marker, Location):
-                if marker.is_path(text):
-                    put(data, keys, _absolute(text, self.draft.origin(section + keys).folder))
-            elif ":" in text and not self.admit_code(text, section + keys):
-                return None
+        marked = list(fields.marked(model, data))
+        code = {keys: text for keys, text, marker in marked if isinstance(marker, Code) and ":" in text}
+        refused = [keys for keys, text in code.items() if not self.admit_code(text, section + keys)]
+        if refused:
+            return None
+        misplaced = [keys for keys, value in leaves(data) if kept_name(value) and keys not in code]
+        for keys, text, marker in marked:
+            if isinstance(marker, Location) and marker.is_path(text):
+                put(data, keys, _absolute(text, self.draft.origin(section + keys).folder))
         try:
             settings = model.model_validate(data)
         except ValidationError as error:
@@ -46,6 +53,8 @@ class SectionReader:
                 return self.read(model, data, section)
             self._explain(error, model, data, section)
             return None
+        for keys in misplaced:
+            self.draft.blame(section + keys, "this setting takes no class or function")
         valid = settings.model_dump(mode="json", by_alias=True)
         if self._respell_numbers_meant_as_text(valid, data, section):
             return self.read(model, data, section)
@@ -57,6 +66,8 @@ class SectionReader:
 
     def admit_code(self, target: str, keys: Keys) -> bool:
         """Makes a `module:name` importable, unless it comes from a stored run that is not trusted."""
+        if name := kept_name(target):
+            return self._admit_kept(target, name, keys)
         if not self.trusts(keys):
             self.draft.blame(
                 keys,
@@ -65,11 +76,25 @@ class SectionReader:
             )
             return False
         self.names_code = True
+        if target.startswith("__main__:"):
+            self.only_here.add(keys)
         module = target.partition(":")[0].partition(".")[0]
         for folder in (self.draft.origin(keys).folder, Path.cwd()):
             if module.isidentifier() and ((folder / f"{module}.py").is_file() or (folder / module).is_dir()):
                 self.add_code_folder(os.path.abspath(folder))
                 break
+        return True
+
+    def _admit_kept(self, target: str, name: str, keys: Keys) -> bool:
+        """It needs no trust: nothing is imported, and the user has handed this very code to this process."""
+        if target not in HANDED_OVER:
+            self.draft.blame(
+                keys,
+                f"{name} was defined in another Python process, and a run stores no code. Give it again as an "
+                f"override: {{{dotted(keys)!r}: {name}}} in Python, or {dotted(keys)}=MODULE:{name}",
+            )
+            return False
+        self.only_here.add(keys)
         return True
 
     def add_code_folder(self, folder: str) -> None:

@@ -56,6 +56,7 @@ class _Validator:
         train = self.reader.read(TrainSettings, self._mapping(("train",)), ("train",))
         if train and for_training:
             self._check_best(train, evaluators)
+            self._check_code_of_this_process(train)
         listeners = self._listeners() if for_training else {}
         self._conclude()
 
@@ -161,6 +162,20 @@ class _Validator:
             self.draft.blame(("train", "best_metric"), f"should be eval/EVALUATOR/METRIC; the evaluators are: {known}")
         if train.best_mode is None:
             self.draft.blame(("train", "best_mode"), "must be min or max, since train.best_metric is set")
+
+    def _check_code_of_this_process(self, train: TrainSettings) -> None:
+        places = sorted(self.reader.only_here)
+        if train.overlap and (of_env := [dotted(keys) for keys in places if keys[0] == "env"]):
+            self.draft.blame(
+                ("train", "overlap"),
+                f"the env would step in another process, which cannot import {' or '.join(of_env)}; "
+                "move that code to a module, or set train.overlap=false",
+            )
+        if places:
+            self.notices.append(
+                f"only this Python process has the code of {', '.join(map(dotted, places))}, so any other, "
+                "such as that of `rlx eval`, must be given it again as an override"
+            )
 
     def _listeners(self) -> dict[str, Any]:
         listeners = {}

@@ -1,10 +1,12 @@
 """Starts or joins Ray, and keeps it from reaching beyond the machines that the user named."""
 
+import logging
 import os
 import re
 import secrets
 import socket
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -22,7 +24,9 @@ def require_ray() -> None:
     # A folder named ray in the working folder would be found as a namespace package, which has no origin.
     spec = find_spec("ray")
     if spec is None or spec.origin is None:
-        raise rlx.InputError(f"rlx sweep needs Ray; install it with: {sys.executable} -m pip install ray")
+        raise rlx.InputError(
+            f"Ray is not installed. Add --local to sweep without it, or run: {sys.executable} -m pip install ray"
+        )
 
 
 @contextmanager
@@ -60,15 +64,7 @@ def connected(address: str | None) -> Iterator[None]:
 
     try:
         if address is None:
-            with without_dashboard():
-                # Runs pass nothing through the object store, which would otherwise reserve a third of the memory.
-                ray.init(
-                    "local",
-                    include_dashboard=False,
-                    object_store_memory=80 << 20,
-                    log_to_driver=False,
-                    logging_level=40,
-                )
+            _start_here()
         else:
             try:
                 ray.init(address, log_to_driver=False, logging_level=40)
@@ -77,3 +73,23 @@ def connected(address: str | None) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def _start_here() -> None:
+    import ray
+
+    try:
+        with without_dashboard():
+            # Runs pass nothing through the object store, which would otherwise reserve a third of the memory.
+            ray.init(
+                "local",
+                include_dashboard=False,
+                object_store_memory=80 << 20,
+                log_to_driver=False,
+                logging_level=logging.CRITICAL,  # Ray logs tracebacks of the errors that it raises.
+            )
+    except Exception as error:  # When its processes are slow to start, Ray raises a bare Exception, among others.
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
+        raise rlx.RunError(
+            f"Ray did not start, as happens on a busy machine. Add --local to sweep without it. Ray said: {cause}"
+        ) from error

@@ -8,11 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import rlx
 
 MAX_RUNS = 10_000
+
+Grid: TypeAlias = Sequence[str] | Mapping[str, Sequence[Any]]
 
 
 def digest(recipe: Mapping[str, Any]) -> str:
@@ -33,6 +35,11 @@ class Point:
     @property
     def digest(self) -> str:
         return digest(self.report.recipe)
+
+    @property
+    def needs_this_process(self) -> bool:
+        """Whether it names code that no worker could import."""
+        return "__main__:" in json.dumps(self.report.recipe, default=str)
 
     def folder(self, out: Path) -> Path:
         """An earlier sweep may have varied other keys, so an existing folder is known by its digest alone."""
@@ -58,7 +65,12 @@ def split_values(text: str) -> list[str]:
     return [value.strip() for value in [*values, text[start:]]]
 
 
-def read_axes(overrides: Sequence[str]) -> dict[str, list[str]]:
+def read_axes(overrides: Grid) -> dict[str, list[str]]:
+    """Each key's values, as they are written in an override."""
+    if isinstance(overrides, Mapping):
+        if empty := [key for key, values in overrides.items() if not values]:
+            raise rlx.InputError(f"{empty[0]} has no values to try; to set it to an empty list, give [[]]")
+        return {key: [json.dumps(value, ensure_ascii=False) for value in values] for key, values in overrides.items()}
     axes: dict[str, list[str]] = {}
     for override in overrides:
         key, equals, text = override.partition("=")
@@ -69,15 +81,15 @@ def read_axes(overrides: Sequence[str]) -> dict[str, list[str]]:
         axes[key] = list(dict.fromkeys(split_values(text)))
         if "" in axes[key]:
             raise rlx.InputError(f"{key} has an empty value; put no spaces between the values, and no comma at the end")
-    size = math.prod(map(len, axes.values()))
-    if size > MAX_RUNS:
-        raise rlx.InputError(f"the grid has {size:,} runs, and the limit is {MAX_RUNS:,}")
     return axes
 
 
-def expand(recipe: str, overrides: Sequence[str]) -> list[Point]:
+def expand(recipe: str | Mapping[str, Any], overrides: Grid) -> list[Point]:
     """Checks every combination, so that a mistake in the last one shows before the first one starts."""
     axes = read_axes(overrides)
+    size = math.prod(map(len, axes.values()))
+    if size > MAX_RUNS:
+        raise rlx.InputError(f"the grid has {size:,} runs, and the limit is {MAX_RUNS:,}")
     varied = [key for key, values in axes.items() if len(values) > 1]
     points: dict[str, Point] = {}
     for values in itertools.product(*axes.values()):

@@ -1,4 +1,4 @@
-"""What a Ray worker does: brings one run to its end, from wherever it stands."""
+"""What a worker does: brings one run to its end, from wherever it stands."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import rlx
 from rlx_ray.grid import digest
@@ -16,7 +17,7 @@ from rlx_ray.grid import digest
 class Job:
     """All that a worker needs, on any node."""
 
-    recipe: str
+    recipe: str | Mapping[str, Any]
     overrides: tuple[str, ...]
     folder: Path
     label: str
@@ -34,6 +35,10 @@ class Job:
             return bool(json.loads((self.folder / "summary.json").read_bytes())["status"] == "finished")
         except (OSError, ValueError, KeyError):
             return False
+
+    def is_unchanged(self) -> bool:
+        """Whether the stored recipe is the one that was asked for, and so names no other code."""
+        return digest(rlx.load(self.folder).recipe) == self.digest
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,16 @@ def work(job: Job) -> Outcome:
             stream.flush()
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    return train(job)
+
+
+def train(job: Job) -> Outcome:
+    """Starts or resumes the run in this process, as it is."""
     if job.is_finished():
         return Outcome("finished")
     try:
         if (job.folder / "recipe.yaml").exists():
-            if digest(rlx.load(job.folder).recipe) != job.digest:
+            if not job.is_unchanged():
                 return Outcome("failed", f"its stored recipe was changed; go on with `rlx resume {job.folder}`")
             # The stored recipe has no secrets, so where to log is said again. Its code is what the user just named.
             run = rlx.resume(job.folder, [item for item in job.overrides if item.startswith("mlflow")], trust_code=True)

@@ -1,1 +1,1 @@
-"""`rlx compare`."""
+"""`rlx compare` and `rlx.compare`."""

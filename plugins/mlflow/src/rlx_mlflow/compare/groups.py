@@ -1,22 +1,27 @@
-"""Sorts runs into groups that differ in nothing but the seed."""
+"""Sorts runs into groups: those that the user named, and those that differ in nothing but the seed."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import rlx
+from rlx_mlflow.compare.reading import StoredRun
 from rlx_mlflow.text import as_text, flatten
 
 _NO_EFFECT = ("seed", "name", "mlflow")
+_PLACE_OF_CODE = "python_path"
+_KEY = re.compile(r"\{([\w.-]+)\}")
 
 
 @dataclass
 class Group:
     """Runs of one experiment."""
 
+    name: str | None
     settings: dict[str, Any]
-    runs: list[rlx.Run] = field(default_factory=list)
+    """Those that all its runs have."""
+    runs: list[StoredRun] = field(default_factory=list)
     differences: dict[str, Any] = field(default_factory=dict)
     """The settings that tell it from the other groups."""
 
@@ -26,21 +31,56 @@ class Group:
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items()) or "all runs"
+        differences = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items())
+        return self.name or differences or "all runs"
 
 
-def group_runs(runs: Sequence[rlx.Run]) -> list[Group]:
-    by_settings: dict[str, Group] = {}
-    for run in sorted(runs, key=lambda run: run.recipe["seed"]):
-        settings = flatten({key: value for key, value in run.recipe.items() if key not in _NO_EFFECT})
+def keys_in(template: str) -> list[str]:
+    return _KEY.findall(template)
+
+
+def filled(template: str, run: StoredRun) -> str | None:
+    """With the run's value in place of each `{dotted.key}`, or None if it lacks one."""
+    settings = flatten(run.recipe) if keys_in(template) else {}
+    if any(settings.get(key) is None for key in keys_in(template)):
+        return None
+    return _KEY.sub(lambda key: as_text(settings[key[1]]), template)
+
+
+def group_runs(runs: Sequence[tuple[str | None, StoredRun]], across: Collection[str] = ()) -> list[Group]:
+    """Named groups come first, as they were given. The keys in `across` choose a column, and so split no group."""
+    found: dict[tuple[str | None, str], Group] = {}
+    given: dict[tuple[str | None, str], int] = {}
+    templates = list(dict.fromkeys(template for template, _ in runs if template))
+    for template, run in sorted(runs, key=lambda pair: pair[1].recipe["seed"]):
+        settings = {key: value for key, value in _settings(run).items() if key not in (*across, _PLACE_OF_CODE)}
         # A run that stopped early would drag down the figure of those that finished.
-        settings["status"] = run.summary["status"]
-        by_settings.setdefault(json.dumps(settings, sort_keys=True, default=str), Group(settings)).runs.append(run)
-    groups = list(by_settings.values())
+        settings["status"] = status = run.summary["status"]
+        name = (filled(template, run) or template) if template else None
+        if name and status != "finished":
+            name += f" ({status})"
+        identity = (name, "" if name else json.dumps(settings, sort_keys=True, default=str))
+        given.setdefault(identity, templates.index(template) if template else len(templates))
+        group = found.setdefault(identity, Group(name, settings))
+        group.settings = {key: value for key, value in group.settings.items() if (key, value) in settings.items()}
+        group.runs.append(run)
+
+    groups = list(found.values())
     keys = [key for key in dict.fromkeys(key for group in groups for key in group.settings) if _differs(key, groups)]
     for group in groups:
         group.differences = {key: group.settings[key] for key in keys if key in group.settings}
-    return sorted(groups, key=lambda group: [_order(group.settings.get(key)) for key in keys])
+    order = sorted(found, key=lambda each: (given[each], [_order(found[each].settings.get(key)) for key in keys]))
+    return [found[identity] for identity in order]
+
+
+def differing_settings(runs: Sequence[StoredRun]) -> list[str]:
+    settings = list(map(_settings, runs))
+    keys = dict.fromkeys(key for own in settings for key in own)
+    return [key for key in keys if any(own.get(key) != settings[0].get(key) for own in settings)]
+
+
+def _settings(run: StoredRun) -> dict[str, Any]:
+    return flatten({key: value for key, value in run.recipe.items() if key not in _NO_EFFECT})
 
 
 def _differs(key: str, groups: Sequence[Group]) -> bool:
