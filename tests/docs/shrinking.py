@@ -8,6 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import rlx
+from rlx._recipes.layers import plain
 from rlx_prompts._sample import sample_of
 from rlx_ray.worker import Outcome
 
@@ -59,7 +60,7 @@ def shrink_runs(monkeypatch, short_motions):
 
     def capped(recipe, overrides, caps=CAPS):
         if isinstance(overrides, Mapping):
-            overrides = [f"{key}={value}" for key, value in overrides.items()]
+            overrides = [f"{key}={plain(value, (key,))}" for key, value in overrides.items()]
         return [*overrides, *_changes(recipe, caps, short_motions)]
 
     def small_run(recipe, overrides=(), out=None):
