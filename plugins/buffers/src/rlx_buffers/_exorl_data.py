@@ -74,7 +74,7 @@ def episode_files(source: str) -> list[Path]:
         if len(buffers) > 1:
             names = ", ".join(each.relative_to(folder).as_posix() for each in list(buffers)[:4])
             raise rlx.InputError(f"{source}: holds {len(buffers)} data sets, such as {names}; give one of them")
-        files = next(iter(buffers.values()), None) or _archives_in(folder)
+        files = buffers.popitem()[1] if buffers else _archives_in(folder)
     except OSError as error:
         raise rlx.InputError(f"{error.filename}: cannot be opened: {error.strerror}") from None
     if not files:
