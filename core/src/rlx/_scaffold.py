@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from rlx._catalogue import OFFERED_BY
+from rlx._catalogue import OFFERED_BY, gives_way
 from rlx._errors import InputError
 from rlx._messages import suggestion
 from rlx._registry import Registry
@@ -98,7 +98,7 @@ def _named(text: str, kind: str, registry: Registry) -> NewPlugin:
         raise InputError(f"there is a package {plugin.package} already; choose another name")
     owners = [entry.package for entry in registry.entries[kind].get(name, [])]
     owners += [f"rlx-{owner}" for owner, names in OFFERED_BY[kind].items() if name in names]
-    if owners:
+    if owners := [owner for owner in owners if not gives_way(kind, name, owner)]:
         raise InputError(f"{owners[0]} offers the {kind} {name!r} already; choose another name")
     return plugin
 

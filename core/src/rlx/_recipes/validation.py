@@ -127,6 +127,8 @@ class _Validator:
         except InputError as error:
             self.draft.blame(place, str(error))
             return None
+        if notice := self.registry.replaced.get((kind, name)):
+            self.notices.append(notice)
         return Choice(name, component, settings)
 
     def _choices(self, kind: str) -> dict[str, Any]:
