@@ -1,3 +1,3 @@
-"""Sweeps of rlx runs on Ray. The command is public; the modules are not."""
+"""Sweeps of rlx runs, locally or on Ray. The command and `rlx.sweep` are public; the modules are not."""
 
 __all__: list[str] = []

@@ -102,7 +102,7 @@ def shared_metrics(groups: Sequence[Group], metrics: Sequence[str]) -> tuple[lis
             f"--metric {shlex.quote(f'score={name}')}" for name in dict.fromkeys(own[0] for own in logged)
         )
         notices.append(
-            f"{len(alone)} of the {len(groups)} groups share no metric with another, and are shown by their first. "
+            "A group that shares no metric with another is shown by its first. "
             f"To put different metrics in one column and on one axis, give them one name: {mapping}"
         )
     if hidden := [name for name in metrics if name not in shown]:

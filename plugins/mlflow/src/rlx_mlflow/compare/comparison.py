@@ -92,7 +92,7 @@ def _choose(known: list[str], wanted: Sequence[str]) -> list[str]:
 
 def _last_values(run: StoredRun, rules: Sequence[columns.Rule], names: Sequence[str]) -> list[float]:
     sources = columns.sources(run, rules)
-    values = [run.summary["last"][sources[name]] if name in sources else None for name in names]
+    values: list[Any] = [run.summary["last"][sources[name]] if name in sources else None for name in names]
     return [value if curves.is_finite(value) else np.nan for value in values]
 
 
