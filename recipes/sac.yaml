@@ -9,8 +9,6 @@ agent:
   layer_norm: true
   lr: 1e-3
   tau: 0.01
-  return_steps: 3
-  updates_per_step: 1
   actor_every: 2
 
 buffers:

@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -22,9 +21,9 @@ def sizes(settings: BaselineSettings, env: rlx.EnvSpec) -> tuple[Inputs, int]:
     return Inputs.of(env, settings.inputs, "agent.inputs", flattened=True), math.prod(env.action_space.shape)
 
 
-def perceptron(layers: Layers, widths: list[int], outputs: int, after: Callable[[], list[nn.Module]]) -> nn.Module:
-    """From `widths[0]` inputs through hidden layers, each followed by `after()`, to an output that starts at zero."""
-    hidden = [layer for pair in pairwise(widths) for layer in (layers.linear(*pair), *after())]
+def perceptron(layers: Layers, widths: list[int], outputs: int, after: list[nn.Module]) -> nn.Module:
+    """From `widths[0]` inputs through hidden layers, each followed by `after`, to an output that starts at zero."""
+    hidden = [layer for pair in pairwise(widths) for layer in (layers.linear(*pair), *after)]
     return nn.Sequential(*hidden, Shortcut(layers.linear(widths[-1], outputs)))
 
 

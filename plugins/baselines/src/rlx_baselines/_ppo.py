@@ -23,8 +23,8 @@ class ActorCritic(Network):
     def __init__(self, settings: PPOSettings, inputs: Inputs, actions: int) -> None:
         super().__init__(inputs)
         widths = [inputs.size, *[settings.width] * settings.layers]
-        self.mean = perceptron(Layers(), widths, actions, lambda: [nn.Tanh()])
-        self.value = perceptron(Layers(), widths, 1, lambda: [nn.Tanh()])
+        self.mean = perceptron(Layers(), widths, actions, [nn.Tanh()])
+        self.value = perceptron(Layers(), widths, 1, [nn.Tanh()])
         self.std_change = nn.Parameter(torch.zeros(actions))
         self._first_log_std = math.log(settings.initial_std)
 

@@ -24,7 +24,7 @@ class Policy(Network):
     def __init__(self, settings: SACSettings, inputs: Inputs, actions: int) -> None:
         super().__init__(inputs)
         widths = [inputs.size, *[settings.width] * settings.layers]
-        self.net = perceptron(Layers(), widths, 2 * actions, lambda: [nn.ReLU(inplace=True)])
+        self.net = perceptron(Layers(), widths, 2 * actions, [nn.ReLU(inplace=True)])
         self.temperature_change = nn.Parameter(torch.zeros(()))
         self._first_log_temperature = math.log(settings.initial_temperature)
 
@@ -41,12 +41,9 @@ class Critics(Network):
 
     def __init__(self, settings: SACSettings, inputs: Inputs, actions: int) -> None:
         super().__init__(inputs)
-        layers, widths = Layers(members=2), [inputs.size + actions, *[settings.width] * settings.layers]
-
-        def after() -> list[nn.Module]:
-            return [*([layers.norm(settings.width)] if settings.layer_norm else []), nn.ReLU(inplace=True)]
-
-        self.net = perceptron(layers, widths, 1, after)
+        widths = [inputs.size + actions, *[settings.width] * settings.layers]
+        norm = [nn.LayerNorm(settings.width, elementwise_affine=False)] if settings.layer_norm else []
+        self.net = perceptron(Layers(members=2), widths, 1, [*norm, nn.ReLU(inplace=True)])
 
     def forward(self, x: Tensor, action: Tensor) -> Tensor:
         return self.net(torch.cat([x, action], -1)).squeeze(-1)
@@ -144,7 +141,7 @@ class SAC(Baseline):
         values, target_entropy = self.networks["critics"].frozen(x, action), self.settings.target_entropy * self.actions
         loss = losses.soft_policy_loss(values, log_prob, policy.log_temperature(), target_entropy)
         descend(loss, self.networks["actor"])
-        return {"actor_loss": loss, "entropy": -log_prob.detach().mean()}
+        return {"entropy": -log_prob.detach().mean()}
 
 
 class _Explorer(Explorer):

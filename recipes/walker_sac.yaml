@@ -1,0 +1,16 @@
+# SAC on one of the walker's tasks, in about six minutes on one core. Another task: env.task=stand
+extends: sac.yaml
+name: walker_sac
+
+env: {type: walker, task: walk, num_envs: 16}
+
+agent:
+  discount: 0.98
+  initial_temperature: 0.1
+  warmup_steps: 4000
+  updates_per_step: 0.1875
+
+evaluators:
+  returns: {episodes: 10, episode_steps: 1000}
+
+train: {env_steps: 576_000, eval_every: 96_000, action_repeat: 2}
