@@ -1,6 +1,6 @@
 name: ppo_cartpole
 env: {type: cartpole, num_envs: 32, frame_skip: 10}  # 500 steps an episode
-agent: {type: ppo}
+agent: {type: tiny_ppo}
 buffers:
   rollout: {type: episodes}
 evaluators:

@@ -20,9 +20,13 @@ def first_hour(names, output):
 
 def tutorial(names, output):
     written = {file.relative_to(Path()) for file in Path().glob("src/*/*.py")} | set(Path().glob("*.yaml"))
-    for file in {*written, Path("tests/test_ppo_contract.py")}:
+    for file in {*written, Path("tests/test_tiny_ppo_contract.py")}:
         assert file.read_text() == (ROOT / "examples/ppo" / file).read_text(), f"{file} differs from the example"
     assert rlx.load("runs/cartpole").summary["env_steps"] == 256
+
+
+def plugins(names, output):
+    assert rlx.load("runs/inverse").summary["last"]["train/inverse_loss"] > 0
 
 
 def scaling(names, output):
@@ -56,6 +60,7 @@ def every_pole_stays_up(names, output):
 OUTCOMES = {
     "docs/first_hour.md": first_hour,
     "docs/tutorial.md": tutorial,
+    "docs/plugins.md": plugins,
     "docs/scaling.md": scaling,
     "docs/fb.md": fb,
     "docs/export.md": export,

@@ -15,7 +15,7 @@ EXAMPLE = ROOT / "examples/ppo"
 @pytest.fixture
 def agent_type(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLE / "src")
-    return importlib.import_module("rlx_ppo.agent").PpoAgent
+    return importlib.import_module("rlx_tiny_ppo.agent").PpoAgent
 
 
 def test_advantages_bootstrap_at_a_time_limit_and_not_at_a_termination(agent_type):
@@ -37,7 +37,7 @@ def test_advantages_bootstrap_at_a_time_limit_and_not_at_a_termination(agent_typ
     ("recipe", "metric", "goal"), [("recipe.yaml", "length", 400), ("pendulum.yaml", "return", -400)]
 )
 def test_it_learns(agent_type, tmp_path, recipe, metric, goal):
-    summary = rlx.run(EXAMPLE / recipe, ["agent.type=rlx_ppo.agent:PpoAgent"], tmp_path / "run").summary
+    summary = rlx.run(EXAMPLE / recipe, ["agent.type=rlx_tiny_ppo.agent:PpoAgent"], tmp_path / "run").summary
     first, last = (summary[when][f"eval/returns/{metric}"] for when in ("first", "last"))
     print(f"{recipe}: {metric} from {first:.0f} to {last:.0f} in {summary['seconds']:.0f} s")
     assert first < goal < last

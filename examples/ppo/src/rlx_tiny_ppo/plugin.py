@@ -8,4 +8,4 @@ REQUIRES_CORE = ">=0.1"
 @rlx.hookimpl
 def rlx_agents() -> list[rlx.Offer]:
     summary = "Proximal policy optimisation for continuous actions"
-    return [rlx.Offer("ppo", "rlx_ppo.agent:PpoAgent", summary, settings="rlx_ppo.settings:PpoSettings")]
+    return [rlx.Offer("tiny_ppo", "rlx_tiny_ppo.agent:PpoAgent", summary, "rlx_tiny_ppo.settings:PpoSettings")]

@@ -7,9 +7,9 @@ from torch import Tensor
 
 import rlx
 from rlx import torch_tools
-from rlx_ppo.actor import PpoActor
-from rlx_ppo.networks import Networks
-from rlx_ppo.settings import PpoSettings
+from rlx_tiny_ppo.actor import PpoActor
+from rlx_tiny_ppo.networks import Networks
+from rlx_tiny_ppo.settings import PpoSettings
 
 
 class PpoAgent(rlx.Agent):

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 import rlx
-from rlx_ppo.networks import Networks
+from rlx_tiny_ppo.networks import Networks
 
 
 class PpoActor(rlx.Actor):

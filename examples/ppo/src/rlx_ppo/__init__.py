@@ -1,1 +1,0 @@
-"""A plugin for rlx that offers the agent `ppo`."""

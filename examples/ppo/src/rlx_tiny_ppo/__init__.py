@@ -1,0 +1,1 @@
+"""A plugin for rlx that offers the agent `tiny_ppo`."""
