@@ -149,8 +149,15 @@ def test_a_resume_is_exact(name, repeat, tmp_path):
     assert results(tmp_path / "parts") == results(tmp_path / "whole")
 
 
+def push_east(model, state, action):
+    return action[:, 0]
+
+
+MAZE = ["env.type=maze", "env.waves=2", f"env.reward={__name__}:push_east"]
+
+
 @pytest.mark.parametrize("name", SMALL)
-@pytest.mark.parametrize("env", [["env.type=spread"], ["env.type=maze", "env.waves=2"]], ids=["team", "groups"])
+@pytest.mark.parametrize("env", [["env.type=spread"], MAZE], ids=["team", "groups"])
 def test_the_recipes_take_another_env(name, env, tmp_path):
     run = small_run(name, tmp_path / "run", *env, "train.env_steps=48")
     assert len(run.env_spec.groups) > 1 or len(run.env_spec.action_space.shape) > 1
