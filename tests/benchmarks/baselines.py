@@ -120,7 +120,7 @@ def main():
     parser.add_argument("method", nargs="?", choices=list(SB3_SETTINGS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--env", default="Reacher-v5")
-    parser.add_argument("--sac-steps", type=int, default=10_000)
+    parser.add_argument("--sac-steps", type=int, default=12_000)
     parser.add_argument("--ppo-steps", type=int, default=81_920)
     options = parser.parse_args()
     torch.set_num_threads(1)
