@@ -71,6 +71,10 @@ for agent in ("fb", "fb_cpr", "fb_cpr_aux"):
     buffers = {"replay": {"type": "trajectories", "capacity": 1000}, "expert": {"type": "demonstrations"}}
     settings = agent_settings(agent, expert_rollout_share=0.25, mixed_rollouts=True, z_period=3)
     case("agent", agent, settings, env=POINT, buffers=buffers)
+SEEKING = agent_settings("fb") | {"novelty": {"width": 8, "gather_updates": 2, "share": 0.5}}
+case("agent", "fb_rnd", SEEKING, env=POINT, buffers={"replay": {"type": "trajectories", "capacity": 1000}})
+EXTREME = agent_settings("fb", p_goal=0.1) | {"frontier": {"window": 3, "candidates": 16, "refresh_updates": 2}}
+case("agent", "fb_frontier", EXTREME, env=POINT, buffers={"replay": {"type": "trajectories", "capacity": 1000}})
 case("agent", "bfm_lite", skater.AGENT, env={"type": skater.Skater, "num_envs": 8}, buffers=skater.BUFFERS)
 SAC = {"width": 8, "batch_size": 8, "warmup_steps": 24, "updates_per_step": 0.1, "actor_every": 2}
 case("agent", "sac", SAC | {"return_steps": 3}, buffers={"replay": {"type": "trajectories", "capacity": 1000}})

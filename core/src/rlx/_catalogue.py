@@ -14,7 +14,7 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "baselines": ("sac", "ppo"),
         "bfm-lite": ("bfm_lite",),
         "defmarl": ("defmarl", "informarl", "mappo_lagrangian"),
-        "fb": ("fb",),
+        "fb": ("fb", "fb_frontier", "fb_rnd"),
         "fb-cpr": ("fb_cpr",),
         "fb-cpr-aux": ("fb_cpr_aux",),
     },

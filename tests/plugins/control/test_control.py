@@ -119,3 +119,21 @@ def test_neither_dm_control_nor_opengl_is_imported():
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "rlx_control" in modules
     assert not {"dm_control", "OpenGL"} & set(modules)
+
+
+def test_a_subgroup_is_some_columns_of_the_state():
+    theirs, ours = original.episode("walker", 1, seed=1), make("walker", subgroups={"torso": [14, 0]})
+    assert ours.spec.groups["torso"].shape == (2,)
+    ours.start_from(theirs["physics"][:1])
+    wanted = pytest.approx(theirs["observation"][1:, [14, 0]], abs=1e-5)
+    assert ours.step(theirs["action"][1:]).obs["torso"] == wanted
+    assert ours.observe_physics(theirs["physics"][1:])["torso"] == wanted
+
+
+@pytest.mark.parametrize(
+    ("subgroups", "message"),
+    [({"torso": [24]}, "subgroups.torso: .* columns 0 to 23"), ({"state": [0]}, "already"), ({"torso": []}, "torso")],
+)
+def test_a_subgroup_that_cannot_be_made_is_refused(subgroups, message):
+    with pytest.raises(rlx.InputError, match=message):
+        make("walker", subgroups=subgroups)

@@ -32,6 +32,7 @@ class _ControlEnv(WorldEnv):
             "threads": settings.threads,
             "frame_skip": cls.frame_skip,
             "episode_steps": settings.episode_steps,
+            "subgroups": settings.subgroups,
             "time_limit": None,
             "observation": f"rlx_control._{cls.domain}:observe",
             "reset": f"rlx_control._{cls.domain}:reset",

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 import rlx
+from rlx_world.settings import Columns
 
 __all__ = ["CheetahSettings", "WalkerSettings"]
 
@@ -15,6 +16,8 @@ class _ControlSettings(rlx.EnvSettings):
     """In place of `task`: `module:function` of (model, state, action), giving one number per world."""
     episode_steps: PositiveInt = 1000
     """Actions after which an episode is truncated. Reward tasks are scored for 1,000 steps whatever this is."""
+    subgroups: Annotated[dict[str, Columns], rlx.Fixed()] = Field(default={})
+    """Further observation groups, each made of some columns of `state`, as in `{torso: [0, 1, 14]}`."""
     threads: NonNegativeInt = 0
     """0 uses the run's share of the cores. Results do not depend on it."""
 

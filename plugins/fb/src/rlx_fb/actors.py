@@ -34,6 +34,9 @@ class Explorer(rlx.Actor):
         else:
             self.z[due] = self.model.uniform_z(len(due), self.generator)
 
+    def mean_action(self, obs: rlx.Obs) -> torch.Tensor:
+        return self.model.mean_action(obs, self.z)
+
     def act(self, obs: rlx.Obs) -> rlx.Decision:
         self.refresh_tasks()
         draws = torch.empty(self._action_shape, device=self.model.device)
@@ -41,7 +44,7 @@ class Explorer(rlx.Actor):
             action = draws.uniform_(-1, 1, generator=self.generator)
         else:
             noise = self._settings.actor.std * draws.normal_(generator=self.generator)
-            action = perturb(self.model.mean_action(obs, self.z), noise)
+            action = perturb(self.mean_action(obs), noise)
         return rlx.Decision(action.cpu().numpy(), {"z": self.z.cpu().numpy().copy()})
 
     def observe(self, step: rlx.Step) -> None:

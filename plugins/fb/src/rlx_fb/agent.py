@@ -88,8 +88,11 @@ class FB(FBBase):
 
     def draw_noise(self, batch: Replayed) -> Tensor:
         """Clipped noise for one action a row."""
+        return self.noise_like(batch.action)
+
+    def noise_like(self, action: Tensor) -> Tensor:
         actor = self.settings.actor
-        noise = torch.empty_like(batch.action).normal_(std=actor.std, generator=self.generator)
+        noise = torch.empty_like(action).normal_(std=actor.std, generator=self.generator)
         return noise.clamp_(-actor.noise_clip, actor.noise_clip)
 
     def step_representation(self, batch: Replayed, z: Tensor, next_mean: Tensor) -> Metrics:

@@ -6,4 +6,10 @@ import rlx
 @rlx.hookimpl
 def rlx_agents() -> list[rlx.Offer]:
     summary = "Forward-backward representations: one policy for every reward, learned with none"
-    return [rlx.Offer("fb", "rlx_fb.agent:FB", summary, "rlx_fb.settings:FBSettings")]
+    with_novelty = "FB on data from a policy that seeks novelty, by random network distillation"
+    with_frontier = "FB that practises the most extreme things that it has done, and so explores"
+    return [
+        rlx.Offer("fb", "rlx_fb.agent:FB", summary, "rlx_fb.settings:FBSettings"),
+        rlx.Offer("fb_frontier", "rlx_fb.frontier:FBFrontier", with_frontier, "rlx_fb.settings:FBFrontierSettings"),
+        rlx.Offer("fb_rnd", "rlx_fb.novelty:FBRND", with_novelty, "rlx_fb.settings:FBRNDSettings"),
+    ]

@@ -138,3 +138,73 @@ class FBSettings(rlx.Settings):
         if self.q_coef > 0 and self.batch_size < self.z_dim:
             raise ValueError(f"q_coef above 0 needs batch_size ({self.batch_size}) of at least z_dim ({self.z_dim})")
         return self
+
+
+class NoveltySettings(rlx.Settings):
+    """The seeker: a policy that is rewarded for novel states."""
+
+    inputs: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
+    """The observation groups that it reads, and in which it measures novelty. Null means all."""
+    gather_updates: NonNegativeInt = 50_000
+    """Updates in which the seeker alone acts and learns, before FB begins."""
+    share: Share = 0.25
+    """The share of the environments that it drives afterwards. FB's policies drive the rest. At 0 it stops learning."""
+    width: Annotated[int, Field(ge=2)] = 128
+    """Units in a hidden layer of its policy, its critic and the two networks that measure novelty."""
+    lr: NonNegativeFloat = 1e-3
+    """The learning rate of its policy and critic."""
+    predictor_lr: NonNegativeFloat = 2.5e-5
+    """The learning rate of the predictor, which sets how soon a state stops being novel."""
+    tau: Share = 0.05
+    """How far its critic's target moves at each update."""
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.96
+    """Its discount per step."""
+    return_steps: PositiveInt = 4
+    """Steps in its critic's target. Their reward is the novelty of their mean observation, which ignores jitter."""
+
+
+class FBRNDSettings(FBSettings):
+    """FB that explores by random network distillation."""
+
+    novelty: NoveltySettings = NoveltySettings()
+    """The policy that gathers data."""
+
+
+class FrontierSettings(rlx.Settings):
+    """The search of the replay for the stretches whose mean B lies farthest in each direction."""
+
+    window: PositiveInt = 16
+    """Transitions in a stretch. What the robot cannot keep up for this long averages out."""
+    candidates: PositiveInt = 2048
+    """Stretches that a search draws."""
+    best: PositiveInt = 4
+    """Stretches that it keeps for each of 512 random directions."""
+    refresh_updates: PositiveInt = 100
+    """Updates between searches."""
+
+    @model_validator(mode="after")
+    def _enough_candidates(self) -> Self:
+        if self.best > self.candidates:
+            raise ValueError(f"best ({self.best}) must not exceed candidates ({self.candidates})")
+        return self
+
+
+class FBFrontierSettings(FBSettings):
+    """FB that draws its tasks from the frontier of its replay."""
+
+    frontier: FrontierSettings = FrontierSettings()
+    """How those tasks are found."""
+    p_frontier: Share = 0.9
+    """Share of new tasks that come from the frontier. Those that are neither these nor goals are uniform."""
+    p_goal: Share = 0.0
+    """Share of new tasks that are the code of a state in the batch."""
+    p_relabel: Share = 0.5
+    """Share of a batch that gets a new task. The rest keeps the task for which it was collected."""
+    mixed_rollouts: bool = True
+    """Explore with recent training tasks instead of uniform ones."""
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.p_goal + self.p_frontier > 1 + 1e-9:
+            raise ValueError(f"p_goal ({self.p_goal}) and p_frontier ({self.p_frontier}) add up to more than 1")
+        return self

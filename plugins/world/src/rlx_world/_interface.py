@@ -24,7 +24,11 @@ def control_interface(task: Task) -> dict[str, Any]:
         "substeps": settings.frame_skip,
         "link_names": [model.body(index).name for index in range(1, model.nbody)],
         "observations": {name: [{"quantity": name, "size": size}] for name, size in task.group_sizes().items()}
-        | {"state": _layout(task)},
+        | {"state": _layout(task)}
+        | {
+            name: [{"quantity": "columns_of_state", "size": len(columns), "columns": list(columns)}]
+            for name, columns in settings.subgroups.items()
+        },
         **_whole_model(task),
     }
 

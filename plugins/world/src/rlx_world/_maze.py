@@ -57,9 +57,9 @@ class Maze(Task):
             point *= 1j ** np.floor(4 * sail)
             simulator.qpos[rows] = np.column_stack([point.real, point.imag])
 
-    def groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:
+    def own_groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:
         if not self.settings.waves:
-            return super().groups(obs)
+            return super().own_groups(obs)
         phases = np.concatenate([k * np.pi / 2 * obs[:, :2] for k in range(1, self.settings.waves + 1)], axis=1)
         return {"state": obs, "waves": np.concatenate([np.sin(phases), np.cos(phases)], axis=1)}
 

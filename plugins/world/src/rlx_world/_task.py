@@ -68,6 +68,7 @@ class Task:
         self._reset = given["reset"] and ResetFunction("reset", given["reset"])
         self._filling_models: dict[frozenset[str], mujoco.MjModel] = {}
         self._plan_fields()
+        self._check_subgroups()
 
         self.control_period = float(self.model.opt.timestep * settings.frame_skip)
         limits = [settings.episode_steps]
@@ -123,6 +124,9 @@ class Task:
 
     def groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:
         """What an rlx agent sees of observations."""
+        return self.own_groups(obs) | {name: obs[:, columns] for name, columns in self.settings.subgroups.items()}
+
+    def own_groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:
         return {"state": obs}
 
     def group_sizes(self) -> dict[str, int]:
@@ -301,6 +305,14 @@ class Task:
         self.reset_stage: Stage = "acceleration" if self.derived_fields else "none"
         size = self.observe(TrialState(self.model, self.keyframe, 1)).shape[1]
         self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float32)
+
+    def _check_subgroups(self) -> None:
+        (size,) = self.observation_space.shape
+        for name, columns in self.settings.subgroups.items():
+            if name in self.own_groups(np.zeros((0, size), np.float32)):
+                raise rlx.InputError(f"subgroups: the env already has a group {name!r}")
+            if max(columns) >= size:
+                raise rlx.InputError(f"subgroups.{name}: `state` has columns 0 to {size - 1}, and no {max(columns)}")
 
     def _plan_actions(self) -> None:
         scale, limited = self.settings.action_scale, self.model.actuator_ctrllimited.astype(bool)

@@ -17,6 +17,7 @@ from rlx_world.clips.options import ReadOptions
 
 __all__ = [
     "CartPoleSettings",
+    "Columns",
     "DoublePendulumSettings",
     "MazeSettings",
     "MujocoSettings",
@@ -29,6 +30,7 @@ __all__ = [
 Solver = Literal["pgs", "cg", "newton"]
 Integrator = Literal["euler", "rk4", "implicit", "implicitfast"]
 Quantity = Literal["joint_positions", "joint_velocities", "link_transforms", "contact_forces"]
+Columns = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
 Iterations = Annotated[int, Field(gt=0, lt=2**31)]
 
 
@@ -88,6 +90,8 @@ class WorldSettings(rlx.EnvSettings):
     """Seconds after which an episode is truncated, if that comes first."""
     observe: Annotated[tuple[Quantity, ...], Field(min_length=1), rlx.Fixed()] = ("joint_positions", "joint_velocities")
     """Any of joint_positions, joint_velocities, link_transforms and contact_forces, always laid out in that order."""
+    subgroups: Annotated[dict[str, Columns], rlx.Fixed()] = Field(default={})
+    """Further observation groups, each made of some columns of `state`, as in `{torso: [0, 1]}`."""
     normalize_actions: Annotated[bool, rlx.Fixed()] = True
     """Clips actions to [-1, 1] and maps that to each actuator's range. If off, actions are the controls."""
     action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0

@@ -1,0 +1,68 @@
+"""FB that spends its training on the most extreme things that the robot has done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import rlx
+from rlx import torch_tools
+from rlx.agent_tools import Metrics
+from rlx_fb.agent import FB, Replayed
+from rlx_fb.settings import FBFrontierSettings
+
+_DIRECTIONS = 512
+
+
+def frontier(points: Tensor, directions: Tensor, best: int) -> Tensor:
+    """For each direction in turn, the `best` points that lie farthest along it."""
+    return points[(directions @ points.T).topk(best).indices.flatten()]
+
+
+class FBFrontier(FB):
+    """The losses are FB's. Only the choice of tasks differs.
+
+    A stretch of the replay stands for the task of keeping B at its mean there. Few uniform tasks ask for something
+    that is hard and also possible. The stretches that went farthest do, and practising them moves the frontier outward.
+    """
+
+    Settings = FBFrontierSettings
+    settings: FBFrontierSettings
+
+    @classmethod
+    def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
+        replay = super().storage(settings, env, groups)["replay"]
+        extras = {"z": rlx.Column((settings.z_dim,))}
+        return {"replay": replace(replay, source=rlx.SequenceSource, window=settings.frontier.window, extras=extras)}
+
+    def __init__(self, settings: FBFrontierSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
+        super().__init__(settings, env, context)
+        self.frontier_z = torch.zeros(_DIRECTIONS * settings.frontier.best, settings.z_dim, device=self.device)
+
+    def learn(self, buffers: Mapping[str, Any]) -> Metrics:
+        if self._updates % self.settings.frontier.refresh_updates == 0:
+            self.find_frontier(buffers["replay"])
+        return super().learn(buffers)
+
+    def find_frontier(self, replay: rlx.SequenceSource) -> None:
+        settings = self.settings.frontier
+        rows = replay.sample_sequences(settings.candidates, settings.window)[1:]
+        obs = {name: replay.read(f"obs.{name}", rows) for name in self.model.backward.inputs.names}
+        directions = self.model.uniform_z(_DIRECTIONS, self.generator)
+        self.frontier_z = self.model.project(frontier(self.model.encode(obs).mean(0), directions, settings.best))
+
+    def mix_tasks(self, batch: Replayed, others: Sequence[tuple[float, Tensor]] = ()) -> Tensor:
+        rows = len(batch.action)
+        drawn = torch.randint(len(self.frontier_z), (rows,), generator=self.generator, device=self.device)
+        z = super().mix_tasks(batch, [*others, (self.settings.p_frontier, self.frontier_z[drawn])])
+        relabelled = torch.rand(rows, 1, generator=self.generator, device=self.device) < self.settings.p_relabel
+        return torch.where(relabelled, z, batch.stored["z"])
+
+    def state_dict(self) -> rlx.State:
+        return super().state_dict() | {"frontier_z": torch_tools.to_state(self.frontier_z)}
+
+    def load_state_dict(self, state: rlx.State) -> None:
+        super().load_state_dict(state)
+        self.frontier_z = torch_tools.from_state(state["frontier_z"]).to(self.device)
