@@ -40,6 +40,7 @@ from ._kinds.capabilities import HasTaskStarts as HasTaskStarts
 from ._kinds.capabilities import HasWholeMotions as HasWholeMotions
 from ._kinds.capabilities import PromptedActor as PromptedActor
 from ._kinds.capabilities import TakesPrompts as TakesPrompts
+from ._kinds.capabilities import TakesRewardFunctions as TakesRewardFunctions
 from ._kinds.component import Array as Array
 from ._kinds.component import Column as Column
 from ._kinds.component import Context as Context

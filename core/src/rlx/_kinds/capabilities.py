@@ -1,6 +1,6 @@
 """What only some components can do. Through these, plugins meet without importing each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -62,6 +62,15 @@ class HasRewardTasks(HasPhysics, Protocol):
 
     def rewards(self, tasks: Sequence[str], physics: Array) -> Array:
         """Of shape (tasks, states), in [0, 1]. An unknown name raises `InputError`."""
+        ...
+
+
+@runtime_checkable
+class TakesRewardFunctions(Protocol):
+    """An env that can compute a user's reward function of (model, state, action) for stored physics states."""
+
+    def function_rewards(self, functions: Sequence[Callable[..., Any]], physics: Array) -> Array:
+        """Of shape (functions, states). A stored state has no action, so each function gets the action zero."""
         ...
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NoReturn, Protocol, TypeAlias, runtime_checkable
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 
@@ -18,13 +18,6 @@ RewardFunction: TypeAlias = Callable[..., rlx.Array]
 _NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(rf"[+*()]|{_NUMBER}(?![^\s+*()])|[^\s+*()]+")
 _DEEPEST = 30
-
-
-@runtime_checkable
-class _RunsWorldRewards(Protocol):
-    """An env that can call functions of (model, state, action) on stored states, as `rlx_world.WorldEnv` does."""
-
-    def function_rewards(self, functions: Sequence[RewardFunction], physics: rlx.Array) -> rlx.Array: ...
 
 
 @dataclass(frozen=True)
@@ -89,7 +82,7 @@ def _call(env: rlx.Env, name: str, function: RewardFunction, physics: rlx.Array)
     try:
         if _takes(function, 1) or not _takes(function, 3):
             result = np.asarray(function(physics.copy()))
-        elif isinstance(env, _RunsWorldRewards):
+        elif isinstance(env, rlx.TakesRewardFunctions):
             result = env.function_rewards([function], physics)[0]
         else:
             raise rlx.InputError(

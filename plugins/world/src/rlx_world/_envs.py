@@ -103,7 +103,6 @@ class WorldEnv(rlx.Env):
         return self._task.groups(stored_observations(self._task, states))
 
     def function_rewards(self, functions: Sequence[Callable[..., Any]], physics: rlx.Array) -> rlx.Array:
-        """Of shape (functions, states): what each function, as the world's `reward`, gives with the action zero."""
         states = checked_rows("physics states", physics, None, self.spec.physics_size)
         return stored_rewards(self._task, [UserFunction("reward", each, np.float64) for each in functions], states)
 
