@@ -91,6 +91,15 @@ def test_another_process_must_give_the_code_again(capsys):
     assert saved_parts("run") == saved_parts(rlx.run(TOY, {"agent.type": cell(7)}).folder)
 
 
+def test_the_next_steps_of_such_a_run_are_python_that_works(capsys):
+    rlx.run(TOY, {"agent.type": cell(5)}, "it's")
+    evaluate, resume = (
+        line.split("  ")[1] for line in capsys.readouterr().out.partition("Next:\n")[2].splitlines()[:2]
+    )
+    assert eval(evaluate).keys() == rlx.load("it's").evaluate().keys() != set()
+    assert eval(resume).summary["env_steps"] == 240
+
+
 def test_what_can_be_imported_is_stored_by_its_path_and_needs_trust():
     run = rlx.run(TOY, {"agent.type": toys.Regressor, "env.type": toys.PrioritisedDrift, "train.overlap": True})
     assert run.recipe["agent"]["type"] == "tests.core.toys:Regressor"

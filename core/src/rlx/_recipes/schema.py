@@ -90,6 +90,8 @@ class Recipe:
     variables: dict[str, str]
     names_code: bool
     """Whether opening the stored run will need `trust_code`."""
+    needs_this_process: bool
+    """Whether it names code that no other process can import."""
     notices: tuple[str, ...]
 
     def scrub(self, text: str) -> str:

@@ -88,6 +88,7 @@ class _Validator:
             public=public,
             variables=self.resolved.variables,
             names_code=self.reader.names_code,
+            needs_this_process=bool(self.reader.only_here),
             notices=tuple(self.notices),
         )
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,21 +38,29 @@ def closing_text(
 
 
 def _commands(plan: Plan, place: str, summary: Mapping[str, Any], can_play: bool) -> dict[str, str]:
-    flag = " --trust-code" if plan.recipe.names_code else ""
-    run = shlex.quote(place) + flag
-    commands = {f"rlx play {run}": "try it live, in a browser"} if can_play else {}
+    recipe = plan.recipe
+    spell = partial(_as_python if recipe.needs_this_process else _as_command, recipe.names_code)
+    commands = {spell("play", place): "try it live, in a browser"} if can_play and not recipe.needs_this_process else {}
     if summary["status"] != "finished":
-        return {f"rlx resume {run}": "go on from the last checkpoint"} | commands
-    if plan.recipe.evaluators:
-        commands[f"rlx eval {run}"] = "evaluate it again"
+        return {spell("resume", place): "go on from the last checkpoint"} | commands
+    if recipe.evaluators:
+        commands[spell("eval", place)] = "evaluate it again"
     if "best" in summary:
-        commands[f"rlx eval {shlex.quote(os.path.join(place, 'checkpoints', 'best'))}{flag}"] = (
-            "evaluate the best weights"
-        )
+        commands[spell("eval", os.path.join(place, "checkpoints", "best"))] = "evaluate the best weights"
     keys = ("updates", "minutes") if plan.report.offline else ("env_steps", "updates", "minutes")
-    budgets = {key: getattr(plan.recipe.train, key) for key in keys}
-    longer = " ".join(f"train.{key}={2 * value or 1000}" for key, value in budgets.items() if value is not None)
-    return commands | {f"rlx resume {run} {longer}": "train for longer"}
+    budgets = {key: getattr(recipe.train, key) for key in keys}
+    longer = [f"train.{key}={2 * value or 1000}" for key, value in budgets.items() if value is not None]
+    return commands | {spell("resume", place, *longer): "train for longer"}
+
+
+def _as_command(needs_trust: bool, command: str, run: str, *overrides: str) -> str:
+    return shlex.join(["rlx", command, run, *(["--trust-code"] if needs_trust else []), *overrides])
+
+
+def _as_python(needs_trust: bool, command: str, run: str, *overrides: str) -> str:
+    """A command would start another process, which lacks a notebook's code."""
+    arguments = repr(run) + (f", {list(overrides)}" if overrides else "") + (", trust_code=True" if needs_trust else "")
+    return f"rlx.load({arguments}).evaluate()" if command == "eval" else f"rlx.{command}({arguments})"
 
 
 def _columns(rows: Mapping[str, str]) -> list[str]:
