@@ -1,6 +1,8 @@
 import csv
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -127,6 +129,18 @@ def test_a_folder_with_a_recipe_of_the_users_own_is_not_taken():
     with pytest.raises(rlx.InputError, match="already holds"):
         rlx.run(recipe, out="mine")
     assert recipe.read_text() == TOY.read_text()
+
+
+def test_a_run_that_was_killed_while_it_was_built_can_be_started_again():
+    kill = "toys.Regressor.__init__ = lambda *_: os.kill(os.getpid(), 9)"
+    script = f"import os, rlx; from tests.core import toys; {kill}; rlx.run({str(TOY)!r}, out='run')"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert Path("run/kept_inputs/inputs.json").exists()
+    notes = write("run/kept_inputs/notes.txt", "mine")
+    with pytest.raises(rlx.InputError, match="already holds"):
+        rlx.run(TOY, out="run")
+    notes.unlink()
+    assert rlx.run(TOY, out="run").summary["status"] == "finished"
 
 
 def test_components_are_closed_even_after_a_crash(monkeypatch):

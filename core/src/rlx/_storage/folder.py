@@ -67,6 +67,8 @@ class RunFolder:
         own = (folder.recipe_file, folder.summary_file, folder.provenance_file, folder.metrics_file)
         subfolders = (folder.checkpoints.folder, folder.kept_inputs.folder)
         with folder.lock():
+            if not any(path.exists() for path in (*own, folder.checkpoints.folder)):
+                folder.kept_inputs.remove_leftovers()
             if taken := [path.name for path in (*own, *subfolders) if path.exists()]:
                 raise InputError(f"{folder.path} already holds a run ({taken[0]}); use `rlx resume`, or another --out")
             try:

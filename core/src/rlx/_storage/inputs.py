@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,6 +18,7 @@ Hashes: TypeAlias = dict[str, str]
 Finder: TypeAlias = Callable[[str], Iterable[Path]]
 
 _LEVELS_TRIED = 3
+_OWN_NAME = re.compile(r"inputs\.json|\.\w+\.partial|(env|agent)\..+")
 
 
 class Record(BaseModel):
@@ -51,6 +53,11 @@ class KeptInputs:
         with writing(self.folder):
             self.folder.mkdir(exist_ok=True)
         replace_file(self.file, record.model_dump_json(indent=2).encode() + b"\n")
+
+    def remove_leftovers(self) -> None:
+        """Of a run that was killed before it began. A folder that holds anything else is not a run's, and stays."""
+        if all(_OWN_NAME.fullmatch(path.name) for path in self.folder.glob("*")):
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def copy(self, key: str, path: str, find: Finder) -> str | None:
         """Copies the files at `path`. Gives the path of the copy, unless that would still need files outside it."""
