@@ -97,6 +97,21 @@ def test_files_saved_another_way_give_the_same(walker, folder, episodes):
     np.testing.assert_array_equal(drawn(build(walker, other)), drawn(build(walker, folder)))
 
 
+@pytest.mark.parametrize("groups", [("state", "torso"), ("torso",)])
+def test_subgroups_are_computed_from_the_physics(folder, episodes, groups):
+    env = rlx.make_env({"env": {"type": "walker", "num_envs": 1, "subgroups": {"torso": [14, 0, 16]}}})
+    storage = rlx.Storage(source=rlx.TransitionSource, groups=groups)
+    batch = build(env, folder, storage).sample(500)
+    found = np.unique(np.column_stack([batch.obs["torso"], batch.next_obs["torso"]]), axis=0)
+    columns = [each["observation"][:, [14, 0, 16]] for each in episodes]
+    expected = np.unique(np.concatenate([np.column_stack([own[:-1], own[1:]]) for own in columns]), axis=0)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+    np.savez(folder / "episode_10.npz", **{name: array for name, array in episodes[2].items() if name != "physics"})
+    with pytest.raises(rlx.InputError, match=r"episode_10\.npz: it has no array 'physics'; obs\.torso is made from it"):
+        build(env, folder, storage)
+
+
 def with_value(array, value):
     array = array.astype(float)
     array[3, 0] = value

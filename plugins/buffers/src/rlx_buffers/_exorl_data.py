@@ -28,13 +28,19 @@ class ExorlData:
         self.columns = table.columns_of(env, storage, with_next_obs=False)
         group = next(iter(env.groups)) if len(env.groups) == 1 else "state"
         known = {f"obs.{group}": "observation", **_ARRAYS}
-        if lacking := [key for key in self.columns if key not in (*known, "truncated")]:
+        lacking = [key for key in self.columns if key not in (*known, "truncated")]
+        self._derived = [key for key in lacking if key.startswith("obs.") and env.physics_size]
+        """The groups that the env computes from the files' physics."""
+        if lacking := [key for key in lacking if key not in self._derived]:
             raise rlx.InputError(f"{folder}: ExORL's files have no {lacking[0]}, which the agent needs")
         self._names = {key: name for key, name in known.items() if key in self.columns}
+        self._shapes = {name: self.columns[key].shape for key, name in self._names.items()}
+        if self._derived:
+            self._shapes["physics"] = (env.physics_size,)
         self._lengths = {file: self._checked_length(file) for file in episode_files(folder)[:most]}
         self.rows = sum(self._lengths.values())
 
-    def read(self) -> tuple[dict[str, rlx.Array], rlx.Array]:
+    def read(self, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
         """The columns, and the rows at which transitions start. Each ends in the next row."""
         arrays, starts, first = table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
         for file, length in self._lengths.items():
@@ -44,20 +50,34 @@ class ExorlData:
                     values = _finite_rows(archive, name, 0 if name == "observation" else 1)
                     values = values == 0 if name == "discount" else values.clip(-1, 1) if name == "action" else values
                     arrays[key][first : first + len(values)] = values.reshape(-1, *self.columns[key].shape)
+                physics = _finite_rows(archive, "physics", 0).reshape(length, -1) if self._derived else None
+            if physics is not None:
+                for key, values in self._observed(env, physics).items():
+                    arrays[key][first : first + length] = values
             last = first + length - 2
             arrays["truncated"][last] = not arrays["terminated"][last]
             starts[first : last + 1] = True
             first += length
         return arrays, np.flatnonzero(starts)
 
+    def _observed(self, env: rlx.Env, physics: rlx.Array) -> dict[str, rlx.Array]:
+        obs = env.observe_physics(physics) if isinstance(env, rlx.HasPhysics) else {}
+        found = {f"obs.{name}": values for name, values in obs.items()}
+        if lacking := [key for key in self._derived if key not in found]:
+            raise rlx.InputError(
+                f"ExORL's files have no {lacking[0]}, and the env cannot compute it from their physics"
+            )
+        return {key: found[key] for key in self._derived}
+
     def _checked_length(self, file: Path) -> int:
+        advice = f"; {self._derived[0]} is made from it" if self._derived else "; agent.state_sample=0 does without it"
         with _opened(file) as archive:
-            shapes = {key: _shape(archive, name) for key, name in self._names.items()}
+            shapes = {name: _shape(archive, name, advice if name == "physics" else "") for name in self._shapes}
             length = math.prod(next(iter(shapes.values()))[:1])
-            for key, shape in shapes.items():
-                wanted = (length, *self.columns[key].shape)
+            for name, shape in shapes.items():
+                wanted = (length, *self._shapes[name])
                 if shape not in (wanted, (*wanted, 1)):
-                    raise rlx.InputError(f"its {self._names[key]} has shape {shape}, and this run needs {wanted}")
+                    raise rlx.InputError(f"its {name} has shape {shape}, and this run needs {wanted}")
             if length < 2:
                 raise rlx.InputError("it has no steps")
         return length
@@ -99,9 +119,8 @@ def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
         raise rlx.InputError(f"{file}: is damaged, cut off or not an NPZ file") from None
 
 
-def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+def _shape(archive: zipfile.ZipFile, name: str, advice: str) -> tuple[int, ...]:
     if f"{name}.npy" not in archive.namelist():
-        advice = "; agent.state_sample=0 does without it" if name == "physics" else ""
         raise rlx.InputError(f"it has no array {name!r}{advice}")
     member = archive.getinfo(f"{name}.npy")
     with archive.open(member) as stream:
