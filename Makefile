@@ -8,6 +8,8 @@ HAVE_TEST_EXTRA = $(patsubst %/pyproject.toml,%,$(shell grep -l '^test = ' $(PRO
 INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
 # One build backend in .venv serves all the parts; pip would install one for each.
 BACKEND := $(INSTALL) --quiet 'hatchling>=1.27' editables
+# From Python 3.13 on, rlx-control cannot depend on the package that has its models. Before that, this does nothing.
+CONTROL_MODELS := $(INSTALL) --quiet --no-deps dm_control
 NEWEST_RECIPE = $(shell ls -t runs/*/recipe.yaml 2>/dev/null | head -n 1)
 
 .PHONY: run play install test lint format reference wheels test-packages
@@ -53,6 +55,7 @@ $(BIN)/python:
 .venv/installed: $(PROJECTS) | $(BIN)/python
 	$(BACKEND)
 	$(INSTALL) --no-build-isolation $(PARTS:%=--editable ./%)
+	$(CONTROL_MODELS)
 	touch $@
 
 # Dependency groups came with pip 25.1.
@@ -60,4 +63,5 @@ $(BIN)/python:
 	$(BACKEND) 'pip>=25.1'
 	$(INSTALL) --no-build-isolation --group dev \
 		$(foreach part,$(PARTS),--editable './$(part)$(if $(filter $(part),$(HAVE_TEST_EXTRA)),[test])')
+	$(CONTROL_MODELS)
 	touch .venv/installed $@

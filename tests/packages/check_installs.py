@@ -28,6 +28,8 @@ VARIABLES["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
 TINY_BFM_ZERO = ["env.num_envs=8", "agent.warmup_steps=64", "agent.burst_every=32", "train.env_steps=512"]
 TINY_DEFMARL = ["env.num_envs=4", "env.episode_steps=16", "agent.minibatches=2", "train.env_steps=256"]
 
+TINY_SAC = ["env.num_envs=4", "agent.warmup_steps=64", "train.env_steps=256", "evaluators.returns.episode_steps=20"]
+
 
 def call(*command, cwd, status=0, **variables):
     result = subprocess.run(list(map(str, command)), cwd=cwd, env=VARIABLES | variables, capture_output=True, text=True)
@@ -52,6 +54,10 @@ class Environment:
         for item in json.loads(report.read_text())["install"]:
             if item["metadata"]["name"].startswith("rlx"):
                 assert item["download_info"]["url"].startswith("file://")
+
+    def add_control_models(self):
+        if sys.version_info >= (3, 13):
+            self.install("--no-deps", "dm_control")
 
     def packages(self):
         code = "from importlib.metadata import distributions; print(*(found.name for found in distributions()))"
@@ -190,6 +196,7 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     assert emptied.parts() == PARTS
     check_main_job(emptied)
     emptied.run("python", "-c", "import rlx_play._session")
+    emptied.add_control_models()
     emptied.run("python", "-c", f"import rlx\nfor name in {sorted(RECIPES - NEED_FILES)}: rlx.check(name)")
     assert "give one of" in emptied.run("rlx", "check", "fb_offline", status=2).stderr
 
@@ -206,3 +213,12 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     for command in ("import", "prompt", "export"):
         emptied.run("rlx", command, "--help")
     emptied.run("python", "-c", "import rlx; rlx.check('bfm_zero'); rlx.check('bfm_zero_paper')")
+
+
+def test_sac_on_the_walker_with_only_its_plugins(emptied, checkout):
+    plugins = ("baselines", "buffers", "control", "gym", "world")
+    emptied.install(checkout / "core", *(checkout / "plugins" / name for name in plugins))
+    shutil.rmtree(checkout)
+    emptied.add_control_models()
+    summary = emptied.train("walker_sac", *TINY_SAC)
+    assert 0 < summary["last"]["eval/returns/return"] <= 20
