@@ -121,7 +121,7 @@ def sweep(
 def compare(runs: _Runs | Mapping[str, _Runs], metrics: Iterable[str] = (), columns: Iterable[str] = ()) -> Comparison:
     """The table of `rlx compare`, for runs, run folders or folders of them. A mapping gives the groups their names.
 
-    `metrics` and `columns` are lists of what `--metric` and `--columns` take.
+    `metrics` is a list of what `--metric` takes, and `columns` a list of the names of the columns to show.
     """
     groups = [(str(name), own) for name, own in runs.items()] if isinstance(runs, Mapping) else [(None, runs)]
     paths = [(name, path) for name, own in groups for path in _folders(own)]
