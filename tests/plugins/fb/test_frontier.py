@@ -1,11 +1,14 @@
 """FB that draws its tasks from the frontier of its replay."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
 import rlx
-from rlx_fb.frontier import frontier
+from rlx_fb.frontier import FBFrontier, frontier
+from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings, recipe
 
 LINEAR = {"layers": 0, "normalize": False, "lr": 5e-3}
@@ -26,15 +29,38 @@ def test_the_frontier_holds_the_farthest_points_in_each_direction():
     assert len(found) == 4
 
 
-def test_it_practises_the_corners_of_a_square_and_then_follows_rewards(tmp_path):
-    run = rlx.run(plan(4800, p_frontier=1.0), out=tmp_path / "run")
+class Stretches:
+    """Three stretches of two steps: one kept up, one that swings, and one cut short by the end of its episode."""
+
+    positions = np.array([[0, 0], [0.5, 0], [0.5, 0], [0, 0], [1, 1], [-1, -0.6], [0, 0], [9, 9]], np.float32)
+
+    def sample_sequences(self, rows, steps):
+        return np.array([[0, 1, 2], [3, 4, 5], [6, 7, 7]]).T
+
+    def read(self, column, indices):
+        return self.positions[indices]
+
+
+def test_tasks_are_the_mean_codes_of_whole_stretches_or_those_that_were_stored():
+    given = plan(0, frontier={"window": 2, "best": 1}, p_frontier=0.75, p_relabel=0.8)["agent"]
+    settings = FBFrontier.Settings(**{key: value for key, value in given.items() if key != "type"})
+    agent = FBFrontier(settings, Point.plan(Point.Settings()), rlx.Context())
+    agent.find_frontier(Stretches())
+    # B is linear, so the mean code is that of the mean position.
+    wanted = torch.tensor(agent.goal_prompts({"position": np.array([[0.5, 0], [0, 0.2]])}))
+    stored = torch.full((4000, 3), 7.0)
+    z = agent.mix_tasks(SimpleNamespace(action=stored, b=stored, stored={"z": stored}))
+
+    shares = (torch.cdist(z, wanted) < 1e-2).float().mean(0)
+    assert shares.min() > 0.1
+    assert shares.sum() == pytest.approx(0.8 * 0.75, abs=0.03)
+    assert (z == 7).all(1).float().mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_it_learns_to_follow_rewards(tmp_path):
+    run = rlx.run(plan(4800), out=tmp_path / "run")
     agent, env = run.agent, run.make_env(0, num_envs=2)
     states, actor = agent.visited_states(), agent.actor(2)
-    corners = agent.goal_prompts(env.observe_physics(np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])))
-    # These cones hold a tenth of all directions.
-    near_a_corner = (agent.recent_z.rows.numpy() @ corners.T / 3).max(1) > 0.95
-    assert near_a_corner.mean() > 0.6
-
     rewards = np.stack([(states > 0.5).all(1), (states < -0.5).all(1)])
     actor.prompt = agent.reward_prompts(env.observe_physics(states), rewards)
     obs = env.start_from(np.zeros((2, 2)))

@@ -26,21 +26,21 @@ def train(folder, env_steps, **novelty):
     plan = recipe("fb", env_steps) | {"evaluators": {}}
     plan["env"]["type"] = Ramp
     novelty = {"width": 32, "inputs": ["position"], "lr": 3e-3, "discount": 0.8, "return_steps": 2} | novelty
-    plan["agent"] = {"type": "fb_rnd", **agent_settings("fb", state_sample=5000), "novelty": novelty}
-    return rlx.run(plan, out=folder).agent
+    plan["agent"] = {"type": "fb_rnd", **agent_settings("fb"), "novelty": novelty}
+    return rlx.run(plan, out=folder)
 
 
 def test_the_seeker_covers_more_of_the_plane_than_an_untrained_one(tmp_path):
     def cells(lr):
-        agent = train(tmp_path / str(lr), 4800, lr=lr, predictor_lr=1e-3)
-        return np.count_nonzero(np.histogram2d(*agent.visited_states().T, bins=10, range=[[-1, 1]] * 2)[0])
+        replay = train(tmp_path / str(lr), 4800, lr=lr, predictor_lr=1e-3).buffer_state("replay")
+        return np.count_nonzero(np.histogram2d(*replay["columns"]["obs.position"].T, bins=10, range=[[-1, 1]] * 2)[0])
 
     assert cells(3e-3) > 3 * cells(0)
 
 
 def test_fb_waits_for_the_data_and_the_seeker_stops_when_it_has_no_share(tmp_path):
     def weights(env_steps):
-        tensors = train(tmp_path / str(env_steps), env_steps, gather_updates=10, share=0).tensors()
+        tensors = train(tmp_path / str(env_steps), env_steps, gather_updates=10, share=0).agent.tensors()
         return [tensors[name] for name in ("actor.online.trunk.0.weight", "seeker.online.net.0.weight")]
 
     # The first update comes at step 64, and one more every 16.
@@ -53,7 +53,7 @@ def test_fb_waits_for_the_data_and_the_seeker_stops_when_it_has_no_share(tmp_pat
 
 @pytest.mark.parametrize("side", [-1, 1])
 def test_states_that_the_predictor_has_seen_are_not_novel(side, tmp_path):
-    agent = train(tmp_path / "run", 16, predictor_lr=1e-2)
+    agent = train(tmp_path / "run", 16, predictor_lr=1e-2).agent
     seen = side * (1 + torch.rand(64, 2, generator=torch.Generator().manual_seed(0)))
     for _ in range(100):
         descend(agent.prediction_errors(seen).mean(), agent.networks["predictor"])

@@ -48,7 +48,10 @@ class FBFrontier(FB):
 
     def find_frontier(self, replay: rlx.SequenceSource) -> None:
         settings = self.settings.frontier
-        rows = replay.sample_sequences(settings.candidates, settings.window)[1:]
+        rows = replay.sample_sequences(settings.candidates, settings.window)
+        # Where an episode ends, its last state repeats, and would pass for one that was kept up.
+        is_whole = rows[-1] != rows[-2]
+        rows = rows[1:, is_whole] if is_whole.sum() >= settings.best else rows[1:]
         obs = {name: replay.read(f"obs.{name}", rows) for name in self.model.backward.inputs.names}
         directions = self.model.uniform_z(_DIRECTIONS, self.generator)
         self.frontier_z = self.model.project(frontier(self.model.encode(obs).mean(0), directions, settings.best))
