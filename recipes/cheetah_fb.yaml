@@ -4,7 +4,5 @@ name: cheetah_fb
 
 env:
   type: cheetah
-  # The torso's height and pitch, its forward speed and its rate of pitching.
-  subgroups: {torso: [0, 1, 8, 10]}
-
-agent: {z_dim: 5}
+  # All of the observation but the legs' angles, as for the walker.
+  subgroups: {motion: [0, 1, 8, 9, 10, 11, 12, 13, 14, 15, 16]}

@@ -73,12 +73,13 @@ for agent in ("fb", "fb_cpr", "fb_cpr_aux"):
     case("agent", agent, settings, env=POINT, buffers=buffers)
 SEEKING = agent_settings("fb") | {"novelty": {"width": 8, "gather_updates": 2, "share": 0.5}}
 case("agent", "fb_rnd", SEEKING, env=POINT, buffers={"replay": {"type": "trajectories", "capacity": 1000}})
-EXTREME = agent_settings("fb", p_goal=0.1) | {"frontier": {"window": 3, "candidates": 16, "refresh_updates": 2}}
+EXTREME = SEEKING | {"p_goal": 0.1, "frontier": {"window": 3, "candidates": 16, "refresh_updates": 2}}
 case("agent", "fb_frontier", EXTREME, env=POINT, buffers={"replay": {"type": "trajectories", "capacity": 1000}})
 case("agent", "bfm_lite", skater.AGENT, env={"type": skater.Skater, "num_envs": 8}, buffers=skater.BUFFERS)
 SAC = {"width": 8, "batch_size": 8, "warmup_steps": 24, "updates_per_step": 0.1, "actor_every": 2}
 case("agent", "sac", SAC | {"return_steps": 3}, buffers={"replay": {"type": "trajectories", "capacity": 1000}})
 case("agent", "ppo", {"width": 8, "rollout_steps": 3, "epochs": 2}, buffers={"rollout": {"type": "episodes"}})
+case("agent", "random", test_training=None)  # It has nothing to learn.
 
 TEAM = {"type": "target", "num_envs": 2, "episode_steps": 4}
 TEAM_AGENT = {"chunk_steps": 2, "network": {"width": 8, "graph_width": 8, "message_width": 4, "heads": 1}}

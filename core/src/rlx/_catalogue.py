@@ -11,7 +11,7 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "world": ("mujoco", "pendulum", "double_pendulum", "cartpole", "maze"),
     },
     "agent": {
-        "baselines": ("sac", "ppo"),
+        "baselines": ("sac", "ppo", "random"),
         "bfm-lite": ("bfm_lite",),
         "defmarl": ("defmarl", "informarl", "mappo_lagrangian"),
         "fb": ("fb", "fb_frontier", "fb_rnd"),

@@ -11,6 +11,7 @@ from rlx_fb.frontier import FBFrontier, frontier
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings, recipe
 
+SEEKER = {"width": 8, "gather_updates": 5, "share": 0}
 LINEAR = {"layers": 0, "normalize": False, "lr": 5e-3}
 
 
@@ -18,7 +19,7 @@ def plan(env_steps, **changes):
     quick = {"forward": {"lr": 5e-3, "tau": 0.05}, "actor": {"lr": 3e-3, "action_penalty": 0.05}, "backward": LINEAR}
     settings = agent_settings("fb", z_dim=3, discount=0.5, ortho_coef=10, p_goal=0, batch_size=64, **quick)
     search = {"window": 4, "candidates": 128, "refresh_updates": 50}
-    agent = {"type": "fb_frontier", **settings, "frontier": search, **changes}
+    agent = {"type": "fb_frontier", **settings, "frontier": search, "novelty": SEEKER, **changes}
     return recipe("fb", env_steps) | {"agent": agent, "evaluators": {}}
 
 

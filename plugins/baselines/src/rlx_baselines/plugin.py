@@ -10,4 +10,5 @@ def rlx_agents() -> list[rlx.Offer]:
     return [
         rlx.Offer("sac", "rlx_baselines._sac:SAC", sac, "rlx_baselines._settings:SACSettings"),
         rlx.Offer("ppo", "rlx_baselines._ppo:PPO", ppo, "rlx_baselines._settings:PPOSettings"),
+        rlx.Offer("random", "rlx_baselines._random:Random", "Takes uniformly random actions, and learns nothing"),
     ]

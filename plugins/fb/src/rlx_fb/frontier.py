@@ -10,7 +10,8 @@ from torch import Tensor
 import rlx
 from rlx import torch_tools
 from rlx.agent_tools import Metrics
-from rlx_fb.agent import FB, Replayed
+from rlx_fb.agent import Replayed
+from rlx_fb.novelty import FBRND
 from rlx_fb.settings import FBFrontierSettings
 
 _DIRECTIONS = 512
@@ -21,8 +22,8 @@ def frontier(points: Tensor, directions: Tensor, best: int) -> Tensor:
     return points[(directions @ points.T).topk(best).indices.flatten()]
 
 
-class FBFrontier(FB):
-    """The losses are FB's. Only the choice of tasks differs.
+class FBFrontier(FBRND):
+    """The losses are FB's. Only the choice of tasks differs from `FBRND`.
 
     A stretch of the replay stands for the task of keeping B at its mean there. Few uniform tasks ask for something
     that is hard and also possible. The stretches that went farthest do, and practising them moves the frontier outward.
@@ -34,15 +35,16 @@ class FBFrontier(FB):
     @classmethod
     def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
         replay = super().storage(settings, env, groups)["replay"]
-        extras = {"z": rlx.Column((settings.z_dim,))}
-        return {"replay": replace(replay, source=rlx.SequenceSource, window=settings.frontier.window, extras=extras)}
+        window, extras = max(replay.window, settings.frontier.window), {"z": rlx.Column((settings.z_dim,))}
+        return {"replay": replace(replay, window=window, extras=extras)}
 
     def __init__(self, settings: FBFrontierSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
         super().__init__(settings, env, context)
         self.frontier_z = torch.zeros(_DIRECTIONS * settings.frontier.best, settings.z_dim, device=self.device)
 
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
-        if self._updates % self.settings.frontier.refresh_updates == 0:
+        fb_updates = self._updates - self.settings.novelty.gather_updates
+        if fb_updates >= 0 and fb_updates % self.settings.frontier.refresh_updates == 0:
             self.find_frontier(buffers["replay"])
         return super().learn(buffers)
 

@@ -7,7 +7,7 @@ import rlx
 def rlx_agents() -> list[rlx.Offer]:
     summary = "Forward-backward representations: one policy for every reward, learned with none"
     with_novelty = "FB on data from a policy that seeks novelty, by random network distillation"
-    with_frontier = "FB that practises the most extreme things that it has done, and so explores"
+    with_frontier = "FB that explores by novelty, with tasks from the most extreme stretches of its replay"
     return [
         rlx.Offer("fb", "rlx_fb.agent:FB", summary, "rlx_fb.settings:FBSettings"),
         rlx.Offer("fb_frontier", "rlx_fb.frontier:FBFrontier", with_frontier, "rlx_fb.settings:FBFrontierSettings"),

@@ -189,8 +189,8 @@ class FrontierSettings(rlx.Settings):
         return self
 
 
-class FBFrontierSettings(FBSettings):
-    """FB that draws its tasks from the frontier of its replay."""
+class FBFrontierSettings(FBRNDSettings):
+    """FB that explores by novelty, and draws its tasks from the frontier of its replay."""
 
     frontier: FrontierSettings = FrontierSettings()
     """How those tasks are found."""
