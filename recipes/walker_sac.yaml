@@ -1,4 +1,4 @@
-# SAC on one of the walker's tasks, in about six minutes on one core. Another task: env.task=stand
+# SAC on one of the walker's tasks, in about seven minutes on one core. Another task: env.task=stand
 extends: sac.yaml
 name: walker_sac
 
