@@ -76,7 +76,7 @@ class FBRND(FB):
     def step_seeker(self, replay: rlx.SequenceSource) -> Metrics:
         settings, seeker, critic = self.settings.novelty, self.networks["seeker"], self.networks["seeker_critic"]
         rows = replay.sample_sequences(self.settings.batch_size, settings.return_steps)
-        obs = self.model.tensors({name: replay.read(f"obs.{name}", rows) for name in self._groups()})
+        obs = self.model.tensors({name: replay.read(f"obs.{name}", rows) for name in self.normalizer.tensors()})
         if self._is_gathering():
             self.normalizer.absorb({name: steps[0] for name, steps in obs.items()})
         x, action = self._features(obs), self.model.tensor(replay.read("action", rows[0]))
@@ -111,9 +111,6 @@ class FBRND(FB):
 
     def _is_gathering(self) -> bool:
         return self._updates < self.settings.novelty.gather_updates
-
-    def _groups(self) -> list[str]:
-        return [name for name in self.env.groups if any(name in n.frozen.inputs.names for n in self.networks.values())]
 
     def _features(self, obs: Groups) -> Tensor:
         return self.networks["seeker"].frozen.inputs.join(self.normalizer(obs))
