@@ -71,8 +71,7 @@ class FBCPR(FB):
     def relabel(self, batch: Replayed, expert_z: Tensor) -> Tensor:
         """The task that each row is trained on: a newly mixed one, or the one that it was collected with."""
         mixed = self.mix_tasks(batch, [(self.settings.p_expert, expert_z)])
-        draws = torch.rand(len(mixed), 1, generator=self.generator, device=self.device)
-        return torch.where(draws < self.settings.p_relabel, mixed, batch.stored["z"])
+        return self.relabelled(batch, mixed, self.settings.p_relabel)
 
     @compiled
     def discriminator_reward(self, batch: Replayed, z: Tensor) -> Tensor:

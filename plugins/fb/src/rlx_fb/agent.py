@@ -80,6 +80,11 @@ class FB(FBBase):
         self.recent_z.push(z)
         return z
 
+    def relabelled(self, batch: Replayed, z: Tensor, share: float) -> Tensor:
+        """`z` for this share of the rows, and for the rest the task that they were collected with."""
+        draws = torch.rand(len(z), 1, generator=self.generator, device=self.device)
+        return torch.where(draws < share, z, batch.stored["z"])
+
     @compiled
     def next_mean(self, batch: Replayed, z: Tensor) -> Tensor:
         """The mean action at s'. All targets share it, and each adds noise of its own."""

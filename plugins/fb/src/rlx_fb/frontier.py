@@ -62,8 +62,7 @@ class FBFrontier(FBRND):
         rows = len(batch.action)
         drawn = torch.randint(len(self.frontier_z), (rows,), generator=self.generator, device=self.device)
         z = super().mix_tasks(batch, [*others, (self.settings.p_frontier, self.frontier_z[drawn])])
-        relabelled = torch.rand(rows, 1, generator=self.generator, device=self.device) < self.settings.p_relabel
-        return torch.where(relabelled, z, batch.stored["z"])
+        return self.relabelled(batch, z, self.settings.p_relabel)
 
     def state_dict(self) -> rlx.State:
         return super().state_dict() | {"frontier_z": torch_tools.to_state(self.frontier_z)}
