@@ -9,6 +9,8 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
+from rlx.torch_tools import to_state
+from rlx_defmarl._adam import GuardedAdam
 from rlx_defmarl.baselines import InforMarl, MappoLagrangian
 from rlx_defmarl.defmarl import DefMarl
 from rlx_defmarl.graph import Graph
@@ -87,12 +89,35 @@ def test_resuming_without_the_buffer_drops_the_broken_rollout():
     assert resumed.train(1)[0]["first_ratio_error"] < 1e-4
 
 
-def test_schedules_fall_linearly_and_then_hold():
+def test_schedules_fall_linearly_and_then_hold(monkeypatch):
     training, rates = Training(policy_lr=0.001, lr_decay_updates=2), []
-    for _ in range(4):
-        training.train(8)
-        rates.append(training.agent._optimiser("policy").param_groups[0]["lr"])
+    optimiser = training.agent._optimisers["policy"]
+    step = optimiser.step
+    monkeypatch.setattr(optimiser, "step", lambda gradients, rate: rates.append(rate) or step(gradients, rate))
+    training.train(32)
     assert rates == pytest.approx([0.001, 0.00055, 0.0001, 0.0001])
+
+
+def test_the_optimiser_takes_over_pytorchs_adam_and_skips_what_is_not_finite():
+    generator = torch.Generator().manual_seed(0)
+    theirs = [torch.randn(shape, generator=generator).requires_grad_() for shape in [(3, 2), (1,), (4,)]]
+    adam = torch.optim.Adam(theirs, lr=0.1)
+
+    def their_step(scale):
+        # The middle parameter never has a gradient, as the bias of the graph layers' keys has none.
+        gradients = [scale * torch.randn(weight.shape, generator=generator) * (len(weight) > 1) for weight in theirs]
+        theirs[0].grad, theirs[2].grad = gradients[0].clone(), gradients[2].clone()
+        torch.nn.utils.clip_grad_norm_(theirs, 2)
+        adam.step()
+        return gradients
+
+    their_step(1)
+    ours = GuardedAdam([weight.detach().clone() for weight in theirs], 2, rlx.Group())
+    ours.load_state_dict(to_state(adam.state_dict()["state"]))
+    for scale, fault in (0.1, np.nan), (5, np.inf), (1, -np.inf):
+        assert not ours.step([torch.full_like(weight, fault) for weight in theirs], 0.1).isfinite()
+        ours.step(their_step(scale), 0.1)
+    torch.testing.assert_close(ours.parameters, theirs)
 
 
 def test_a_stored_budget_range_outlives_a_change_of_arena():

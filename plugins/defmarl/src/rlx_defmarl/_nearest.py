@@ -9,6 +9,7 @@ from rlx_defmarl.settings import NetworkSettings
 # Lengths are given as shares of `reach`. Within this share a node counts as close.
 _CLOSE = 0.1
 _UNSEEN = 1e30
+SURROUNDINGS = "surroundings"
 
 
 def _slot_size(axes: int) -> int:
@@ -24,11 +25,12 @@ def surroundings(graph: Graph, slots: int, reach: float) -> Tensor:
     axes = size // 2
     # With the agents on the last axis, every operation below runs along contiguous memory.
     own = graph.agent_states.flatten(0, 1).T.contiguous()
-    senders = graph.senders(graph.nodes).permute(2, 1, 0)
-    senders = senders.repeat_interleave(own.shape[1] // senders.shape[2], dim=2)
+    senders = graph.senders(graph.nodes).permute(2, 1, 0).contiguous()
+    if senders.shape[2] != own.shape[1]:
+        senders = torch.stack([senders] * graph.num_agents, dim=3).flatten(2)
     relative = senders[:size] - own[:, None]
-    belongs = senders[size:] * graph.visible.flatten(0, 1).T
-    remoteness = relative[:axes].square().sum(dim=0) + _UNSEEN * (1 - belongs)
+    belongs = senders[size:] * graph.visible.flatten(0, 1).T.contiguous()
+    remoteness = torch.add(relative[:axes].square().sum(dim=0), 1 - belongs, alpha=_UNSEEN)
     picks, found = [], []
     for _ in range(slots):
         least, pick = remoteness.min(dim=1)
@@ -45,7 +47,7 @@ def surroundings(graph: Graph, slots: int, reach: float) -> Tensor:
     closeness = present * (-distance / _CLOSE).exp()
     closing = (bearing * velocity).sum(dim=0, keepdim=True)
     slot = [2 * offset, bearing, 4 * closeness * bearing, velocity, 2 * distance, 4 * closeness, closing, present]
-    return torch.cat([own[axes:], *(part.flatten(0, 1) for part in slot)]).T
+    return torch.cat([own[axes:], *(part.flatten(0, 1) for part in slot)]).T.contiguous()
 
 
 class NearestEncoder(nn.Module):
@@ -58,7 +60,11 @@ class NearestEncoder(nn.Module):
         axes, kinds = edge_size // 2, node_size - edge_size
         self.layer = nn.Linear(axes + kinds * settings.nearest * _slot_size(axes), settings.graph_width)
 
+    def look(self, graph: Graph) -> Tensor:
+        """The layer's input, which is the same for all of an agent's networks."""
+        if SURROUNDINGS not in graph.shared:
+            graph.shared[SURROUNDINGS] = surroundings(graph, *self._view)
+        return graph.shared[SURROUNDINGS]
+
     def forward(self, graph: Graph) -> Tensor:
-        if self._view not in graph.shared:
-            graph.shared[self._view] = surroundings(graph, *self._view)
-        return self.layer(graph.shared[self._view]).relu_().unflatten(0, (-1, graph.num_agents))
+        return self.layer(self.look(graph)).relu_().unflatten(0, (-1, graph.num_agents))

@@ -26,7 +26,7 @@ class TeamActor(rlx.Actor):
         """Extras of the decision. A policy that reads z finds it there, with shape (environments, agents or 1)."""
         return {}
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def act(self, obs: rlx.Obs) -> rlx.Decision:
         graph = Graph(self._tensor(obs["nodes"][None]), self._tensor(obs["edges"][None]), self._team.edge_size)
         extras = self._choose_z(graph, obs)

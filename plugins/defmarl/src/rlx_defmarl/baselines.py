@@ -72,11 +72,11 @@ class MappoLagrangian(TeamPpo):
         per_step = (1 - self.settings.discount) * minibatch["violation_expected"]
         rise = (per_step + ratio.unsqueeze(3) * minibatch["violation_advantage"]).mean(dim=(0, 1)).contiguous()
         self.group.average(rise)
-        if rise.isfinite().all():
-            self.multipliers.add_(rise, alpha=self.settings.multiplier_lr).clamp_min_(0)
+        rise = torch.where(rise.isfinite().all(), rise, 0)
+        self.multipliers.add_(rise, alpha=self.settings.multiplier_lr).clamp_min_(0)
 
-    def _metrics(self, batch: rlx.Batch, log: dict[str, list[Tensor]]) -> dict[str, float]:
-        return super()._metrics(batch, log) | {"multiplier": self.multipliers.mean().item()}
+    def _summarise(self, log: dict[str, list[Tensor]]) -> Tensors:
+        return super()._summarise(log) | {"multiplier": self.multipliers.mean().float()}
 
     def state_dict(self) -> rlx.State:
         return super().state_dict() | {"multipliers": to_state(self.multipliers)}

@@ -1,5 +1,7 @@
 """The graph transformer, which turns what each agent sees into one vector."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -24,34 +26,47 @@ class Graph:
         self.batch_shape = nodes.shape[:-2]
         self.nodes, self.edges = nodes.flatten(0, -3), edges.flatten(0, -3)
         self.num_agents = edges.shape[-2]
-        self._neighbours, seen = _neighbour_lists(self.edges)
-        self.visible = visible = seen.to(nodes.dtype)
-        """1 for each of an agent's `senders` that it sees, else 0: (graphs, agents, senders)."""
-        self._score_biases = {1: (1 - visible) * _UNSEEN_SCORE}
-        self.sees_any = visible.amax(dim=2, keepdim=True)
-        states = self.nodes[..., :edge_size]
-        self.agent_states = states[:, : self.num_agents].contiguous()
-        self.sender_states = self.senders(states)
+        self.agent_states = self.nodes[:, : self.num_agents, :edge_size].contiguous()
+        self._score_biases: dict[int, Tensor] = {}
         self.shared: dict[object, Tensor] = {}
         """What an encoder works out without weights, kept for the other networks."""
+
+    @cached_property
+    def _lists(self) -> tuple[Tensor | None, Tensor]:
+        return _neighbour_lists(self.edges)
+
+    @cached_property
+    def visible(self) -> Tensor:
+        """1 for each of an agent's `senders` that it sees, else 0: (graphs, agents, senders)."""
+        return self._lists[1].to(self.nodes.dtype)
+
+    @cached_property
+    def sees_any(self) -> Tensor:
+        return self.visible.amax(dim=2, keepdim=True)
+
+    @cached_property
+    def sender_states(self) -> Tensor:
+        return self.senders(self.nodes[..., : self.agent_states.shape[2]])
 
     def score_bias(self, heads: int) -> Tensor:
         """What to add to the scores, (graphs, agents x heads, senders), so that unseen nodes get no attention."""
         if heads not in self._score_biases:
-            self._score_biases[heads] = self._score_biases[1].repeat_interleave(heads, dim=1)
+            self._score_biases[heads] = ((1 - self.visible) * _UNSEEN_SCORE).repeat_interleave(heads, dim=1)
         return self._score_biases[heads]
 
     def senders(self, features: Tensor) -> Tensor:
         """The rows to attend over: all of a graph's nodes, or (graphs x agents, neighbours, width) in a large one."""
-        if self._neighbours is None:
+        neighbours = self._lists[0]
+        if neighbours is None:
             return features
-        return functional.embedding(self._neighbours.flatten(0, 1), features.flatten(0, 1))
+        return functional.embedding(neighbours.flatten(0, 1), features.flatten(0, 1))
 
 
 def _neighbour_lists(edges: Tensor) -> tuple[Tensor | None, Tensor]:
     """Each agent's senders as rows of the whole batch, padded to the longest list, and which entries are real."""
     graphs, _, nodes = edges.shape
-    if nodes < _FEW_NODES:
+    # The lists' length depends on the data, and a GPU would have to be waited for to learn it.
+    if nodes < _FEW_NODES or edges.device.type != "cpu":
         return None, edges
     graph, agent, sender = edges.nonzero(as_tuple=True)
     counts = torch.bincount(graph * edges.shape[1] + agent, minlength=graphs * edges.shape[1]).view(graphs, -1, 1)

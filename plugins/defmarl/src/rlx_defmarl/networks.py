@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.recurrent import Gru, Lstm, Recurrent
@@ -79,18 +80,27 @@ class Network(nn.Module):
 
     def head(self, features: Tensor, z: Tensor | None, state: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs, and the state after the last step. `z` is (steps, environments, rows or 1)."""
-        if self.z_code is not None:
+        first, *others = self.dense
+        assert isinstance(first, nn.Linear)
+        if self.z_code is None:
+            hidden = first(features)
+        else:
             assert z is not None
             assert z.ndim == features.ndim - 1
+            # The layer reads features and code side by side. Joining them would cost a copy, and a team shares its z.
+            from_features, from_code = first.weight.split([features.shape[-1], _Z_CODE_SIZE], dim=1)
             code = self.z_code(z.unsqueeze(-1) - 1).tanh()
-            features = torch.cat([features, code.expand(*features.shape[:-1], -1)], dim=-1)
-        hidden = self.dense(features.flatten(0, -2)).view(len(features), -1, self.output.in_features)
+            hidden = functional.linear(features, from_features).add_(functional.linear(code, from_code, first.bias))
+        hidden = hidden.flatten(0, -2)
+        for layer in others:
+            hidden = layer(hidden)
+        hidden = hidden.view(len(features), -1, self.output.in_features)
         hidden, end = self.recurrent(hidden, state.flatten(0, -2))
         weight, bias = self.output.weight, self.output.bias
         if self.before_output is not None:
             # Nothing bends between these two layers, so they are applied as one.
             weight, bias = weight @ self.before_output.weight, self.output(self.before_output.bias)
-        return nn.functional.linear(hidden, weight, bias).view(*features.shape[:-1], -1), end.view(state.shape)
+        return functional.linear(hidden, weight, bias).view(*features.shape[:-1], -1), end.view(state.shape)
 
     def forward(self, graph: Graph, z: Tensor | None, state: Tensor) -> tuple[Tensor, Tensor]:
         return self.head(self.encode(graph), z, state)

@@ -10,8 +10,10 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx.torch_tools import average_gradients, from_state, load_tensors, resolve_device, seeded, share_weights, to_state
-from rlx_defmarl._nearest import NearestEncoder
+from rlx.agent_tools import to_tensor
+from rlx.torch_tools import load_tensors, resolve_device, seeded, share_weights, to_state
+from rlx_defmarl._adam import GuardedAdam
+from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder
 from rlx_defmarl.actors import TeamActor
 from rlx_defmarl.advantages import standardize
 from rlx_defmarl.distribution import TanhNormal
@@ -128,7 +130,10 @@ class TeamPpo(rlx.Agent):
                 network.initialise()
         self._modules = nn.ModuleDict(self.networks).to(self.device)
         share_weights(self._modules.parameters(), self.group)
-        self._optimisers: dict[str, torch.optim.Adam] = {}
+        self._optimisers = {
+            name: GuardedAdam(network.parameters(), settings.max_grad_norm, self.group)
+            for name, network in self.networks.items()
+        }
         self._updates = 0
         # Where a rollout is shorter than an episode, the critics go on from these recurrent states.
         self._carried = {
@@ -169,10 +174,13 @@ class TeamPpo(rlx.Agent):
             if settings.chunk_start == "zero":
                 starts = {name: torch.zeros_like(state) for name, state in starts.items()}
             chunks |= {name: self._cut(tensor) for name, tensor in self.targets(rollout, values).items()}
-            order = torch.as_tensor(self._rng.permutation(len(policy_starts)), device=self.device)
-            for chosen in order.tensor_split(settings.minibatches):
+            order = self._tensor(self._rng.permutation(len(policy_starts))).long()
+            noise = self._tensor(self._rng.standard_normal(chunks["action"].shape, np.float32))
+            parts = order.tensor_split(settings.minibatches), noise.tensor_split(settings.minibatches, dim=1)
+            for chosen, entropy_noise in zip(*parts, strict=True):
                 minibatch = {name: tensor.index_select(1, chosen) for name, tensor in chunks.items()}
-                for name, value in self._learn(minibatch, {name: s[chosen] for name, s in starts.items()}).items():
+                first_states = {name: state.index_select(0, chosen) for name, state in starts.items()}
+                for name, value in self._learn(minibatch, first_states, entropy_noise).items():
                     log[name].append(value.detach())
 
         going_on = self._tensor(~batch.truncated[:, -1]).view(-1, 1, 1)
@@ -187,10 +195,22 @@ class TeamPpo(rlx.Agent):
         rollout = {name: self._tensor(array.swapaxes(0, 1)) for name, array in arrays.items()}
         for name, array in batch.obs.items():
             rollout[name] = self._tensor(np.concatenate([array.swapaxes(0, 1), batch.next_obs[name][None, :, -1]]))
+        encoder = self.networks["policy"].encoder
+        if isinstance(encoder, NearestEncoder):
+            pieces = (rollout[name].split(self.settings.chunk_steps) for name in ("nodes", "edges"))
+            views = [encoder.look(Graph(*piece, self.team.edge_size)) for piece in zip(*pieces, strict=True)]
+            rollout[SURROUNDINGS] = torch.cat(views).unflatten(0, rollout["edges"].shape[:3])
         return rollout
 
     def _tensor(self, array: rlx.Array) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.bool if array.dtype == bool else torch.float32, device=self.device)
+        tensor = to_tensor(array, self.device)
+        return tensor.bool() if array.dtype == bool else tensor
+
+    def _graph(self, steps: Tensors) -> Graph:
+        graph = Graph(steps["nodes"], steps["edges"], self.team.edge_size)
+        if SURROUNDINGS in steps:
+            graph.shared[SURROUNDINGS] = steps[SURROUNDINGS].flatten(0, 2)
+        return graph
 
     def _cut(self, tensor: Tensor) -> Tensor:
         """From (steps, environments, ...) to (chunk steps, chunks, ...), without the row of the final state."""
@@ -203,10 +223,10 @@ class TeamPpo(rlx.Agent):
         states = {name: [state] for name, state in self._carried.items()}
         # The last piece is the final state alone.
         for first in range(0, self._steps + 1, self.settings.chunk_steps):
-            piece = slice(first, first + self.settings.chunk_steps)
-            graph = Graph(rollout["nodes"][piece], rollout["edges"][piece], self.team.edge_size)
+            piece = {name: tensor[first : first + self.settings.chunk_steps] for name, tensor in rollout.items()}
+            graph = self._graph(piece)
             for name, history in states.items():
-                outputs, state = self.networks[name](graph, rollout["z"][piece] if self.reads_z else None, history[-1])
+                outputs, state = self.networks[name](graph, piece.get("z"), history[-1])
                 values[name].append(outputs)
                 history.append(state)
         return (
@@ -215,33 +235,26 @@ class TeamPpo(rlx.Agent):
             {name: history[-2] for name, history in states.items()},
         )
 
-    def _learn(self, minibatch: Tensors, starts: Tensors) -> Tensors:
+    def _learn(self, minibatch: Tensors, starts: Tensors, noise: Tensor) -> Tensors:
         """One gradient step of every network."""
         settings = self.settings
-        graph = Graph(minibatch["nodes"], minibatch["edges"], self.team.edge_size)
-        z = minibatch.get("z")
+        graph, z = self._graph(minibatch), minibatch.get("z")
 
         distribution = TanhNormal(self.networks["policy"](graph, z, starts["policy"])[0])
         log_ratio = distribution.log_prob(minibatch["action"]) - minibatch["log_prob"]
         ratio = log_ratio.exp()
-        noise = self._tensor(self._rng.standard_normal(distribution.mean.shape, np.float32))
         entropy = distribution.entropy(noise).mean()
         entropy_coef = settings.entropy_coef * (1 - self._progress(settings.entropy_decay_updates))
         loss = clipped_surrogate(ratio, self.advantage(minibatch), settings.clip) - entropy_coef * entropy
         metrics = self._descend("policy", loss, settings.policy_lr)
-        ratio, log_ratio = ratio.detach(), log_ratio.detach()
+        ratio = ratio.detach()
         self.after_policy_step(minibatch, ratio)
 
         for name in self._carried:
             values = self.networks[name](graph, z, starts[name])[0]
             assert values.shape == minibatch[name].shape
             metrics |= self._descend(name, 0.5 * nn.functional.mse_loss(values, minibatch[name]), settings.critic_lr)
-        return metrics | {
-            "entropy": entropy,
-            "kl": (ratio - 1 - log_ratio).mean(),
-            "clipped_share": ((ratio - 1).abs() > settings.clip).float().mean(),
-            "first_ratio_error": (ratio - 1).abs().max(),
-        }
+        return metrics | {"entropy": entropy, "log_ratio": log_ratio}
 
     def standardized(self, advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
         """With zero mean and unit spread over an episode's `axes`, or over all, as `standardize_over` says."""
@@ -258,33 +271,33 @@ class TeamPpo(rlx.Agent):
     def _progress(self, updates: int | None) -> float:
         return min(self._updates / updates, 1) if updates else 0
 
-    def _optimiser(self, name: str) -> torch.optim.Adam:
-        # Made on first use: it takes seconds to import, and a run that is only evaluated needs none.
-        if name not in self._optimisers:
-            self._optimisers[name] = torch.optim.Adam(self.networks[name].parameters(), fused=True)
-        return self._optimisers[name]
-
     def _descend(self, name: str, loss: Tensor, learning_rate: float) -> Tensors:
-        optimiser = self._optimiser(name)
-        group = optimiser.param_groups[0]
-        group["lr"] = learning_rate * (1 - 0.9 * self._progress(self.settings.lr_decay_updates))
-        optimiser.zero_grad()
-        loss.backward()
-        average_gradients(group["params"], self.group)
-        # This is the norm of the averaged gradient, so all ranks skip the same steps.
-        norm = nn.utils.clip_grad_norm_(group["params"], self.settings.max_grad_norm, foreach=True)
-        finite = norm.isfinite()
-        if finite:
-            optimiser.step()
-        return {f"{name}_loss": loss, f"{name}_gradient_norm": norm, f"{name}_skipped": ~finite}
+        optimiser = self._optimisers[name]
+        gradients = torch.autograd.grad(loss, optimiser.parameters, materialize_grads=True)
+        norm = optimiser.step(gradients, learning_rate * (1 - 0.9 * self._progress(self.settings.lr_decay_updates)))
+        return {f"{name}_loss": loss, f"{name}_gradient_norm": norm}
+
+    def _summarise(self, log: dict[str, list[Tensor]]) -> Tensors:
+        """One number under each name, still on the device."""
+        log_ratios = log.pop("log_ratio")
+        log_ratio = torch.cat(log_ratios, dim=1)
+        series = {name: torch.stack(values) for name, values in log.items()}
+        norms = torch.cat([series[f"{name}_gradient_norm"] for name in self.networks])
+        return {
+            "first_ratio_error": log_ratios[0].expm1().abs().max(),
+            "skipped_steps": (~norms.isfinite()).float().sum(),
+            "kl": (log_ratio.expm1() - log_ratio).mean(),
+            "clipped_share": (log_ratio.expm1().abs() > self.settings.clip).float().mean(),
+            **{name: values.mean() for name, values in series.items()},
+        }
 
     def _metrics(self, batch: rlx.Batch, log: dict[str, list[Tensor]]) -> dict[str, float]:
+        summary = self._summarise(log)
         metrics = {
             "cost": -batch.reward.sum(axis=1).mean(),
             "safety_rate": (batch.info["constraints"].max(axis=1) <= 0).all(axis=2).mean(),
-            "first_ratio_error": log.pop("first_ratio_error")[0].item(),
-            "skipped_steps": sum(int(skipped) for name in self.networks for skipped in log.pop(f"{name}_skipped")),
-            **{name: torch.stack(values).mean().item() for name, values in log.items()},
+            # The update's only wait for the device.
+            **dict(zip(summary, torch.stack(list(summary.values())).tolist(), strict=True)),
         }
         means = np.array(list(metrics.values()), np.float64)
         self.group.average(means)
@@ -293,7 +306,7 @@ class TeamPpo(rlx.Agent):
     def state_dict(self) -> rlx.State:
         return {
             "weights": to_state(self._modules.state_dict()),
-            "optimizers": {name: to_state(adam.state_dict()["state"]) for name, adam in self._optimisers.items()},
+            "optimizers": {name: adam.state_dict() for name, adam in self._optimisers.items()},
             "carried": to_state(self._carried),
             "updates": self._updates,
             "rng": self._rng.bit_generator.state,
@@ -305,9 +318,7 @@ class TeamPpo(rlx.Agent):
     def load_state_dict(self, state: rlx.State) -> None:
         self.load_weights(state)
         load_tensors(self._carried, state["carried"])
-        self._optimisers = {}
         for name, moments in state["optimizers"].items():
-            optimiser = self._optimiser(name)
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": from_state(moments)})
+            self._optimisers[name].load_state_dict(moments)
         self._updates = state["updates"]
         self._rng.bit_generator.state = state["rng"]
