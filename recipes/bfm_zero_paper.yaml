@@ -7,6 +7,7 @@ env: {type: g1, num_envs: 1024, motions: starter}
 agent:
   type: fb_cpr_aux
   z_dim: 256
+  precision: tf32
   forward: &ensemble
     inputs: [state, privileged_state, last_action, history_actor]
     kind: residual

@@ -21,6 +21,7 @@ __all__ = [
     "resolve_device",
     "seeded",
     "share_weights",
+    "to_device",
     "to_state",
 ]
 
@@ -47,6 +48,17 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def to_device(values: Array | Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """A tensor on the device, without waiting for a GPU. On the CPU it may share the array's memory."""
+    # PyTorch warns when it is handed a read-only array without leave to copy.
+    is_shareable = isinstance(values, Tensor) or values.flags.writeable
+    tensor = torch.asarray(values, dtype=dtype, copy=None if is_shareable else True)
+    if device.type == "cuda" and tensor.is_cpu:
+        # From pinned memory the copy is queued, and the host goes on meanwhile.
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def to_state(value: Any) -> Any:

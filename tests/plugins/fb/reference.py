@@ -22,7 +22,8 @@ def pess(values, c):
 class Reference:
     def __init__(self, agent, aux_weights=None):
         self.s = s = agent.settings
-        self.rng = torch.Generator().set_state(agent.generator.get_state())
+        self.device = agent.device
+        self.rng = torch.Generator(self.device).set_state(agent.generator.get_state())
         self.nets = {name: _own_copy(network.online) for name, network in agent.networks.items()}
         self.taus = {"forward": s.forward.tau, "backward": s.forward.tau}
         self.taus |= {name: getattr(s, name).tau for name in self.nets if name.endswith("critic")}
@@ -38,18 +39,21 @@ class Reference:
         self.aux_weights, self.m1, self.m2, self.t = aux_weights, 0.0, 0.0, 0
         self.gradients = {}
 
+    def tensor(self, array):
+        return torch.tensor(array, device=self.device)
+
     def proj(self, x):
         return x.shape[-1] ** 0.5 * x / x.norm(dim=-1, keepdim=True).clamp(min=1e-12) if self.s.normalize_z else x
 
     def norm(self, obs):
-        obs = {name: torch.tensor(x) for name, x in obs.items()}
+        obs = {name: self.tensor(x) for name, x in obs.items()}
         if not self.s.normalize_obs:
             return obs
         return {name: (x - self.mean[name]) / (self.var[name] + 1e-5).sqrt() for name, x in obs.items()}
 
     def act(self, obs, z):
         mu, clip = self.nets["actor"](obs, z).tanh(), self.s.actor.noise_clip
-        a = mu + (self.s.actor.std * torch.randn(mu.shape, generator=self.rng)).clamp(-clip, clip)
+        a = mu + (self.s.actor.std * torch.randn(mu.shape, generator=self.rng, device=self.device)).clamp(-clip, clip)
         return a - a.detach() + a.detach().clamp(-1 + 1e-6, 1 - 1e-6)
 
     def step(self, loss, *names):
@@ -71,24 +75,24 @@ class Reference:
         raw = buffers["replay"].sample(n)
         for side in (raw.obs, raw.next_obs):
             for name, x in side.items():
-                self.mean[name] = 0.99 * self.mean.get(name, 0) + 0.01 * torch.tensor(x).mean(0)
-                self.var[name] = 0.99 * self.var.get(name, 1) + 0.01 * torch.tensor(x).var(0)
-        obs, next_obs, action = self.norm(raw.obs), self.norm(raw.next_obs), torch.tensor(raw.action)
-        g = s.discount * (1 - torch.tensor(raw.terminated).float())
+                self.mean[name] = 0.99 * self.mean.get(name, 0) + 0.01 * self.tensor(x).mean(0)
+                self.var[name] = 0.99 * self.var.get(name, 1) + 0.01 * self.tensor(x).var(0)
+        obs, next_obs, action = self.norm(raw.obs), self.norm(raw.next_obs), self.tensor(raw.action)
+        g = s.discount * (1 - self.tensor(raw.terminated).float())
 
         if cpr:
-            stored_z = torch.tensor(raw.extras["z"])
+            stored_z = self.tensor(raw.extras["z"])
             expert_z = self.discriminate(buffers["expert"], obs, stored_z, out)
 
         with torch.no_grad():
-            z = self.proj(torch.randn(n, s.z_dim, generator=self.rng))
-            choice = torch.rand(n, 1, generator=self.rng)[:, 0]
-            goals = self.proj(nets["backward"](next_obs))[torch.randperm(n, generator=self.rng)]
+            z = self.proj(torch.randn(n, s.z_dim, generator=self.rng, device=self.device))
+            choice = torch.rand(n, 1, generator=self.rng, device=self.device)[:, 0]
+            goals = self.proj(nets["backward"](next_obs))[torch.randperm(n, generator=self.rng, device=self.device)]
             z[choice < s.p_goal] = goals[choice < s.p_goal]
             if cpr:
                 from_expert = (choice >= s.p_goal) & (choice < s.p_goal + s.p_expert)
-                z[from_expert] = expert_z[torch.randperm(n, generator=self.rng)][from_expert]
-                kept = torch.rand(n, 1, generator=self.rng)[:, 0] >= s.p_relabel
+                z[from_expert] = expert_z[torch.randperm(n, generator=self.rng, device=self.device)][from_expert]
+                kept = torch.rand(n, 1, generator=self.rng, device=self.device)[:, 0] >= s.p_relabel
                 z[kept] = stored_z[kept]
 
         b = self.represent(obs, action, next_obs, g, z, out)
@@ -98,7 +102,7 @@ class Reference:
             p = torch.sigmoid(self.logit(obs, z).detach().double()).clamp(1e-7, 1 - 1e-7)
             rewards["critic"] = (p.log() - (1 - p).log()).float()
         if "aux_critic" in nets:
-            rewards["aux_critic"] = self.aux_reward(torch.tensor(raw.info["aux"]))
+            rewards["aux_critic"] = self.aux_reward(self.tensor(raw.info["aux"]))
         for name, reward in rewards.items():
             with torch.no_grad():
                 future = self.targets[name](next_obs, self.act(next_obs, z), z)[..., 0]
@@ -134,7 +138,7 @@ class Reference:
         out["discriminator_loss"] = (
             softplus(-self.logit(current, expert_z)).mean() + softplus(self.logit(obs, stored_z)).mean()
         )
-        u = torch.rand(n, 1, generator=self.rng)
+        u = torch.rand(n, 1, generator=self.rng, device=self.device)
         mixed = {
             name: (u * current[name] + (1 - u) * obs[name]).requires_grad_() for name in self.s.discriminator.inputs
         }
@@ -146,7 +150,7 @@ class Reference:
 
     def represent(self, obs, action, next_obs, g, z, out):
         s, n = self.s, len(z)
-        off = ~torch.eye(n, dtype=torch.bool)
+        off = ~torch.eye(n, dtype=torch.bool, device=self.device)
         f, b = self.nets["forward"](obs, action, z), self.nets["backward"](next_obs)
         with torch.no_grad():
             target_f = self.targets["forward"](next_obs, self.act(next_obs, z), z)
@@ -172,7 +176,7 @@ class Reference:
     def task_values(self, f, z, b, raw_next_obs):
         s = self.s
         if s.actor.compare_decoded:
-            x = torch.cat([torch.tensor(raw_next_obs[name]) for name in s.backward.inputs], -1)
+            x = torch.cat([self.tensor(raw_next_obs[name]) for name in s.backward.inputs], -1)
             covariance = torch.cov(torch.cat([b, x], -1).T)[: s.z_dim, s.z_dim :]
             decoder = covariance * (s.z_dim / (covariance**2).sum()).sqrt()
             f, z = f @ decoder, z @ decoder

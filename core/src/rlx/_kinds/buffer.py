@@ -28,6 +28,8 @@ class Storage:
     """Entries of `Decision.extras` to keep."""
     window: int = 1
     """The longest run of consecutive steps that it will ask for. Of an `EpisodeSource`, the length of a rollout."""
+    reads_tensors: bool = False
+    """Whether it also reads PyTorch tensors on its device in place of arrays, so that a buffer may keep data there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@
 """
 
 from rlx.agent_tools._actors import PolicyActor, PromptFollower
-from rlx.agent_tools._agent import Metrics, TorchAgent, detached
+from rlx.agent_tools._agent import Metrics, TorchAgent, detached, to_numbers
 from rlx.agent_tools._layers import Layers, Shortcut
 from rlx.agent_tools._networks import Groups, Inputs, Network, perturb, to_sphere, to_tensor, to_tensors
 from rlx.agent_tools._normalizer import ObsNormalizer
@@ -29,6 +29,7 @@ __all__ = [
     "descend",
     "detached",
     "perturb",
+    "to_numbers",
     "to_sphere",
     "to_tensor",
     "to_tensors",

@@ -60,9 +60,7 @@ class TorchAgent(rlx.Agent):
         self.normalizer = ObsNormalizer(sizes, normalize_obs, self.device, context.group)
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
-        metrics = self.learn(buffers)
-        # One transfer for all metrics, as each would wait for the GPU.
-        return dict(zip(metrics, torch.stack(list(metrics.values())).detach().tolist(), strict=True))
+        return to_numbers(self.learn(buffers))
 
     def move_targets(self) -> None:
         """Moves every target copy toward its network."""
@@ -95,6 +93,11 @@ class TorchAgent(rlx.Agent):
 def detached(metrics: Metrics, **more: Tensor) -> Metrics:
     """Metrics without gradients, for which a compiled loss would otherwise prepare."""
     return {name: value.detach() for name, value in (metrics | more).items()}
+
+
+def to_numbers(metrics: Metrics) -> dict[str, float]:
+    """In one transfer, as each would wait for the GPU."""
+    return dict(zip(metrics, torch.stack(list(metrics.values())).detach().tolist(), strict=True))
 
 
 def _groups_read(blueprints: Mapping[str, Blueprint], env: rlx.EnvSpec) -> tuple[str, ...]:

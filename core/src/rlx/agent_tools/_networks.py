@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import rlx
+from rlx.torch_tools import to_device
 
 Groups = Mapping[str, Tensor]
 """Observations on the agent's device, by group."""
@@ -53,15 +54,9 @@ class Network(nn.Module):
         self.inputs = inputs
 
 
-def to_tensor(array: rlx.Array, device: torch.device) -> Tensor:
+def to_tensor(array: rlx.Array | Tensor, device: torch.device) -> Tensor:
     """As float32 on the device. On the CPU it may share the array's memory."""
-    # PyTorch warns when it is handed a read-only array without leave to copy.
-    is_shareable = isinstance(array, Tensor) or array.flags.writeable
-    tensor = torch.asarray(array, dtype=torch.float32, copy=None if is_shareable else True)
-    if device.type == "cuda" and tensor.is_cpu:
-        # From pinned memory the copy is queued, and the host goes on meanwhile.
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+    return to_device(array, device, torch.float32)
 
 
 def to_tensors(obs: rlx.Obs, device: torch.device) -> Groups:

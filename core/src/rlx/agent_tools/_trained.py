@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 import rlx
 from rlx import torch_tools
@@ -69,12 +70,14 @@ class Trained:
         self._flat_target = self._flat if blueprint.tau is None else self._flat.clone()
         self.target = _view_of(blueprint.network, self._flat_target, requires_grad=False)
         self.parameters = list(self.online.parameters())
-        self._lr = blueprint.lr
+        # A recorded CUDA graph reads a tensor anew at each replay, but would keep a number.
+        self._lr = self._flat.new_full((), blueprint.lr) if self._flat.is_cuda else blueprint.lr
         self._adam = {name: torch.zeros_like(self._flat) for name in ("exp_avg", "exp_avg_sq")}
         self._adam["step"] = self._flat.new_zeros(())
 
     def scale_rate(self, factor: float) -> None:
-        self._lr = factor * self._blueprint.lr
+        lr = factor * self._blueprint.lr
+        self._lr = self._lr.fill_(lr) if isinstance(self._lr, Tensor) else lr
 
     def move_target(self) -> None:
         if self._blueprint.tau is not None:
@@ -86,15 +89,15 @@ class Trained:
         self._group.average(self._flat.grad)
         if self._blueprint.max_grad_norm is not None:
             nn.utils.clip_grad_norm_(self._flat, self._blueprint.max_grad_norm)
-        # The kernel of torch.optim.Adam, whose own bookkeeping takes several times as long for a small network.
-        adam = self._adam
-        torch._fused_adam_(
+        # The bookkeeping of the class torch.optim.Adam takes several times as long as this, for a small network.
+        adam(
             [self._flat],
             [self._flat.grad],
-            [adam["exp_avg"]],
-            [adam["exp_avg_sq"]],
+            [self._adam["exp_avg"]],
+            [self._adam["exp_avg_sq"]],
             [],
-            [adam["step"].add_(1.0)],
+            [self._adam["step"]],
+            fused=True,
             lr=self._lr,
             weight_decay=self._blueprint.weight_decay,
             **_ADAM_DEFAULTS,

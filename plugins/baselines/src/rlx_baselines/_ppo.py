@@ -92,10 +92,8 @@ class PPO(Baseline):
         # The rollout was collected with the old statistics, so they give its probabilities and values.
         x = self.features(flat)
         log_prob = self.frozen.log_prob(x, action)
-        values, next_values = (
-            self.value(each).cpu().numpy().reshape(rollout.reward.shape)
-            for each in (x, self.features(self.flat(rollout.next_obs)))
-        )
+        both = torch.stack([self.value(x), self.value(self.features(self.flat(rollout.next_obs)))])
+        values, next_values = both.cpu().numpy().reshape(2, *rollout.reward.shape)
         estimates = losses.advantages(rollout, values, next_values, self.settings.discount, self.settings.trace_decay)
         advantage = to_tensor(estimates.ravel(), self.device)
         returns = {"return": to_tensor((estimates + values).reshape(-1, 1), self.device)}

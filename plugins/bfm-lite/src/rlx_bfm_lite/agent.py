@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlx.agent_tools import Metrics, descend
+from rlx.agent_tools import Metrics, descend, to_tensor
 from rlx_bfm_lite.base import Base
 from rlx_bfm_lite.estimator import Estimator
 from rlx_bfm_lite.networks import CORRECTION_UNIT, REWARDS
@@ -66,7 +66,7 @@ class BFMLite(Base):
         has_fallen = self.code.has_fallen(batch.b[1:], batch.z)
         earned, weight = discounted(rewards, batch.exists, has_fallen | batch.terminated, settings.discount)
         final_actor_input, final_critic_input = self.read(batch.final_obs, batch.final_z)
-        noise = torch.from_numpy(self.rng.standard_normal(batch.correction.shape, "float32")).to(self.device)
+        noise = to_tensor(self.rng.standard_normal(batch.correction.shape, "float32"), self.device)
         correction = self.networks["actor"].frozen(final_actor_input, self.bfloat16)
         correction += settings.actor.std / CORRECTION_UNIT / 3 * noise
         most = _VALUE_UNIT * _LARGEST_REWARD / (1 - settings.discount)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 import rlx
 from rlx import torch_tools
-from rlx.agent_tools import Groups, Metrics, RecentRows, Trained, decay_rates, uses_bfloat16
+from rlx.agent_tools import Groups, Metrics, RecentRows, Trained, decay_rates, to_numbers, uses_bfloat16
 from rlx_bfm_lite import inference, planning
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
@@ -107,7 +107,7 @@ class Base(rlx.Agent):
         with torch_threads(self.settings.threads):
             metrics = self.learn(buffers)
         self.updates += 1
-        return dict(zip(metrics, torch.stack(list(metrics.values())).detach().tolist(), strict=True))
+        return to_numbers(metrics)
 
     def goal_prompts(self, goals: rlx.Obs) -> rlx.Array:
         return self._host_code(tensors(goals, GROUPS)).numpy()

@@ -7,6 +7,7 @@ from torch import Tensor
 
 import rlx
 from rlx.agent_tools import Groups
+from rlx.torch_tools import to_device
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.gait import Gait
 from rlx_bfm_lite.mirroring import Reflection, code_mirror
@@ -61,7 +62,7 @@ class Sampler:
 
     def __call__(self, replay: rlx.SequenceSource, rows: int, steps: int, with_sensed: bool) -> Replayed:
         def read(column: str, indices: rlx.Array) -> Tensor:
-            return torch.from_numpy(replay.read(column, indices)).to(self._device)
+            return to_device(replay.read(column, indices), self._device)
 
         states = replay.sample_sequences(rows, steps)
         transitions, exists = states[:-1], states[1:] != states[:-1]
@@ -81,7 +82,7 @@ class Sampler:
             z=self._gait(self.code_mirror.half_(read("extras.z", transitions)), clocks[:-1]),
             loads=self._load_mirror.half_(read("obs.foot_load", states[1:])),
             aux=read("info.aux", transitions) if self._has_aux else torch.zeros(steps, rows, 0, device=self._device),
-            exists=torch.from_numpy(exists).to(self._device),
+            exists=to_device(exists, self._device),
             terminated=read("terminated", transitions),
         )
 

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 import rlx
+from rlx.torch_tools import to_device
 from rlx_bfm_lite.code import Code
 from rlx_bfm_lite.demonstrations import Demonstrations
 from rlx_bfm_lite.mirroring import Reflection
@@ -44,8 +45,10 @@ class Strides:
         frames = shown.draw(_CANDIDATES_PER_ROW * len(z), rng)
         later = np.minimum(frames + self._repeat, shown.last_frame[frames])
         codes = torch.stack([shown.codes[frames], shown.codes[later], shown.ahead(frames, self._window)])
-        b, next_b, means = mirror.half_(codes.to(z.device))
-        nearest = KDTree(self._velocity(means).cpu()).query(self._velocity(z).cpu())[1]
+        b, next_b, means = mirror.half_(to_device(codes, z.device))
+        asked, offered = self._velocity(z), self._velocity(means)
+        # A tree is faster on a CPU, but a GPU would have to wait for it.
+        nearest = KDTree(offered).query(asked)[1] if z.is_cpu else torch.cdist(asked, offered).argmin(1)
         return self(b[nearest], next_b[nearest], z)
 
     def _velocity(self, z: Tensor) -> Tensor:

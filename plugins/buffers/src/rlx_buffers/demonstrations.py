@@ -6,10 +6,11 @@ import numpy as np
 
 import rlx
 from rlx_buffers import table
+from rlx_buffers._placement import PlacedSettings, allocate, check_placement
 
 
-class DemonstrationsSettings(rlx.Settings):
-    """The clips come from the env, so there is nothing to set."""
+class DemonstrationsSettings(PlacedSettings):
+    """The clips come from the env."""
 
 
 class Demonstrations(rlx.Buffer):
@@ -20,6 +21,7 @@ class Demonstrations(rlx.Buffer):
 
     @classmethod
     def plan(cls, settings: DemonstrationsSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
+        check_placement(settings, storage)
         if not env.demonstration_groups:
             raise rlx.InputError("this buffer holds the env's demonstrations, and the env has none")
         if missing := [name for name in storage.groups if name not in env.demonstration_groups]:
@@ -36,7 +38,9 @@ class Demonstrations(rlx.Buffer):
         self._names = [clip.name for clip in clips]
         self._lengths = np.array([len(clip.physics) for clip in clips])
         self._offsets = np.cumsum(self._lengths) - self._lengths
-        self._frames = {name: np.concatenate([clip.obs[name] for clip in clips]) for name in storage.groups}
+        columns = {name: env.spec.groups[name] for name in storage.groups}
+        self._frames = allocate(settings, columns, int(self._lengths.sum()), context)
+        table.restore(self._frames, {name: np.concatenate([clip.obs[name] for clip in clips]) for name in columns})
         self._priorities = np.full(len(clips), 1 / len(clips))
         self._rng = np.random.default_rng(context.seed)
 

@@ -3,9 +3,10 @@
 from pydantic import PositiveInt
 
 import rlx
+from rlx_buffers._placement import PlacedSettings
 
 
-class ReplaySettings(rlx.Settings):
+class ReplaySettings(PlacedSettings):
     """A replay buffer."""
 
     capacity: PositiveInt = 5_000_000

@@ -4,6 +4,7 @@ import numpy as np
 
 import rlx
 from rlx_buffers import table
+from rlx_buffers._placement import allocate, check_placement
 from rlx_buffers.replay import ReplaySettings, check_capacity, check_same_size
 
 
@@ -18,6 +19,7 @@ class Trajectories(rlx.Buffer):
 
     @classmethod
     def plan(cls, settings: ReplaySettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
+        check_placement(settings, storage)
         check_capacity(settings.capacity, 2 * env.num_envs, env)
         return settings.capacity * (table.row_bytes(table.columns_of(env, storage, with_next_obs=False)) + 1)
 
@@ -25,7 +27,8 @@ class Trajectories(rlx.Buffer):
         self._stride = env.spec.num_envs
         self._capacity = settings.capacity - settings.capacity % self._stride
         self._groups = storage.groups
-        self._arrays = table.allocate(table.columns_of(env.spec, storage, with_next_obs=False), self._capacity)
+        columns = table.columns_of(env.spec, storage, with_next_obs=False)
+        self._arrays = allocate(settings, columns, self._capacity, context)
         self._starts_transition = np.zeros(self._capacity, bool)
         self._cursors = np.arange(self._stride)
         self._rows_used = 0

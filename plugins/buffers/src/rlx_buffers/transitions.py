@@ -4,6 +4,7 @@ import numpy as np
 
 import rlx
 from rlx_buffers import table
+from rlx_buffers._placement import allocate, check_placement
 from rlx_buffers.replay import ReplaySettings, check_capacity, check_same_size
 
 
@@ -14,12 +15,14 @@ class Transitions(rlx.Buffer):
 
     @classmethod
     def plan(cls, settings: ReplaySettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
+        check_placement(settings, storage)
         check_capacity(settings.capacity, env.num_envs, env)
         return settings.capacity * table.row_bytes(table.columns_of(env, storage, with_next_obs=True))
 
     def __init__(self, settings: ReplaySettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
         self._capacity = settings.capacity
-        self._arrays = table.allocate(table.columns_of(env.spec, storage, with_next_obs=True), settings.capacity)
+        columns = table.columns_of(env.spec, storage, with_next_obs=True)
+        self._arrays = allocate(settings, columns, settings.capacity, context)
         self._added = 0
         self._rng = np.random.default_rng(context.seed)
 

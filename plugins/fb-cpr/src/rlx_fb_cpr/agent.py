@@ -133,7 +133,9 @@ class FBCPR(FB):
         window = max(settings.expert_window, settings.expert_rollout_steps if settings.expert_rollout_share else 1)
         return {
             "replay": replace(replay, extras={"z": rlx.Column((settings.z_dim,))}),
-            "expert": rlx.Storage(source=rlx.WindowSource, groups=_expert_groups(settings, env), window=window),
+            "expert": rlx.Storage(
+                source=rlx.WindowSource, groups=_expert_groups(settings, env), window=window, reads_tensors=True
+            ),
         }
 
 

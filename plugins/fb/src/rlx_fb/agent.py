@@ -61,7 +61,7 @@ class FB(FBBase):
         obs, next_obs = self.normalizer(obs), self.normalizer(next_obs)
         stored = {**raw.info, **raw.extras}
         if "physics" in stored:
-            self.recent_states.push(torch.as_tensor(stored.pop("physics")))
+            self.recent_states.push(self.model.tensor(stored.pop("physics")))
         continues = 1 - self.model.tensor(raw.terminated)
         with self.products():
             b = self.networks["backward"].online(next_obs)

@@ -1,7 +1,7 @@
 """What the FB family shares apart from its update: construction, the schedule, prompts and state."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +9,34 @@ import numpy as np
 import torch
 
 import rlx
-from rlx.agent_tools import Blueprint, Inputs, PromptFollower, RecentRows, TorchAgent, decay_rates, uses_bfloat16
+from rlx.agent_tools import (
+    Blueprint,
+    Inputs,
+    PromptFollower,
+    RecentRows,
+    TorchAgent,
+    decay_rates,
+    to_numbers,
+    uses_bfloat16,
+)
+from rlx_fb._capture import CapturedUpdate
 from rlx_fb.actors import Explorer
 from rlx_fb.exported import exported_networks
 from rlx_fb.model import Model
 from rlx_fb.networks import BackwardMap, ForwardMap, Policy
 from rlx_fb.objectives import objective_of
 from rlx_fb.settings import FBSettings
+
+
+@contextmanager
+def tf32() -> Iterator[None]:
+    """Float32 matrices are multiplied on a GPU's tensor cores, with 10 bits of mantissa."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 class FBBase(TorchAgent):
@@ -40,7 +61,7 @@ class FBBase(TorchAgent):
     @classmethod
     def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
         info = ("physics",) if env.physics_size and settings.state_sample else ()
-        return {"replay": rlx.Storage(source=rlx.TransitionSource, groups=groups, info=info)}
+        return {"replay": rlx.Storage(source=rlx.TransitionSource, groups=groups, info=info, reads_tensors=True)}
 
     @classmethod
     def plan(cls, settings: FBSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
@@ -63,9 +84,11 @@ class FBBase(TorchAgent):
             policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
         )
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
-        self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
+        self.recent_states = RecentRows(settings.state_sample, env.physics_size, self.device)
         self._last_burst = self._updates = 0
         self._uses_bfloat16 = uses_bfloat16(settings.precision, self.device)
+        is_captured = settings.capture and self.device.type == "cuda" and context.group.size == 1
+        self._captured = CapturedUpdate(self.learn, self.generator) if is_captured else None
 
     def products(self) -> AbstractContextManager[Any]:
         """The context in which updates run their networks."""
@@ -86,9 +109,10 @@ class FBBase(TorchAgent):
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
         decay_rates(self.networks.values(), self._updates, self.settings.lr_decay_updates)
-        metrics = super().update(buffers)
+        with tf32() if self.settings.precision == "tf32" and self.device.type == "cuda" else nullcontext():
+            metrics = (self._captured or self.learn)(buffers)
         self._updates += 1
-        return metrics
+        return to_numbers(metrics)
 
     def goal_prompts(self, goals: rlx.Obs) -> rlx.Array:
         return self.model.project(self.model.encode(goals)).cpu().numpy()
@@ -100,7 +124,7 @@ class FBBase(TorchAgent):
         return self.model.reward_z(obs, rewards, weighted).cpu().numpy()
 
     def visited_states(self) -> rlx.Array:
-        return self.recent_states.rows.numpy().copy()
+        return self.recent_states.rows.cpu().numpy().copy()
 
     def networks_for_export(self) -> rlx.ExportedNetworks:
         return exported_networks(self.model, self.settings.normalize_obs)

@@ -55,7 +55,8 @@ class FBRND(FB):
     @classmethod
     def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
         replay = super().storage(settings, env, groups)["replay"]
-        return {"replay": replace(replay, source=rlx.SequenceSource, window=settings.novelty.return_steps)}
+        window = settings.novelty.return_steps
+        return {"replay": replace(replay, source=rlx.SequenceSource, window=window, reads_tensors=False)}
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
         return _Explorer(self)

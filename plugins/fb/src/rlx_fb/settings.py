@@ -112,10 +112,13 @@ class FBSettings(rlx.Settings):
     """Adam's weight decay, for every network but the discriminator."""
     max_grad_norm: PositiveFloat | None = None
     """Clips the gradients of F, B and the actor, each on its own."""
-    precision: Literal["float32", "bfloat16", "auto"] = "float32"
-    """Of the networks' products in updates; weights and losses stay in float32. `auto` is bfloat16 where it is fast."""
+    precision: Literal["float32", "tf32", "bfloat16", "auto"] = "float32"
+    """Of the networks' matrix multiplications in updates; weights and losses stay in float32. `tf32` is float32 on a
+    CPU. `auto` is bfloat16 where that is fast."""
     compile: bool = False
     """Fuse the losses' small operations with torch.compile. It needs a C++ compiler, and minutes the first time."""
+    capture: bool = False
+    """On one GPU, record the update as a CUDA graph and replay it. The results are the same."""
 
     mixed_rollouts: bool = False
     """Explore with recent training tasks instead of uniform ones."""
@@ -168,6 +171,8 @@ class FBRNDSettings(FBSettings):
 
     novelty: NoveltySettings = NoveltySettings()
     """The policy that gathers data."""
+    capture: Literal[False] = False
+    """Its updates differ from each other, so they cannot be recorded as one CUDA graph."""
 
 
 class FrontierSettings(rlx.Settings):
