@@ -5,6 +5,8 @@ PROJECTS := $(PARTS:%=%/pyproject.toml)
 SOURCES := $(wildcard $(PARTS:%=%/src))
 HAVE_TEST_EXTRA = $(patsubst %/pyproject.toml,%,$(shell grep -l '^test = ' $(PROJECTS)))
 # Python compiles a module when it is first imported, and most of these libraries' modules never are.
+# So it must be allowed to keep what it compiles, or every process would compile PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
 # One build backend in .venv serves all the parts; pip would install one for each.
 BACKEND := $(INSTALL) --quiet 'hatchling>=1.27' editables

@@ -59,6 +59,8 @@ from ._kinds.legged import LeggedSpec as LeggedSpec
 from ._kinds.legged import Mirror as Mirror
 from ._kinds.listener import Listener as Listener
 from ._kinds.listener import RunInfo as RunInfo
+from ._kinds.team import ExportsTeamPolicy as ExportsTeamPolicy
+from ._kinds.team import FilmsSteps as FilmsSteps
 from ._kinds.team import TeamSpec as TeamSpec
 from ._machine import memory_limit as memory_limit
 from ._machine import usable_cores as usable_cores
