@@ -189,12 +189,12 @@ def test_a_run_too_large_for_memory_is_refused_with_the_setting_to_lower():
     assert rlx.check(TOY, overrides).notices[-1].endswith(advice)
 
 
-def test_the_memory_advice_names_the_envs_where_they_are_the_cause(monkeypatch):
-    per_env = classmethod(lambda cls, settings, env, storage: settings.capacity * env.num_envs)
-    monkeypatch.setattr("tests.core.toys.Ring.plan", per_env)
-    advice = rlx.check(TOY, ["buffers.replay.capacity=1001", "env.num_envs=1e12"]).notices[-1]
-    assert "buffers.replay.capacity (now 1,001)" in advice
-    assert "env.num_envs (now 1,000,000,000,000)" in advice
+def test_the_memory_advice_names_the_agent_where_it_is_the_cause(monkeypatch):
+    huge = classmethod(lambda cls, settings, env: rlx.AgentSpec(buffers={}, memory_bytes=10**15))
+    monkeypatch.setattr("tests.core.toys.Regressor.plan", huge)
+    advice = rlx.check(TOY, ["train.updates=1"]).notices[-1]
+    assert "agent takes" in advice
+    assert "rlx describe agent regressor" in advice
 
 
 def test_with_overlap_another_process_steps_the_env_and_updates_come_a_step_later(monkeypatch):

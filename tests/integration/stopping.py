@@ -7,18 +7,18 @@ from unittest import mock
 import pytest
 
 import rlx
-from rlx._training.loop import Loop
 
 
 def run_until_stopped(recipe, out, stop):
-    """`stop` is, for example, `("_update", 3)` for the third update or `("_collect", 5)` for the fifth env step."""
+    """`stop` is, for example, `(FB.update, 3)` for the third update or `(Episodes.add, 5)` for the fifth env step."""
     method, count = stop
-    work, calls = getattr(Loop, method), itertools.count(1)
+    calls = itertools.count(1)
 
-    def interrupted(loop):
-        work(loop)
+    def interrupted(*arguments):
+        result = method(*arguments)
         if next(calls) == count:
             signal.raise_signal(signal.SIGINT)
+        return result
 
-    with mock.patch.object(Loop, method, interrupted), pytest.raises(KeyboardInterrupt):
+    with mock.patch(f"{method.__module__}.{method.__qualname__}", interrupted), pytest.raises(KeyboardInterrupt):
         rlx.run(recipe, out=out)

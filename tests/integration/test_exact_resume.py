@@ -3,6 +3,10 @@
 import pytest
 
 import rlx
+from rlx_bfm_lite.agent import BFMLite
+from rlx_buffers.episodes import Episodes
+from rlx_buffers.trajectories import Trajectories
+from rlx_fb import FB
 from tests.core.helpers import results, saved_parts
 from tests.integration import tiny
 from tests.integration.stopping import run_until_stopped
@@ -25,25 +29,25 @@ def assert_resumes_exactly(recipe, folder, stops):
 
 
 def test_fb_cpr_aux(tmp_path):
-    assert_resumes_exactly(tiny.fb_cpr_aux(), tmp_path, [("_collect", 2), ("_update", 9)])
+    assert_resumes_exactly(tiny.fb_cpr_aux(), tmp_path, [(Trajectories.add, 2), (FB.update, 9)])
 
 
 def test_fb_cpr_aux_on_the_g1(tmp_path):
-    assert_resumes_exactly(tiny.bfm_zero(tmp_path), tmp_path, [("_update", 13)])
+    assert_resumes_exactly(tiny.bfm_zero(tmp_path), tmp_path, [(FB.update, 13)])
 
 
 def test_bfm_lite_which_updates_while_the_g1_steps(tmp_path):
-    assert_resumes_exactly(tiny.bfm_lite(tmp_path), tmp_path, [("_update", 13)])
+    assert_resumes_exactly(tiny.bfm_lite(tmp_path), tmp_path, [(BFMLite.update, 13)])
 
 
 def test_offline_fb(tmp_path):
     source = rlx.run(tiny.fb_cpr_aux(), ["agent.type=fb", "prioritizer=null", "evaluators=null"], tmp_path / "source")
-    assert_resumes_exactly(tiny.offline_fb(source.folder), tmp_path, [("_update", 5)])
+    assert_resumes_exactly(tiny.offline_fb(source.folder), tmp_path, [(FB.update, 5)])
 
 
 def test_defmarl(tmp_path):
     # In the middle of a rollout, and with a whole one waiting for its update.
-    assert_resumes_exactly(tiny.defmarl(), tmp_path, [("_collect", 19), ("_collect", 24)])
+    assert_resumes_exactly(tiny.defmarl(), tmp_path, [(Episodes.add, 19), (Episodes.add, 24)])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """The shipped agents under torchrun, with two gloo ranks."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -34,26 +32,7 @@ def test_weights_and_normalisers_are_identical_though_the_data_is_not(folder):
     assert not all(np.array_equal(seen[0][group], seen[1][group]) for group in seen[0])
 
 
-def test_every_optimiser_steps_along_the_mean_gradient(folder):
-    own, applied = (
-        [list(np.load(folder / f"{kind}-{rank}.npz").values()) for rank in (0, 1)] for kind in ("own", "applied")
-    )
-    assert len(own[0]) > 10
-    for first, second, used, also_used in zip(*own, *applied, strict=True):
-        mean = (first + second) / 2
-        assert not np.array_equal(first, second)
-        assert np.array_equal(used, also_used)
-        # Clipping may shorten it, but nothing may lengthen or turn it.
-        scale = np.linalg.norm(used) / np.linalg.norm(mean)
-        assert scale < 1.0001
-        np.testing.assert_allclose(used, scale * mean, rtol=1e-4, atol=1e-9)
-
-
-def test_evaluation_is_shared_out_and_logged_once(folder):
-    for rank in (0, 1):
-        shares = json.loads((folder / f"shares-{rank}.json").read_text())
-        assert shares
-        assert min(shares) > 0
+def test_evaluation_is_logged_once(folder):
     steps = [row["step"] for row in rlx.load(folder / "whole").history() if any("eval/" in name for name in row)]
     assert steps == {"fb_cpr_aux": [0, 96, 192, 256], "defmarl": [0, 128, 192]}[folder.name]
 

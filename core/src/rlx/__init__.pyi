@@ -14,7 +14,6 @@ from ._hooks import hookimpl as hookimpl
 from ._kinds.agent import Actor as Actor
 from ._kinds.agent import Agent as Agent
 from ._kinds.agent import AgentSpec as AgentSpec
-from ._kinds.agent import Decision as Decision
 from ._kinds.buffer import Batch as Batch
 from ._kinds.buffer import Buffer as Buffer
 from ._kinds.buffer import ClipSource as ClipSource
@@ -46,6 +45,7 @@ from ._kinds.component import Column as Column
 from ._kinds.component import Context as Context
 from ._kinds.component import Obs as Obs
 from ._kinds.component import State as State
+from ._kinds.env import Decision as Decision
 from ._kinds.env import Env as Env
 from ._kinds.env import EnvSpec as EnvSpec
 from ._kinds.env import Step as Step

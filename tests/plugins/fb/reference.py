@@ -37,7 +37,9 @@ class Reference:
         }
         self.mean, self.var = {}, {}
         self.aux_weights, self.m1, self.m2, self.t = aux_weights, 0.0, 0.0, 0
-        self.gradients = {}
+
+    def moments(self, name):
+        return [self.adams[name].state[parameter] for parameter in self.nets[name].parameters()]
 
     def tensor(self, array):
         return torch.tensor(array, device=self.device)
@@ -63,7 +65,6 @@ class Reference:
         for name in names:
             if self.s.max_grad_norm and name in ("forward", "backward", "actor"):
                 torch.nn.utils.clip_grad_norm_(self.nets[name].parameters(), self.s.max_grad_norm)
-            self.gradients[name] = torch.cat([p.grad.flatten() for p in self.nets[name].parameters()])
             self.adams[name].step()
 
     def logit(self, obs, z):

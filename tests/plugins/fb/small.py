@@ -2,6 +2,8 @@
 
 from types import SimpleNamespace
 
+import numpy as np
+
 import rlx
 from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.trajectories import Trajectories
@@ -11,6 +13,19 @@ from rlx_fb_cpr_aux.agent import FBCPRAux
 from tests.plugins.fb.point import Point
 
 AGENTS = {"fb": FB, "fb_cpr": FBCPR, "fb_cpr_aux": FBCPRAux}
+
+
+class ConstantMean(rlx.Group):
+    """The other rank makes every mean 1, so that Adam lowers each weight by its learning rate."""
+
+    size = 2
+
+    def average(self, values):
+        values[...] = 1
+
+
+def online_weights(agent):
+    return np.concatenate([x.ravel() for name, x in agent.state_dict()["weights"].items() if ".online." in name])
 
 
 def agent_settings(name, **changes):
@@ -41,9 +56,9 @@ def agent_settings(name, **changes):
     return {key: value for key, value in settings.items() if key in AGENTS[name].Settings.model_fields}
 
 
-def build(name, seed=0, num_envs=8, steps=30, action_repeat=1, **changes):
+def build(name, seed=0, num_envs=8, steps=30, action_repeat=1, group=None, **changes):
     """An agent with buffers that hold `steps` steps of its explorer."""
-    agent_type, context = AGENTS[name], rlx.Context(seed=seed, action_repeat=action_repeat)
+    agent_type, context = AGENTS[name], rlx.Context(seed=seed, group=group or rlx.Group(), action_repeat=action_repeat)
     settings = agent_type.Settings(**agent_settings(name, **changes))
     env = Point(Point.Settings(num_envs=num_envs), context)
     wanted = agent_type.plan(settings, env.spec).buffers

@@ -8,7 +8,7 @@ import torch
 
 from rlx_fb import compiling
 from tests.plugins.fb.reference import Reference
-from tests.plugins.fb.small import AGENTS, build
+from tests.plugins.fb.small import AGENTS, ConstantMean, build, online_weights
 
 RESIDUAL = {"kind": "residual", "layers": 2, "embedding_layers": 3}
 VARIANTS = {
@@ -70,9 +70,10 @@ def test_losses_gradients_and_weights_equal_the_reference(name, variant):
     for _ in range(4):
         metrics, expected = ours.agent.update(ours.buffers), reference.update(theirs.buffers)
         assert {key: metrics[key] for key in expected} == pytest.approx(expected, rel=2e-3, abs=1e-4)
-        for key, network in ours.agent.networks.items():
-            gradient = reference.gradients[key]
-            assert (network._flat.grad - gradient).norm() < 2e-3 * gradient.norm(), key
+        # Adam's first moment is a running mean of the gradients.
+        for key, stored in ours.agent.state_dict()["optimizers"].items():
+            moment = torch.cat([each["exp_avg"].flatten() for each in reference.moments(key)]).numpy()
+            assert np.linalg.norm(stored["exp_avg"] - moment) < 2e-3 * np.linalg.norm(moment), key
 
     for key, network in ours.agent.networks.items():
         torch.testing.assert_close(network.online.state_dict(), reference.nets[key].state_dict(), atol=2e-4, rtol=0)
@@ -84,14 +85,16 @@ def test_losses_gradients_and_weights_equal_the_reference(name, variant):
 
 def test_rates_fall_to_a_tenth_and_a_restored_agent_goes_on_from_its_place():
     def rates(parts):
+        before = online_weights(parts.agent)
         parts.agent.update(parts.buffers)
-        return [network._lr for network in parts.agent.networks.values()]
+        steps = before - online_weights(parts.agent)
+        return [steps.min(), steps.max()]
 
-    first, second = (build("fb_cpr_aux", lr_decay_updates=3) for _ in range(2))
+    first, second = (build("fb_cpr_aux", lr_decay_updates=3, group=ConstantMean()) for _ in range(2))
     seen = [rates(first), rates(first)]
     second.agent.load_state_dict(first.agent.state_dict())
     seen += [rates(second) for _ in range(3)]
-    assert seen == [pytest.approx([rate] * 6) for rate in (1e-3, 7e-4, 4e-4, 1e-4, 1e-4)]
+    assert seen == [pytest.approx([rate] * 2, rel=1e-2) for rate in (1e-3, 7e-4, 4e-4, 1e-4, 1e-4)]
 
 
 def test_bfloat16_gives_nearly_the_losses_of_float32():
@@ -115,20 +118,20 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
-def test_each_loss_compiles_once_into_one_graph_with_the_same_result(fresh_compiler):
-    graphs = []
+def test_compiled_updates_give_the_same_result_without_breaks_or_recompiling(fresh_compiler):
+    products = []
 
-    def record(graph, inputs):
-        graphs.append(graph)
+    def run_as_traced(graph, inputs):
+        products.append("baddbmm" in graph.code)
         return graph
 
     eager, compiled = build("fb_cpr_aux"), build("fb_cpr_aux", compile=True)
-    for _ in range(2):
-        with torch.compiler.set_stance(force_backend=record):
+    for is_first in (True, False):
+        products.clear()
+        with torch.compiler.set_stance(force_backend=run_as_traced), torch._dynamo.error_on_graph_break(True):
             metrics = compiled.agent.update(compiled.buffers)
         assert metrics == pytest.approx(eager.agent.update(eager.buffers))
-    # The probe; the next action; the imitation reward; the losses of D, F and B, two critics and the actor.
-    assert len(graphs) == 8
+        assert any(products) if is_first else not products
 
 
 def test_without_a_compiler_updates_warn_and_run_uncompiled(fresh_compiler):

@@ -6,16 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlx._kinds.buffer import Storage
-from rlx._kinds.component import Array, Component, Context, Obs, State, Stateful
-from rlx._kinds.env import EnvSpec, Step
-
-
-@dataclass(frozen=True)
-class Decision:
-    """An action for each environment, and what else the agent wants stored with it."""
-
-    action: Array
-    extras: Mapping[str, Array] = field(default_factory=dict)
+from rlx._kinds.component import Component, Context, Obs, State, Stateful
+from rlx._kinds.env import Decision, EnvSpec, Step
 
 
 class Actor(Stateful, ABC):

@@ -1,17 +1,12 @@
 """The Buffer kind, and the ways of reading one."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from rlx._kinds.component import Array, Column, Component, Context, Obs
-from rlx._kinds.env import Env, EnvSpec, Step
-
-if TYPE_CHECKING:
-    from rlx._kinds.agent import Decision
+from rlx._kinds.env import Decision, Env, EnvSpec, Step
 
 
 @dataclass(frozen=True, kw_only=True)

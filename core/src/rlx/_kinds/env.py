@@ -65,6 +65,14 @@ class EnvSpec:
         return columns
 
 
+@dataclass(frozen=True)
+class Decision:
+    """An action for each environment, and what else the agent wants stored with it."""
+
+    action: Array
+    extras: Mapping[str, Array] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Step:
     """The outcome of one action in each environment. The env never changes these arrays afterwards."""

@@ -1,6 +1,7 @@
 """YAML text to plain data, with the line of every key.
 
-Single values follow YAML 1.2, where `3e-4` is a number and `no`, `010` and `1:30` hold no surprises.
+Single values follow YAML 1.2, where `3e-4` is a number and `no`, `010` and `1:30` hold no surprises. OmegaConf's
+reader is not used, as it takes those three for false, 8 and 90, and loses both lines and the spelling of `1.10`.
 """
 
 import re

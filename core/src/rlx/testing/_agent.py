@@ -9,9 +9,9 @@ import numpy as np
 
 from rlx._examples.buffer import ExampleBuffer
 from rlx._examples.env import ExampleEnv
-from rlx._kinds.agent import Agent, AgentSpec, Decision
+from rlx._kinds.agent import Agent, AgentSpec
 from rlx._kinds.capabilities import TakesPrompts
-from rlx._kinds.env import EnvSpec
+from rlx._kinds.env import Decision, EnvSpec
 from rlx._recipes.schema import Choice
 from rlx._training.parts import Observations
 from rlx.testing import _capabilities
