@@ -39,7 +39,7 @@ format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-reference: install
+reference: .venv/installed-dev
 	$(BIN)/python docs/reference/generate.py
 
 wheels: | $(BIN)/python

@@ -1,5 +1,7 @@
-"""Writes the references for commands and settings from the code. `make reference` runs it."""
+"""Writes the references for commands, settings and Python names from the code. `make reference` runs it."""
 
+import importlib
+import inspect
 from pathlib import Path
 
 import typer
@@ -11,6 +13,10 @@ from rlx._registry import KINDS, Registry
 
 HERE = Path(__file__).resolve().parent
 OWN_PACKAGES = {f"rlx-{project.parent.name}" for project in HERE.parents[1].glob("plugins/*/pyproject.toml")}
+CORE_MODULES = [
+    "rlx",
+    *(f"rlx.{name}" for name in ("agent_tools", "torch_tools", "travel_tools", "video_tools", "testing")),
+]
 NOTE = "Generated from the code by `make reference`; do not edit."
 
 
@@ -22,6 +28,7 @@ def pages():
     return {
         HERE / "commands.md": "\n\n".join(commands_page(registry)) + "\n",
         HERE / "settings.md": "\n\n".join(settings_page(registry)) + "\n",
+        HERE / "python.md": "\n\n".join(python_page()) + "\n",
     }
 
 
@@ -95,6 +102,25 @@ def settings_table(settings):
         [f"`{key}`", f"`{default}`" if default else "", accepted, text] for key, default, accepted, text in settings
     ]
     return table(["Key", "Default", "Accepts", "Meaning"], rows)
+
+
+def python_page():
+    yield f"# Python names\n\n{NOTE} These names are public and are kept in later releases. `help(NAME)` says more."
+    yield "A plugin's names are imported from its root, as in `from rlx_fb import FB`. Other plugins have none."
+    stubs = sorted(HERE.parents[1].glob("plugins/*/src/*/__init__.pyi"), key=lambda stub: stub.parent.name)
+    for title in [*CORE_MODULES, *(stub.parent.name for stub in stubs)]:
+        module = importlib.import_module(title)
+        names = dir(module) if "__getattr__" in vars(module) else module.__all__
+        yield f"## {title}"
+        yield table(["Name", "Is"], [[f"`{name}`", summary(getattr(module, name))] for name in sorted(names)])
+
+
+def summary(value):
+    """The first paragraph of a docstring. Constants and type aliases have none of their own."""
+    is_documented = inspect.isclass(value) or inspect.isfunction(value) or inspect.ismodule(value)
+    is_ours = getattr(value, "__module__", getattr(value, "__name__", "")).startswith("rlx")
+    text = (value.__doc__ or "").strip().partition("\n\n")[0] if is_documented and is_ours else ""
+    return f"{text} It has `{'`, `'.join(value.__all__)}`." if inspect.ismodule(value) else text
 
 
 def link(title, text=None):

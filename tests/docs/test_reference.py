@@ -16,7 +16,9 @@ def test_the_references_are_current(pages):
 
 
 def test_they_reach_nested_commands_and_settings(pages):
-    commands, settings = pages.values()
+    commands, settings, python = pages.values()
+    assert "## rlx_fb_cpr\n" in python
+    assert "| `WorldVecEnv` |" in python
     assert "## rlx motions convert" in commands
     assert "| `--weighted`, `--no-weighted` | on |" in commands
     assert "| `keep_checkpoints` | `2` | whole number > 0, or null |" in settings

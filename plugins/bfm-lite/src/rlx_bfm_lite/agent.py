@@ -14,8 +14,6 @@ from rlx_bfm_lite.replayed import Replayed, discounted
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import least_squares_loss, style_reward
 
-__all__ = ["BFMLite"]
-
 _VALUE_UNIT, _LARGEST_REWARD, _LARGEST_PENALTY = 0.2, 2.0, 0.5
 _ACTOR_EVERY, _DISCRIMINATOR_EVERY, _HOLDING_EVERY, _STATISTICS_EVERY = 2, 8, 8, 16
 

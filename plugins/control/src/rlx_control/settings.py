@@ -7,8 +7,6 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 import rlx
 from rlx_world.settings import Columns
 
-__all__ = ["CheetahSettings", "WalkerSettings"]
-
 
 class _ControlSettings(rlx.EnvSettings):
     task: str | None = None

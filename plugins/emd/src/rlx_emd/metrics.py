@@ -6,8 +6,6 @@ from scipy.spatial.distance import cdist
 
 import rlx
 
-__all__ = ["emd", "tracking_errors"]
-
 _PIECE_FRAMES = 2000
 
 

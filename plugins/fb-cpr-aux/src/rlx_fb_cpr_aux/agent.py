@@ -10,11 +10,9 @@ from torch import Tensor
 import rlx
 from rlx.agent_tools import Blueprint, Metrics
 from rlx_fb import aux_weights
-from rlx_fb_cpr.agent import FBCPR
+from rlx_fb_cpr import FBCPR
 from rlx_fb_cpr_aux.normalizer import RewardNormalizer
 from rlx_fb_cpr_aux.settings import FBCPRAuxSettings
-
-__all__ = ["FBCPRAux"]
 
 
 class FBCPRAux(FBCPR):

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat
 
-from rlx_fb_cpr.settings import CriticSettings, FBCPRSettings
+from rlx_fb_cpr import CriticSettings, FBCPRSettings
 
 
 class FBCPRAuxSettings(FBCPRSettings):

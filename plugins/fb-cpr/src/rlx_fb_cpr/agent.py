@@ -14,8 +14,6 @@ from rlx_fb_cpr.discriminator import Discriminator, classification_loss, gradien
 from rlx_fb_cpr.explorer import TrackingExplorer
 from rlx_fb_cpr.settings import CriticSettings, FBCPRSettings
 
-__all__ = ["FBCPR"]
-
 
 class FBCPR(FB):
     """FB whose policy is also rewarded for looking like the demonstrations of its task."""

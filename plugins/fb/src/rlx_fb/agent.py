@@ -14,8 +14,6 @@ from rlx_fb.base import FBBase
 from rlx_fb.compiling import compiled
 from rlx_fb.settings import FBSettings
 
-__all__ = ["FB"]
-
 Loss = tuple[Tensor, Metrics]
 Critics = Sequence[tuple[str, float, Network]]
 """For each critic, the name of its metric, its weight and its network."""

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat
 
 import rlx
-from rlx_legged.settings import DefaultPose, Randomization, TaskSettings
-
-__all__ = ["G1Settings", "Randomization"]
+from rlx_legged.settings import DefaultPose, TaskSettings
+from rlx_legged.settings import Randomization as Randomization
 
 STARTER, STARTER_GAITS = LIBRARIES = ("starter", "starter_gaits")
 

@@ -1,3 +1,1 @@
 """MLflow logging for rlx runs. Its recipe section and commands are public; its modules are not."""
-
-__all__: list[str] = []

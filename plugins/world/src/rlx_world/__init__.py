@@ -8,5 +8,7 @@ import lazy_loader
 from rlx_world import _registration
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# `import *` must work without Stable-Baselines3.
+__all__.remove("WorldVecEnv")
 
 _registration.register_with_gymnasium()

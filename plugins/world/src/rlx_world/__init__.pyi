@@ -13,3 +13,13 @@ from ._simulator import Simulator as Simulator
 from ._state import WorldState as WorldState
 from ._world import Outcome as Outcome
 from ._world import World as World
+from .sb3 import WorldVecEnv as WorldVecEnv
+from .settings import CartPoleSettings as CartPoleSettings
+from .settings import Columns as Columns
+from .settings import DoublePendulumSettings as DoublePendulumSettings
+from .settings import MazeSettings as MazeSettings
+from .settings import MujocoSettings as MujocoSettings
+from .settings import PendulumSettings as PendulumSettings
+from .settings import Pushes as Pushes
+from .settings import Randomization as Randomization
+from .settings import WorldSettings as WorldSettings

@@ -14,8 +14,6 @@ try:
 except ImportError:
     raise rlx.InputError("Stable-Baselines3 is missing; run `pip install stable-baselines3`") from None
 
-__all__ = ["WorldVecEnv"]
-
 
 class WorldVecEnv(VecEnv):
     """All the worlds. It reports episodes as `Monitor` does, so it needs no `VecMonitor`."""

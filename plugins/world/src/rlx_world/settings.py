@@ -15,18 +15,6 @@ from pydantic import (
 import rlx
 from rlx_world.clips.options import ReadOptions
 
-__all__ = [
-    "CartPoleSettings",
-    "Columns",
-    "DoublePendulumSettings",
-    "MazeSettings",
-    "MujocoSettings",
-    "PendulumSettings",
-    "Pushes",
-    "Randomization",
-    "WorldSettings",
-]
-
 Solver = Literal["pgs", "cg", "newton"]
 Integrator = Literal["euler", "rk4", "implicit", "implicitfast"]
 Quantity = Literal["joint_positions", "joint_velocities", "link_transforms", "contact_forces"]

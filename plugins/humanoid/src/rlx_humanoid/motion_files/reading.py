@@ -6,8 +6,6 @@ from rlx_humanoid.description import SKELETON
 from rlx_world import clips
 from rlx_world.clips import Motion, ReadOptions
 
-__all__ = ["Motion", "ReadOptions", "read_motions"]
-
 
 def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:
     """Every clip in a file, folder or glob. One `rlx.InputError` lists all that cannot be read."""

@@ -1,0 +1,2 @@
+from .settings import CheetahSettings as CheetahSettings
+from .settings import WalkerSettings as WalkerSettings

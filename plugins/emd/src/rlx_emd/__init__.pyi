@@ -1,0 +1,2 @@
+from .metrics import emd as emd
+from .metrics import tracking_errors as tracking_errors

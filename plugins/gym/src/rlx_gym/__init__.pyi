@@ -1,0 +1,2 @@
+from .settings import GymnasiumSettings as GymnasiumSettings
+from .settings import ReturnsSettings as ReturnsSettings
