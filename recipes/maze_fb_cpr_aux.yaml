@@ -1,4 +1,4 @@
-# FB-CPR-Aux on the maze: it also pays for each step in a puddle. See docs/zero_shot.md.
+# FB-CPR-Aux on the maze: it also pays for each step in a puddle. See docs/results.md.
 extends: maze_fb_cpr.yaml
 name: maze_fb_cpr_aux
 

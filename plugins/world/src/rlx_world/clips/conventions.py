@@ -22,7 +22,7 @@ _PER_METRE = {"m": 1.0, "cm": 100.0, "mm": 1000.0}
 _PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
 _SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
 
-# By how much another reading's `Oddness.score` must beat the usual one's. docs/motions.md gives the resulting rates.
+# By how much another reading's `Oddness.score` must beat the usual one's. docs/results.md gives the resulting rates.
 _MENTION, _ASK, _SWITCH = 0.15, 1.0, 2.2
 _CLEAR_OF_RUNNER_UP = 0.3
 
