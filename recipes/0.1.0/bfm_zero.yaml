@@ -1,11 +1,12 @@
-# BFM-Zero for a laptop. docs/fb.md explains each departure from bfm_zero_paper.yaml.
+# BFM-Zero for a laptop. docs/fb.md explains its objective, which differs from that of bfm_zero_paper.yaml.
+# The learning rates are higher than published, because there are 20,000 updates and not six million.
 name: bfm_zero
 
 env:
   type: g1
   num_envs: 32
   motions: starter  # or a file, folder or glob
-  groups: [state, pose, balance]
+  groups: [state, pose, balance]  # `balance` shows a fall coming, but a real robot would have to estimate it
   default_pose: motions_mean  # the action penalty pulls toward this pose
   episode_steps: 300
   fallen_steps: 9  # without this and the next three, nearly all data is of a robot on the floor
@@ -18,6 +19,7 @@ agent:
   z_dim: 34  # the 33 numbers that B reads, and a constant
   normalize_z: false
   batch_size: 256
+  # A linear B holds the whole pose, and F can always predict it.
   backward: {inputs: [pose], layers: 0, normalize: false, lr: 1e-3}
   forward: {inputs: [state, balance], embedding_layers: 0, shortcut: true, width: 64, members: 1, lr: 1e-3}
   actor:
@@ -38,19 +40,19 @@ agent:
     embedding_layers: 0
     width: 128
     lr: 1e-3
-    discount: 0.96
+    discount: 0.96  # balance needs a longer horizon than tracking
     tau: 0.02
     pessimism: 0.1
-  discount: 0.3
+  discount: 0.3  # a joint reaches its target within a few steps
   ortho_coef: 100
   p_goal: 0.2
   p_expert: 0.6
   p_relabel: 0.8
   expert_window: 8
-  reg_coef: 0.01
+  reg_coef: 0.01  # low, because a small discriminator and critic are unreliable after so little training
   aux_coef: 0.25  # more keeps the robot up for longer, and less follows the legs' motion more closely
-  aux_weights: {penalty_action_rate: -0.02}
-  center_aux: true
+  aux_weights: {penalty_action_rate: -0.02}  # the critic does not see the last action, so this is noise to it
+  center_aux: true  # keeps the critic's values near zero
   scale_aux: true
   mixed_rollouts: true
   z_period: 25
@@ -71,4 +73,5 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
+# An action that is held has an effect that a small critic can tell from noise.
 train: {action_repeat: 3, env_steps: 960_000, eval_every: 240_000}
