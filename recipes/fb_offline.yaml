@@ -1,4 +1,4 @@
-# FB on the maze from a fixed set of transitions. docs/offline.md has the commands and the results.
+# FB on the maze from a fixed set of transitions. docs/offline.md has the commands.
 # It needs data: give buffers.replay.run=RUN, buffers.replay.minari_id=ID or buffers.replay.minari_folder=PATH.
 name: fb_offline
 
