@@ -1,4 +1,4 @@
-# FB-CPR with the EMD curriculum on a robot of your own. docs/own_robot.md explains it and has the results.
+# FB-CPR with the EMD curriculum on a robot of your own. docs/own_robot.md explains it.
 name: arm
 
 env:

@@ -14,7 +14,7 @@ from tests.docs.reader import PROSE
 
 def first_hour(names, output):
     assert rlx.load("runs/first").summary["updates"] > 0
-    assert all(Path(file).stat().st_size > 1000 for file in ("wave.mp4", "policy.onnx", "mine.onnx", "arm.onnx"))
+    assert all(Path(file).stat().st_size > 1000 for file in ("wave.mp4", "policy.onnx"))
     assert rlx.load("runs/mine").recipe["env"]["motions"] == str(Path("my_motions").absolute())
 
 
@@ -36,7 +36,11 @@ def scaling(names, output):
     assert [figure for figure in reported if f"| {figure} |" not in page] == []
 
 
-def fb(names, output):
+def own_robot(names, output):
+    assert all(Path(file).stat().st_size > 1000 for file in ("walk.mp4", "arm.onnx"))
+
+
+def prompts(names, output):
     assert np.isfinite(names["obs"]["pose"]).all()
     assert not np.allclose(names["obs"]["pose"], names["clip"].obs["pose"][:1])
 
@@ -62,7 +66,8 @@ OUTCOMES = {
     "docs/tutorial.md": tutorial,
     "docs/plugins.md": plugins,
     "docs/scaling.md": scaling,
-    "docs/fb.md": fb,
+    "docs/own_robot.md": own_robot,
+    "docs/prompts.md": prompts,
     "docs/export.md": export,
     "docs/world.md": world,
     "plugins/world/README.md": every_pole_stays_up,
