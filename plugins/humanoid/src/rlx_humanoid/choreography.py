@@ -1,4 +1,7 @@
-"""Turns a plan for the feet, hips and upper body into a balanced motion of the whole robot."""
+"""Turns a plan for the feet, hips and upper body into a balanced motion of the whole robot.
+
+An inverted pendulum gives the path of the centre of mass, and inverse kinematics the angles of the legs.
+"""
 
 from typing import Any, Self
 

@@ -13,7 +13,8 @@ from rlx_world import compile_spec, load_spec
 def build_model(path: str | None = None, gains: str = "hard_waist", self_collision: bool = True) -> mujoco.MjModel:
     """The built-in robot, or the one in the MJCF file at `path`, with the task's drives, floor and time step.
 
-    Actuator `i` drives joint `i` of `JOINT_NAMES`, and its control is the target angle.
+    Actuator `i` drives joint `i` of `JOINT_NAMES`, and its control is the target angle. `self_collision` can turn
+    self-collision off in any model, but does not add it to a file that has none.
     """
     if gains not in robot.GAINS:
         raise rlx.InputError(f"gains must be one of {', '.join(robot.GAINS)}, not {gains!r}")

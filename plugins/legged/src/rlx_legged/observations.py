@@ -1,4 +1,8 @@
-"""The observation groups. Simulated robots and motion clips go through the same functions."""
+"""The observation groups. Simulated robots and motion clips go through the same functions.
+
+The history keeps the sensor noise of `state`, and is zero before the episode began. No other group has noise, and clips
+have neither noise nor joint offsets.
+"""
 
 import copy
 from collections.abc import Collection, Sequence

@@ -1,4 +1,8 @@
-"""The auxiliary terms: non-negative costs of the last step, which an agent weights as it likes."""
+"""The auxiliary terms: non-negative costs of the last step, which an agent weights as it likes.
+
+Poses and velocities are those after the step. Torques and contact forces are those of its last physics step, and the
+forces are net, in the world frame, and include the robot's contacts with itself.
+"""
 
 import numpy as np
 
