@@ -1,4 +1,8 @@
-"""Which MLflow run is a folder's own. Copies of a folder share the tag `rlx.id`, so two more tags tell them apart."""
+"""Which MLflow run is a folder's own. Copies of a folder share the tag `rlx.id`, so two more tags tell them apart.
+
+A copy that cannot see its original, such as on another machine, counts as moved. The first of the two to go on keeps
+the MLflow run, and the other gets a new one.
+"""
 
 import os
 from collections.abc import Sequence
