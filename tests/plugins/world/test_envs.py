@@ -64,3 +64,9 @@ def test_a_model_without_actuators_is_refused(tmp_path):
     (tmp_path / "ball.xml").write_text(BALL)
     with pytest.raises(rlx.InputError, match=r"ball\.xml has no actuators"):
         MujocoEnv.plan(MujocoEnv.Settings(model=str(tmp_path / "ball.xml")))
+
+
+def test_the_files_of_a_folder_of_clips_are_those_of_either_reader(tmp_path):
+    for name in ("plain.txt", "table.csv", "retargeted.pkl", "README.md"):
+        (tmp_path / name).touch()
+    assert [file.name for file in MujocoEnv.files_at(str(tmp_path))] == ["plain.txt", "retargeted.pkl", "table.csv"]

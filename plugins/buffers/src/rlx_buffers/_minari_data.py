@@ -30,7 +30,7 @@ class MinariData:
             self.rows: int = self._dataset.total_steps + self._dataset.total_episodes
             self._columns_of(self._dataset[0])
 
-    def read(self) -> tuple[dict[str, rlx.Array], rlx.Array]:
+    def read(self, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
         """The columns, and the rows at which transitions start. Each ends in the next row."""
         arrays, starts, row = table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
         with self._reading():

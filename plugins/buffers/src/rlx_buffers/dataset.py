@@ -71,7 +71,7 @@ class Dataset(rlx.Buffer):
         self._next_rows: rlx.Array | None = None
         if not settings.run:
             data = _open_episodes(settings, env.spec, storage)
-            self._arrays, self._rows = data.read(env) if isinstance(data, ExorlData) else data.read()
+            self._arrays, self._rows = data.read(env)
             self._next_rows = self._rows + 1
             return
         replay = _open_run(settings.run, settings.buffer, env.spec, storage)

@@ -1,6 +1,7 @@
 """The worlds as rlx envs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -195,10 +196,12 @@ class MujocoEnv(DemonstratedEnv):
     def files_at(cls, path: str) -> list[Path]:
         if Path(path).is_file():
             return model_files(path)
-        try:
-            return find_files(path, SUFFIXES)[0]
-        except rlx.InputError:
-            return find_files(path)[0]
+        # The settings decide which of the two readers is used, so both readers' files count.
+        files: set[Path] = set()
+        for suffixes in (SUFFIXES, ()):
+            with suppress(rlx.InputError):
+                files.update(find_files(path, suffixes)[0])
+        return sorted(files)
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each demonstration starts an episode."""
