@@ -13,6 +13,7 @@ from tests.plugins.bfm_lite import skater
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings
 from tests.plugins.prompts.homing import Plane
+from tests.plugins.robot_team import walkers
 
 CONTRACTS = {
     "env": testing.EnvContract,
@@ -65,6 +66,16 @@ WALKING = {"groups": ["state", "clock", "foot_lift", "foot_load"], "randomizatio
 case("env", "g1", PHYSICS | WALKING, "walking")
 ANT = Path(gymnasium.__file__).parent / "envs/mujoco/assets/ant.xml"
 case("env", "legged", PHYSICS | WALKING | {"model": str(ANT), "clip_seconds": 1})
+
+
+class WithWalker:
+    @pytest.fixture(autouse=True)
+    def _use_walker(self, tmp_path_factory):
+        self.env = self.env | walkers.small_team(walkers.shared_run(tmp_path_factory))
+
+
+case("env", "robot_team", bases=[WithWalker])
+case("env", "robot_team", {"stand_in": True}, "stand_in", bases=[WithWalker])
 
 POINT = {"type": Point, "num_envs": 8}
 for agent in ("fb", "fb_cpr", "fb_cpr_aux"):

@@ -30,6 +30,8 @@ CAPS = {
     "fresh_states": 64,
     "capacity": 256,
     "episodes": 2,
+    "measured_robots": 4,
+    "step_seconds": 0.04,
     "steps": 4,
     "env_steps": 128,
     "updates": 4,

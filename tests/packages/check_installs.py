@@ -21,7 +21,7 @@ PARTS = {
     for path in [ROOT / "core/pyproject.toml", *ROOT.glob("plugins/*/pyproject.toml")]
 }
 RECIPES = {path.relative_to(ROOT / "recipes").with_suffix("").as_posix() for path in ROOT.glob("recipes/**/*.yaml")}
-NEED_FILES = {"fb_offline", "go2", "legged"}
+NEED_FILES = {"fb_offline", "go2", "legged", "robot_team"}
 VARIABLES = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "RLX_", "MLFLOW_"))}
 VARIABLES["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
 

@@ -8,6 +8,7 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
         "humanoid": ("g1",),
         "legged": ("legged",),
         "particles": ("target", "spread", "formation", "line", "corridor", "connect_spread"),
+        "robot-team": ("robot_team",),
         "world": ("mujoco", "pendulum", "double_pendulum", "cartpole", "maze"),
     },
     "agent": {
@@ -51,6 +52,7 @@ _BUILDS_ON = {
     "legged": ("world",),
     "cheetahs": ("world",),
     "control": ("world",),
+    "robot-team": ("world",),
 }
 
 
