@@ -187,7 +187,14 @@ spoil(
     lambda self, obs, _: {"position": obs["position"] + next(TICKS)},
 )
 TEAM = {"num_envs": 2, "episode_steps": 4}
-spoil("episode_ends", "team's episodes", Target, "step", fields(terminated=lambda step: step.truncated), settings=TEAM)
+spoil(
+    "capabilities",
+    "measures",
+    Target,
+    "step",
+    fields(info=lambda step: {"constraints": step.info["constraints"]}),
+    settings=TEAM,
+)
 
 # Agents
 

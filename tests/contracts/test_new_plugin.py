@@ -14,6 +14,7 @@ import rlx
 from rlx._cli import main
 
 KINDS = ("env", "agent", "buffer", "evaluator", "prioritizer")
+EXAMPLES = (*KINDS, "team")
 
 
 def rlx_status(*arguments):
@@ -38,9 +39,9 @@ def install(target, *folders):
 def home(tmp_path_factory):
     """Has a plugin of each kind, and `site`, in which they are installed."""
     home = tmp_path_factory.mktemp("plugins")
-    for kind in KINDS:
+    for kind in EXAMPLES:
         assert rlx_status("new-plugin", home / f"my-{kind}", "--kind", kind) == 0
-    install(home / "site", *(home / f"my-{kind}" for kind in KINDS))
+    install(home / "site", *(home / f"my-{kind}" for kind in EXAMPLES))
     return home
 
 
@@ -59,14 +60,14 @@ def test_they_show_in_the_list(home):
 
 def test_they_need_nothing_of_rlx_from_an_index(home):
     packages = list(importlib.metadata.distributions(path=[str(home / "site")]))
-    assert len(packages) == len(KINDS)
+    assert len(packages) == len(EXAMPLES)
     assert not [needed for package in packages for needed in package.requires if needed.startswith("rlx")]
 
 
 def test_they_pass_their_contract_tests(home):
-    result = python("-m", "pytest", "-v", *(f"my-{kind}/tests" for kind in KINDS), path=[home / "site"], cwd=home)
+    result = python("-m", "pytest", "-v", *(f"my-{kind}/tests" for kind in EXAMPLES), path=[home / "site"], cwd=home)
     assert result.returncode == 0, result.stdout
-    for kind in KINDS:
+    for kind in EXAMPLES:
         assert f"TestMy{kind.capitalize() * 2}::test_state PASSED" in result.stdout
 
 
@@ -78,6 +79,15 @@ def test_their_recipes_learn(home, kind, monkeypatch, tmp_path):
     # The return is the distance gained. Starts are about 0.7 from the centre, and episodes end 0.1 from it.
     assert run.summary["first"]["eval/play/return"] == 0
     assert run.summary["last"]["eval/play/return"] > 0.5
+
+
+def test_the_teams_recipe_learns_to_arrive_safely(home, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(home / "site")
+    shorter = ["train.env_steps=122880", "train.eval_every=122880", "agent.lr_decay_updates=30"]
+    last = rlx.run(home / "my-team" / "recipe.yaml", shorter, out=tmp_path / "run").summary["last"]
+    assert last["eval/safety/safety_rate"] > 0.8
+    assert last["eval/safety/goals_reached"] > 0.8
+    assert last["eval/safety/episode_steps"] < 30
 
 
 def test_they_work_with_shipped_components(home, monkeypatch, tmp_path):

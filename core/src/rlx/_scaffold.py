@@ -20,6 +20,7 @@ _SUMMARIES = {
     "evaluator": "The mean return of whole episodes",
     "prioritizer": "A softmax of the scores",
 }
+_TEAM_SUMMARY = "Points that cross a circle to their goals, and keep clear of each other"
 _QUICK_SETTINGS = {"env": ', "num_envs": 4', "buffer": ', "capacity": 50'}
 _OWN_PACKAGES = {"core", "bfm-zero", "play", "ray", *(plugin for plugins in OFFERED_BY.values() for plugin in plugins)}
 
@@ -31,8 +32,13 @@ class NewPlugin:
     folder: Path
     name: str
     """The component's, as recipes give it."""
-    kind: str
+    example: str
+    """A kind of component, or `team` for an env that has a team."""
     core_version: str
+
+    @property
+    def kind(self) -> str:
+        return "env" if self.example == "team" else self.example
 
     @property
     def package(self) -> str:
@@ -48,7 +54,7 @@ class NewPlugin:
 
     @property
     def class_name(self) -> str:
-        return self.class_stem + self.kind.capitalize()
+        return self.class_stem + self.example.capitalize()
 
     @property
     def source_file(self) -> str:
@@ -61,7 +67,7 @@ def write_plugin(text: str, kind: str, registry: Registry) -> NewPlugin:
     files = {
         "pyproject.toml": _pyproject(plugin),
         "README.md": _readme(plugin),
-        "recipe.yaml": _recipe(plugin),
+        "recipe.yaml": _team_recipe(plugin) if plugin.example == "team" else _recipe(plugin),
         ".gitignore": "__pycache__/\ndist/\nruns/\n",
         f"src/{plugin.module}/__init__.py": f'"""A plugin for rlx that offers the {plugin.kind} `{plugin.name}`."""\n',
         f"src/{plugin.module}/plugin.py": _hooks(plugin),
@@ -83,9 +89,9 @@ def write_plugin(text: str, kind: str, registry: Registry) -> NewPlugin:
     return plugin
 
 
-def _named(text: str, kind: str, registry: Registry) -> NewPlugin:
-    if kind not in _SUMMARIES:
-        raise InputError(f"--kind: {kind!r} is not a kind of component. {suggestion(kind, _SUMMARIES)}")
+def _named(text: str, example: str, registry: Registry) -> NewPlugin:
+    if example not in (examples := [*_SUMMARIES, "team"]):
+        raise InputError(f"--kind: {example!r} is not a kind of component. {suggestion(example, examples)}")
     folder = Path(text)
     name = folder.name.lower().replace("-", "_").removeprefix("rlx_")
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or len(name) > 40:
@@ -93,7 +99,8 @@ def _named(text: str, kind: str, registry: Registry) -> NewPlugin:
             f"{folder.name or text!r} cannot name a plugin: use at most 40 letters and digits, a letter first, "
             "with - or _ between words, as in my-robot"
         )
-    plugin = NewPlugin(folder, name, kind, registry.versions["rlx-core"])
+    plugin = NewPlugin(folder, name, example, registry.versions["rlx-core"])
+    kind = plugin.kind
     if plugin.package.removeprefix("rlx-") in _OWN_PACKAGES or _is_installed(plugin.module):
         raise InputError(f"there is a package {plugin.package} already; choose another name")
     owners = [entry.package for entry in registry.entries[kind].get(name, [])]
@@ -109,7 +116,7 @@ def _is_installed(module: str) -> bool:
 
 
 def _component(plugin: NewPlugin) -> str:
-    example = resources.files("rlx._examples").joinpath(f"{plugin.kind}.py").read_text(encoding="utf-8")
+    example = resources.files("rlx._examples").joinpath(f"{plugin.example}.py").read_text(encoding="utf-8")
     return example.replace("Example", plugin.class_stem)
 
 
@@ -159,7 +166,7 @@ def rlx_{plugin.kind}s() -> list[rlx.Offer]:
         rlx.Offer(
             name="{plugin.name}",
             target="{plugin.module}.{plugin.kind}:{plugin.class_name}",
-            summary="{_SUMMARIES[plugin.kind]}",
+            summary="{_SUMMARIES.get(plugin.example, _TEAM_SUMMARY)}",
         )
     ]
 '''
@@ -192,6 +199,26 @@ buffers:
 evaluators:
   play: {{type: {types["evaluator"]}{items}}}
 {prioritizer}train: {{env_steps: 4_000, eval_every: 1_000}}
+"""
+
+
+def _team_recipe(plugin: NewPlugin) -> str:
+    return f"""\
+# Def-MARL on this task. It needs the plugins defmarl and buffers. `rlx describe agent defmarl` explains each setting.
+name: "{plugin.name}"
+env: {{type: "{plugin.name}", num_envs: 128}}
+agent:
+  type: defmarl
+  minibatches: 8
+  policy_lr: 2.0e-3
+  critic_lr: 3.0e-3
+  lr_decay_updates: 100
+  standardize_over: rollout
+  # An agent is shown its goal and the two nearest agents, turned so that the goal lies ahead.
+  network: {{nearest: [1, 2], facing: 0, rnn: none}}
+buffers: {{rollout: {{type: episodes}}}}
+evaluators: {{safety: {{type: safety, episodes: 128, num_envs: 128}}}}
+train: {{env_steps: 409_600, eval_every: 102_400}}
 """
 
 

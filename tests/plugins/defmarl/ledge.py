@@ -6,6 +6,8 @@ from gymnasium import spaces
 import rlx
 
 STEPS = 8
+UNITS = 0.001
+"""The constraint is a plain signed distance, in units that make it tiny."""
 
 
 class Ledge(rlx.Env):
@@ -46,5 +48,5 @@ class Ledge(rlx.Env):
             reward=reward,
             terminated=np.zeros_like(ended),
             truncated=ended,
-            info={"constraints": np.clip(beyond + 0.5 * np.sign(beyond), -1, 1).astype(np.float32)},
+            info={"constraints": (UNITS * beyond).astype(np.float32)},
         )

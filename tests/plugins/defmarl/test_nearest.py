@@ -1,6 +1,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -9,7 +10,8 @@ import rlx
 from rlx_defmarl._nearest import surroundings
 from rlx_defmarl.defmarl import DefMarl
 from rlx_defmarl.graph import Graph, GraphTransformer
-from tests.plugins.defmarl.helpers import make_target
+from rlx_defmarl.settings import NetworkSettings
+from tests.plugins.defmarl.helpers import SMALL, Training, make_target
 
 
 def one_agents_view(nodes, seen, agent, slots, reach):
@@ -43,12 +45,40 @@ def test_an_agent_is_shown_the_nearest_of_what_it_sees_wherever_it_is(agents, ga
     nodes[..., :2] += 100
     graph = Graph(nodes, edges, 4)
     assert (graph.sender_states.shape[1] < nodes.shape[1]) == gathered
-    assert_close(surroundings(graph, 2, 0.7), expected)
+    assert_close(surroundings(graph, NetworkSettings(nearest=2, reach=0.7)), expected)
 
 
 def test_an_agent_exactly_on_its_goal_has_a_finite_view():
     obs = make_target(0, num_agents=1).place([[0.3, 0.3, 0, 0]], [[0.3, 0.3]], [[0.3, 0.3]] * 3)
-    assert surroundings(Graph(torch.tensor(obs["nodes"]), torch.tensor(obs["edges"]), 4), 5, 1).isfinite().all()
+    graph = Graph(torch.tensor(obs["nodes"]), torch.tensor(obs["edges"]), 4)
+    assert surroundings(graph, NetworkSettings(nearest=5, facing=1)).isfinite().all()
+
+
+def test_an_agent_that_faces_its_goal_turns_its_action_with_the_scene():
+    network = SMALL | {"nearest": [2, 2, 2], "facing": 1, "rnn": "none"}
+    training = Training(network=network, z_choice="max")
+    policy = training.agent.networks["policy"].requires_grad_(False)
+    policy.before_output.weight.mul_(100)
+    # The first three multiples of the heading tell the axes apart. The fourth is the same after a quarter turn.
+    policy.encoder.layer.weight[:, 3:9] = 0
+    training.collect(3)
+    turn, nodes = np.array([[0, 1], [-1, 0]], np.float32), training.obs["nodes"]
+    turned = np.concatenate([nodes[..., :2] @ turn, nodes[..., 2:4] @ turn, nodes[..., 4:]], axis=2)
+    action, other = (training.agent.actor(4).act(training.obs | {"nodes": each}).action for each in (nodes, turned))
+    assert action.std() > 0.1
+    assert_close(other, action @ turn, atol=1e-5, rtol=0)
+
+
+def test_what_an_agent_that_faces_its_goal_is_shown_by_hand():
+    # It moves north at 1 with a goal 0.3 ahead, another 0.4 to the west, and an agent 0.1 east of the first goal.
+    nodes = torch.tensor([[0, 0, 0, 1, 0, 1], [0.1, 0.3, 0, 0, 0, 1], [0, 0.3, 0, 0, 1, 0], [-0.4, 0, 0, 0, 1, 0]])
+    graph = Graph(nodes[None], torch.tensor([[[False, True, True, True]]]), 4)
+    view = surroundings(graph, NetworkSettings(nearest=(2, 1), facing=0, own_position=True))[0]
+    harmonics, approaches = [0, -1, -1, 0, 0, 1, 1, 0], [0.05, math.hypot(0.1, 0.05), 0.4]
+    expected = [-1, 0, 2 * math.exp(-10), *harmonics, *(4 * math.exp(-10 * each) for each in approaches)]
+    # The other agent is well ahead for the first goal and well behind for the second. Then come position and offsets.
+    expected += [-2, 0, 1.6, 0, -1, -1, -0.6, -0.6, 0, 0, 0.2, -0.8]
+    assert_close(view[: len(expected)], torch.tensor(expected))
 
 
 def test_nearest_is_refused_where_it_cannot_apply():

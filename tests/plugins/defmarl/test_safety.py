@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,10 +27,20 @@ class Drifting(Target):
         return self.place(agents, [[0, 0], [1, 1]], [[0.5, 0]])
 
 
-def evaluate_drifting(**settings):
-    def make_env(seed, num_envs):
-        return Drifting(
-            Target.Settings(num_envs=num_envs, num_agents=2, num_obstacles=1, episode_steps=4), rlx.Context()
+class Quitting(Drifting):
+    """The last environment's episode terminates at once, and the steps that follow belong to another."""
+
+    def step(self, action):
+        step = super().step(action)
+        last = np.arange(self.spec.num_envs) == self.spec.num_envs - 1
+        info = step.info | {"measures": np.full((len(last), 1), self._elapsed or 4)}
+        return replace(step, terminated=last, info=info)
+
+
+def evaluate_drifting(task=Drifting, **settings):
+    def make_env(seed, **changes):
+        return task(
+            Target.Settings(**{"num_agents": 2, "num_obstacles": 1, "episode_steps": 4} | changes), rlx.Context()
         )
 
     evaluator = Safety(Safety.Settings(episodes=2, **settings), make_env, rlx.Context())
@@ -39,10 +50,22 @@ def evaluate_drifting(**settings):
 def test_metrics_count_agents_and_not_episodes_or_steps():
     evaluation = evaluate_drifting()
     cost = (0.01 * (0.55 + 0.58 + 0.61 + 0.64) + 4 * 0.001) / 2
-    assert evaluation.metrics == pytest.approx(
-        {"safety_rate": 0.75, "safe_episodes": 0.5, "cost": cost / 2, "worst_constraint": 0.55, "violation": 1.07 / 2}
-    )
+    expected = {"safety_rate": 0.75, "safe_episodes": 0.5, "cost": cost / 2, "worst_constraint": 0.55}
+    expected |= {"safety_rate_agents": 1, "safety_rate_obstacles": 0.75, "goals_reached": 0.75}
+    assert evaluation.metrics == pytest.approx(expected | {"violation": 1.07 / 2, "episode_steps": 4})
     assert [row["safety_rate"] for row in evaluation.table] == [1, 0.5]
+
+
+def test_nothing_counts_after_an_episode_has_ended():
+    evaluation = evaluate_drifting(Quitting, video=True)
+    going_on, ended = ({name: row[name] for name in ("episode_steps", "goals_reached")} for row in evaluation.table)
+    assert (going_on, ended) == ({"episode_steps": 4, "goals_reached": 4}, {"episode_steps": 1, "goals_reached": 1})
+    assert (evaluation.table[1]["cost"], evaluation.table[1]["violation"]) == pytest.approx((0.0065 / 2, 0.55))
+    assert Image.open(io.BytesIO(evaluation.files["episode.gif"])).n_frames == 1
+
+
+def test_the_env_can_differ_from_that_of_training():
+    assert evaluate_drifting(env={"episode_steps": 3}).metrics["episode_steps"] == 3
 
 
 def test_the_video_shows_an_unsafe_episode_and_marks_its_violations():

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import rlx
 from rlx.torch_tools import to_state
 from rlx_defmarl._adam import GuardedAdam
+from rlx_defmarl._constraints import ConstraintShaper
 from rlx_defmarl.baselines import InforMarl, MappoLagrangian
 from rlx_defmarl.defmarl import DefMarl
 from rlx_defmarl.graph import Graph
@@ -32,6 +33,7 @@ def with_a_lively_policy(training):
         (DefMarl, {"network": SMALL | {"rnn": "lstm", "rnn_layers": 2}}),
         (DefMarl, {"network": SMALL | {"rnn": "none"}}),
         (DefMarl, {"network": SMALL | {"nearest": 2}, "minibatches": 3}),
+        (DefMarl, {"network": SMALL | {"nearest": [1, 2, 1], "facing": 1, "last_reward": True}, "minibatches": 3}),
     ],
 )
 def test_the_probability_ratio_is_one_before_the_first_step(agent_type, settings):
@@ -49,7 +51,7 @@ class Recording(DefMarl):
 
     def targets(self, rollout, values):
         self.seen = [*getattr(self, "seen", []), (rollout, values)]
-        return super().targets(rollout, values) | {name: value[:-1] for name, value in values.items()}
+        return super().targets(rollout, values) | {name: values[name][:-1] for name in self._carried}
 
 
 def test_critics_run_unbroken_through_chunks_and_rollouts_and_bootstrap_on_the_final_state():
@@ -258,6 +260,8 @@ def test_ranks_share_an_evaluation_out_and_get_the_result_of_one():
         ({"chunk_steps": 3}, "chunk_steps: 3 does not divide"),
         ({"rollout_steps": 6}, "rollout_steps: 6 does not divide"),
         ({"minibatches": 17}, "more than the 16 chunks"),
+        ({"network": {"nearest": [1, 1]}}, "each of the 3 kinds"),
+        ({"network": {"nearest": [1, 0, 1], "facing": 1}}, "no node of kind 1"),
         ({"z_min": 5}, "must be less than"),
         ({"z_min_share": 0.9}, "more than 1"),
     ],
@@ -273,8 +277,68 @@ def test_an_env_without_a_team_is_refused(agent_type):
         agent_type.plan(agent_type.Settings(), replace(make_target(0).spec, team=None))
 
 
-def test_an_episode_that_ends_early_stops_training():
-    training = Training()
+def test_an_early_end_stops_an_agent_that_does_not_allow_for_it():
+    training = Training(type("Plain", (InforMarl,), {"takes_early_ends": False}))
     training.env = make_target(0, episode_steps=5)
     with pytest.raises(rlx.RunError, match="ended early"):
         training.train(8)
+
+
+@pytest.mark.parametrize("terminates", [False, True])
+def test_an_episode_that_ends_within_a_rollout_is_valued_like_one_that_fills_it(terminates):
+    """Rollouts of two episodes of 3 steps, in chunks of 2, against rollouts of one episode each."""
+    settings = {"policy_lr": 1e-30, "critic_lr": 1e-30, "network": SMALL | {"last_reward": True}}
+    whole = Training(Recording, env={"episode_steps": 3}, chunk_steps=3, **settings)
+    broken = Training(Recording, env={"episode_steps": 6}, **settings)
+    broken.env, broken.agent.budget = make_target(0, episode_steps=3), whole.agent.budget
+    broken.obs, broken.explorer, step = broken.env.reset(), broken.agent.explorer({}), broken.env.step
+    if terminates:
+        broken.env.step = lambda action: (lambda s: replace(s, terminated=s.ended, truncated=s.terminated))(
+            step(action)
+        )
+    with_a_lively_policy(whole).train(6)
+    (metrics,) = with_a_lively_policy(broken).train(6)
+    assert metrics["first_ratio_error"] < 1e-4
+    assert max(metrics["cost_value_loss"], metrics["constraint_value_loss"]) < 1e-10
+
+    for rollout, values in whole.agent.seen if terminates else ():
+        values["cost_value"][-1], values["constraint_value"][-1] = 0, rollout["constraints"][-1]
+    for training in whole, broken:
+        training.agent.standardized = lambda advantage: advantage
+    expected = [DefMarl.targets(whole.agent, *seen) for seen in whole.agent.seen]
+    for name, found in DefMarl.targets(broken.agent, *broken.agent.seen[0]).items():
+        assert_allclose(found, torch.cat([targets[name] for targets in expected]), atol=1e-5, err_msg=name)
+
+
+def test_baselines_bootstrap_after_a_truncation_and_not_after_a_termination():
+    agent = Training(MappoLagrangian, env={"num_agents": 1}, discount=0.5, trace_decay=1).agent
+    ended = torch.tensor([[True, True, False], [False] * 3])
+    rollout = {"reward": torch.ones(2, 3), "constraints": torch.ones(2, 3, 1, 1), "ended": ended}
+    rollout["terminated"] = ended & torch.tensor([True, False, False])
+    values = {"_value": torch.full((3, 3, 1, 1), 4.0), "_value_final": torch.full((2, 3, 1, 1), 10.0)}
+    targets = agent.targets(rollout, {name + key: values[key] for name in ("reward", "violation") for key in values})
+    for name in "reward_value", "violation_value":
+        assert targets[name][..., 0, 0].tolist() == [[1, 6, 2.5], [3, 3, 3]]
+
+
+def test_a_constraint_without_the_gap_is_scaled_by_its_first_rollout():
+    shaper = ConstraintShaper(2, rlx.Group())
+    first = np.array([[-400, -0.6], [-200, 0.7], [100, -1], [0, -0.5], [-np.inf, -0.5]], np.float32)
+    assert_allclose(shaper(first), [[-1, -0.6], [-1, 0.7], [0.75, -1], [-0.5, -0.5], [-1, -0.5]])
+    assert_allclose(
+        shaper(np.array([[-20, -0.002], [-20, 0.001], [0.2, -0.004]])), [[-0.55, -1], [-0.55, 0.75], [0.5005, -1]]
+    )
+
+
+def test_scales_are_stored_and_a_run_of_the_first_release_keeps_its_constraints():
+    training, resumed = Training(), Training()
+    training.collect(8)
+    batch = training.buffer.take()
+    small, large = (replace(batch, info={"constraints": np.full((4, 8, 3, 2), size)}) for size in (0.1, 0.04))
+    training.agent.read(small)
+    state = training.agent.state_dict()
+    resumed.agent.load_state_dict(state)
+    assert_allclose(resumed.agent.read(large)["constraints"], 0.7)
+    del state["constraint_scales"]
+    resumed.agent.load_state_dict(state)
+    assert_allclose(resumed.agent.read(large)["constraints"], 0.04)

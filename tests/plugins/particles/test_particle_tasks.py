@@ -35,6 +35,16 @@ def test_open_arenas_keep_their_clearances_and_use_the_whole_square():
     assert (agents.min(), agents.mean(), agents.max()) == pytest.approx((0, 0.75, 1.5), abs=0.02)
 
 
+def test_goals_within_a_range_fill_its_disc_and_stay_apart_in_the_arena():
+    agents, goals, _ = bodies(make(num_envs=100, num_agents=30, keep_density=True, goal_range=0.6).reset())
+    trips = np.linalg.norm(goals - agents, axis=2)
+    assert (trips.max(), trips.mean()) == pytest.approx((0.6, 0.4), abs=0.02)
+    assert trips.max() <= 0.6
+    assert_allclose((goals - agents).mean(axis=(0, 1)), 0, atol=0.02)
+    assert 0 <= goals.min() < goals.max() <= 1.5 * 10**0.5
+    assert apart(goals).min() > 0.1
+
+
 def test_obstacles_avoid_the_goals_of_a_formation():
     _, landmark, obstacles = bodies(make("Formation", num_envs=300, num_agents=4, full_observation=True).reset())
     assert (landmark.min(), landmark.max()) == pytest.approx((0.6, 0.9), abs=0.01)

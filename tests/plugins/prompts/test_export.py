@@ -300,8 +300,10 @@ def test_a_bad_destination_is_refused(arm, capsys, file, cause):
 
 
 def test_an_agent_that_cannot_be_exported_is_refused(tmp_path):
-    run = rlx.run(tiny.defmarl(), {"train.env_steps": 32}, tmp_path / "run")
-    with pytest.raises(rlx.InputError, match="defmarl cannot be exported"):
+    parts = {kind: {"type": f"rlx.testing:Example{kind.capitalize()}"} for kind in ("env", "agent", "buffer")}
+    recipe = {"name": "plain", "buffers": {"replay": parts.pop("buffer")}, **parts, "train": {"env_steps": 32}}
+    run = rlx.run(recipe, out=tmp_path / "run")
+    with pytest.raises(rlx.InputError, match="ExampleAgent cannot be exported"):
         export_onnx(run, tmp_path / "policy.onnx")
 
 

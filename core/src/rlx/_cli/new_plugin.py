@@ -11,7 +11,7 @@ def new_plugin(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new folder. It also names the component.")],
     kind: Annotated[
-        str, typer.Option("--kind", metavar="KIND", help="env, agent, buffer, evaluator or prioritizer.")
+        str, typer.Option("--kind", metavar="KIND", help="env, team, agent, buffer, evaluator or prioritizer.")
     ] = "env",
 ) -> None:
     """Write a working plugin to start from, with its tests and a recipe."""

@@ -91,13 +91,17 @@ def check_team(spec: EnvSpec, steps: Sequence[Step]) -> None:
     assert spec.team is not None
     agents, groups = spec.team.num_agents, spec.groups
     expect(set(groups) == {"nodes", "edges"}, f"a team observes 'nodes' and 'edges', not {sorted(groups)}")
-    expect(spec.episode_steps, "a team's episodes have a fixed length, so the spec needs episode_steps")
+    expect(spec.episode_steps, "a team's episodes have a limit, so the spec needs episode_steps")
     shape = spec.action_space.shape
     expect(shape[:-1] == (agents,), f"a team of {agents} has actions of shape ({agents}, size), not {shape}")
     nodes, features = groups["nodes"].shape
     expect(spec.team.edge_size <= features, f"edge_size is more than the {features} features of a node")
     for step in steps:
         expect_array(step.obs["edges"], (spec.num_envs, agents, nodes), "bool", "Step.obs['edges']")
+        if spec.team.measures:
+            expect("measures" in step.info, "the team's spec promises Step.info['measures'], which is missing")
+            shape = spec.num_envs, len(spec.team.measures)
+            expect_array(step.info["measures"], shape, None, "Step.info['measures']")
 
 
 def check_prompts(agent: TakesPrompts, frames: Obs) -> None:

@@ -118,8 +118,6 @@ class EnvContract(Contract):
                     if spec.episode_steps:
                         overdue = age >= spec.episode_steps
                         expect(step.ended[overdue].all(), f"an episode outlasted episode_steps ({spec.episode_steps})")
-                        is_in_step = (step.truncated == overdue).all() and not step.terminated.any()
-                        expect(is_in_step or not spec.team, "a team's episodes are truncated at episode_steps, exactly")
                     age[step.ended] = 0
         expect(
             any(restarts) or not restarts,

@@ -3,51 +3,136 @@
 import torch
 from torch import Tensor, nn
 
+import rlx
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.settings import NetworkSettings
 
-# Lengths are given as shares of `reach`. Within this share a node counts as close.
-_CLOSE = 0.1
-_UNSEEN = 1e30
 SURROUNDINGS = "surroundings"
 
+# Lengths are given as shares of `reach`. Within this share a node counts as close.
+_CLOSE = 0.1
+_ARRIVED = 0.03
+# A node's nearest approach is sought over the time in which a speed of 1 covers this share of `reach`.
+_FORESIGHT = 0.25
+_HARMONICS = 4
+_UNSEEN = 1e30
 
-def _slot_size(axes: int) -> int:
-    return 4 * axes + 4
+
+def _slot_kinds(nearest: int | tuple[int, ...], kinds: int) -> list[tuple[int, int]]:
+    """The rank and kind of each listed node: the nearest of every kind, then the second nearest, and so on."""
+    counts = (nearest,) * kinds if isinstance(nearest, int) else nearest
+    return [(rank, kind) for rank in range(max(counts)) for kind in range(kinds) if rank < counts[kind]]
 
 
-def surroundings(graph: Graph, slots: int, reach: float) -> Tensor:
-    """Each agent's velocity and its `slots` nearest nodes of each kind, (graphs x agents, features).
-
-    No absolute position enters and no length exceeds `reach`, so a larger arena looks like the one trained in.
-    """
-    size = graph.agent_states.shape[2]
-    axes = size // 2
-    # With the agents on the last axis, every operation below runs along contiguous memory.
-    own = graph.agent_states.flatten(0, 1).T.contiguous()
+def _nearest_nodes(graph: Graph, own: Tensor, slots: list[tuple[int, int]]) -> tuple[Tensor, Tensor]:
+    """The listed nodes' states relative to the agent, (state, slots, agents), and 1 where a slot is filled."""
+    size = len(own)
     senders = graph.senders(graph.nodes).permute(2, 1, 0).contiguous()
     if senders.shape[2] != own.shape[1]:
         senders = torch.stack([senders] * graph.num_agents, dim=3).flatten(2)
     relative = senders[:size] - own[:, None]
-    belongs = senders[size:] * graph.visible.flatten(0, 1).T.contiguous()
-    remoteness = torch.add(relative[:axes].square().sum(dim=0), 1 - belongs, alpha=_UNSEEN)
-    picks, found = [], []
-    for _ in range(slots):
-        least, pick = remoteness.min(dim=1)
-        remoteness.scatter_(1, pick[:, None], _UNSEEN)
-        picks.append(pick)
-        found.append(least < _UNSEEN)
-    present = torch.cat(found).to(own.dtype)[None]
-    offset, velocity = (relative.gather(1, torch.cat(picks).expand(size, -1, -1)) * present).chunk(2)
+    hidden = 1 - senders[size:] * graph.visible.flatten(0, 1).T.contiguous()
+    remoteness = torch.add(relative[: size // 2].square().sum(dim=0), hidden, alpha=_UNSEEN)
+    numbers = torch.arange(senders.shape[1], dtype=own.dtype, device=own.device)[:, None]
+    leasts, picks = [], []
+    for rank in range(slots[-1][0] + 1):
+        if rank:
+            remoteness.scatter_(1, picks[-1], _UNSEEN)
+        leasts.append(remoteness.amin(dim=1, keepdim=True))
+        # This is argmin, which on a CPU takes several times as long.
+        picks.append(torch.add(numbers, remoteness - leasts[-1], alpha=_UNSEEN).amin(dim=1, keepdim=True).long())
+    least, pick = (torch.cat([found[rank][kind] for rank, kind in slots])[None] for found in (leasts, picks))
+    present = (least < _UNSEEN).to(own.dtype)
+    return relative.gather(1, pick.expand(size, -1, -1)) * present, present
 
-    distance = offset.square().sum(dim=0, keepdim=True).sqrt() / reach
-    offset = offset / (reach * distance.clamp_min(1))
-    distance = distance.clamp_max(1)
+
+def _turned(vectors: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:
+    """Vectors along the first axis, turned anticlockwise."""
+    x, y = vectors
+    return torch.stack([cosine * x - sine * y, sine * x + cosine * y])
+
+
+def _nearest_approach(offset: Tensor, velocity: Tensor) -> Tensor:
+    """How near each node will soon be, if no velocity changes."""
+    time = -(offset * velocity).sum(dim=0) / (velocity.square().sum(dim=0) + 1e-6)
+    return torch.addcmul(offset, velocity, time.clamp(0.0, _FORESIGHT)).square().sum(dim=0).sqrt()
+
+
+def _rivalry(offset: Tensor, present: Tensor, goals: list[int], own_flags: Tensor) -> list[Tensor]:
+    """For each listed goal, how much farther from it the nearest listed agent is than this one, and how close."""
+    wanted = torch.stack([offset[:, slot] for slot in goals], dim=1)
+    gaps = (wanted[:, :, None] - offset[:, None]).square().sum(dim=0)
+    rival = torch.add(gaps, 1 - present * own_flags, alpha=_UNSEEN).amin(dim=1).sqrt()
+    lead = rival - wanted.square().sum(dim=0).sqrt()
+    return [(lead / _CLOSE).clamp(-1.0, 1.0) - 1, 2 * (1 - 2 * rival).relu()]
+
+
+def surroundings(graph: Graph, settings: NetworkSettings) -> Tensor:
+    """Each agent's velocity and its nearest nodes of each kind, (graphs x agents, features).
+
+    Unless the settings say otherwise, no absolute position enters and no length exceeds `reach`, so a larger arena
+    looks like the one trained in.
+    """
+    assert settings.nearest is not None
+    # With the agents on the last axis, every operation below runs along contiguous memory.
+    own = graph.agent_states.flatten(0, 1).T.contiguous()
+    slots = _slot_kinds(settings.nearest, graph.nodes.shape[2] - len(own))
+    relative, present = _nearest_nodes(graph, own, slots)
+    (offset, velocity), (position, own_velocity) = relative.chunk(2), own.chunk(2)
+    offset = offset / settings.reach
+    distance = offset.square().sum(dim=0, keepdim=True).sqrt()
+
+    features = [own_velocity]
+    if settings.facing is not None:
+        faced = slots.index((0, settings.facing))
+        length = distance[0, faced]
+        # The frame's first axis points from the faced node to the agent.
+        x, y = -offset[:, faced] / length.clamp_min(1e-12)
+        cosine, sine = torch.where(length > 1e-12, x, 1), y
+        offset, velocity, own_velocity = (_turned(v, cosine, -sine) for v in (offset, velocity, own_velocity))
+        arrived = present[:, faced] * (length * (-1 / _ARRIVED)).exp()
+        features = [own_velocity, 2 * arrived, torch.stack([cosine, sine])]
+        # Multiples of the heading's angle show what is not the same in all directions, such as limits on each axis.
+        for _ in range(1, _HARMONICS):
+            features.append(_turned(features[-1], cosine, sine))
+        features.append(4 * present[0] * (_nearest_approach(offset, velocity) * (-1 / _CLOSE)).exp())
+        goals = [slot for slot, (_, kind) in enumerate(slots) if kind == settings.facing]
+        if len(goals) > 1:
+            flags = graph.nodes[:, : graph.num_agents, len(own) :].flatten(0, 1)
+            features += _rivalry(offset, present, goals, torch.stack([flags[:, kind] for _, kind in slots]))
+    if settings.own_position:
+        features.append(2 * position / settings.reach - 1)
+
+    if settings.clip_lengths:
+        offset, distance = offset / distance.clamp_min(1), distance.clamp_max(1)
     bearing = offset / (distance + _CLOSE / 2)
-    closeness = present * (-distance / _CLOSE).exp()
+    closeness = 4 * present * (distance * (-1 / _CLOSE)).exp()
     closing = (bearing * velocity).sum(dim=0, keepdim=True)
-    slot = [2 * offset, bearing, 4 * closeness * bearing, velocity, 2 * distance, 4 * closeness, closing, present]
-    return torch.cat([own[axes:], *(part.flatten(0, 1) for part in slot)]).T.contiguous()
+    slot = [2 * offset, bearing, closeness * bearing, velocity, 2 * distance, closeness, closing, present]
+    return torch.cat([*features, *(part.flatten(0, 1) for part in slot)]).T
+
+
+def check_view(settings: NetworkSettings, team: rlx.TeamSpec, node_size: int, action_size: int) -> None:
+    assert settings.nearest is not None
+    kinds, nearest = node_size - team.edge_size, settings.nearest
+    if not isinstance(nearest, int) and (len(nearest) != kinds or not any(nearest)):
+        raise rlx.InputError(f"agent.network.nearest: give a number for each of the {kinds} kinds of node, not all 0")
+    if settings.facing is None:
+        return
+    if (team.edge_size, action_size) != (4, 2):
+        raise rlx.InputError("agent.network.facing: it needs positions and actions in a plane; set it to null")
+    if (0, settings.facing) not in _slot_kinds(nearest, kinds):
+        raise rlx.InputError(f"agent.network.facing: agent.network.nearest shows no node of kind {settings.facing}")
+
+
+def _feature_count(axes: int, kinds: int, settings: NetworkSettings) -> int:
+    assert settings.nearest is not None
+    slots = _slot_kinds(settings.nearest, kinds)
+    count = axes * (1 + settings.own_position) + len(slots) * (4 * axes + 4)
+    if settings.facing is None:
+        return count
+    goals = sum(kind == settings.facing for _, kind in slots)
+    return count + 2 * _HARMONICS + len(slots) + 1 + (2 * goals if goals > 1 else 0)
 
 
 class NearestEncoder(nn.Module):
@@ -55,16 +140,31 @@ class NearestEncoder(nn.Module):
 
     def __init__(self, node_size: int, edge_size: int, layers: int, settings: NetworkSettings) -> None:
         super().__init__()
-        assert settings.nearest is not None
-        self._view = settings.nearest, settings.reach
-        axes, kinds = edge_size // 2, node_size - edge_size
-        self.layer = nn.Linear(axes + kinds * settings.nearest * _slot_size(axes), settings.graph_width)
+        self._settings = settings
+        self.layer = nn.Linear(_feature_count(edge_size // 2, node_size - edge_size, settings), settings.graph_width)
 
     def look(self, graph: Graph) -> Tensor:
         """The layer's input, which is the same for all of an agent's networks."""
         if SURROUNDINGS not in graph.shared:
-            graph.shared[SURROUNDINGS] = surroundings(graph, *self._view)
+            graph.shared[SURROUNDINGS] = surroundings(graph, self._settings)
         return graph.shared[SURROUNDINGS]
 
     def forward(self, graph: Graph) -> Tensor:
         return self.layer(self.look(graph)).relu_().unflatten(0, (-1, graph.num_agents))
+
+    def in_world(self, outputs: Tensor, graph: Graph) -> Tensor:
+        """With `facing`, the means and spreads in the world's frame, from a policy's four outputs in the agent's own.
+
+        Those are pushes along and across the line to the faced node, a spread and a factor on the agent's velocity. The
+        pushes fade out at that node, where the frame spins and they would make the agent swing to and fro.
+        """
+        if self._settings.facing is None:
+            return outputs
+        view, outputs_by_row = self.look(graph)[:, :5].T.contiguous(), outputs.reshape(-1, 4).T.contiguous()
+        (velocity, arrived, cosine, sine), (push, spread, factor) = (
+            view.split([2, 1, 1, 1]),
+            outputs_by_row.split([2, 1, 1]),
+        )
+        mean = torch.addcmul(push * (1 - arrived / 2), factor, 2 * velocity)
+        mean = torch.addcmul(mean * cosine, mean.flip(0), torch.cat([-sine, sine]))
+        return torch.cat([mean, spread, spread]).T.reshape(outputs.shape)

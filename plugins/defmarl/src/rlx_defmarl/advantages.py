@@ -5,16 +5,35 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-__all__ = ["EpigraphReturns", "epigraph_returns", "lambda_returns", "standardize", "total_value"]
+__all__ = ["Ends", "EpigraphReturns", "epigraph_returns", "lambda_returns", "standardize", "total_value"]
 
 
-def lambda_returns(rewards: Tensor, values: Tensor, discount: float, trace_decay: float) -> Tensor:
+class Ends(NamedTuple):
+    """Where episodes end within a rollout, and the values that then stand for all that follows."""
+
+    ended: Tensor
+    """Booleans, (T, E)."""
+    values: Tensor
+    """Shaped like a critic's values without their last row. Only the entries where an episode ended are read."""
+
+    def mask(self) -> Tensor:
+        """`ended`, with an axis of 1 for each further axis of `values`."""
+        return self.ended.view(*self.ended.shape, *[1] * (self.values.ndim - 2))
+
+
+def lambda_returns(
+    rewards: Tensor, values: Tensor, discount: float, trace_decay: float, ends: Ends | None = None
+) -> Tensor:
     """The targets of ordinary GAE, from rewards (T, ...) and values (T + 1, ...), whose last row is the bootstrap."""
     assert values[1:].shape == rewards.shape
     returns = rewards + discount * (1 - trace_decay) * values[1:]
+    if ends is not None:
+        returns = torch.where(ends.mask(), rewards + discount * ends.values, returns)
     following = values[-1]
-    for row in reversed(returns.unbind()):
-        following = row.add_(following, alpha=discount * trace_decay)
+    for step in reversed(range(len(returns))):
+        if ends is not None:
+            following = following.masked_fill(ends.mask()[step], 0)
+        following = returns[step].add_(following, alpha=discount * trace_decay)
     return returns
 
 
@@ -49,6 +68,7 @@ def epigraph_returns(
     discount: float,
     trace_decay: float,
     discount_to_max: bool = True,
+    ends: tuple[Ends, Ends] | None = None,
 ) -> EpigraphReturns:
     """Lambda-weighted means of the n-step returns of Def-MARL (Zhang et al., 2025), which are
 
@@ -58,6 +78,7 @@ def epigraph_returns(
 
     `constraints` is (T, E, N, K), `costs` and `z` are (T, E), and the values have T + 1 rows. The maxima come before
     the mean over n: the one-pass recursion of ordinary GAE would take them after it, and underestimate danger.
+    `ends` are those of the constraint values and of the cost values.
     """
     assert constraint_values[1:].shape == constraints.shape
     assert cost_values[1:].shape == costs.shape == z.shape == constraints.shape[:2]
@@ -67,11 +88,16 @@ def epigraph_returns(
     drift = (1 - discount) * (h.amax(dim=1, keepdim=True) if discount_to_max else h)
     cost_return = cost_values
     h_mean, total_mean = torch.zeros_like(h), torch.zeros_like(h[:, 0])
+    h_final = ends[0].values.permute(0, 3, 2, 1).contiguous() if ends else h
 
     for n in range(1, steps + 1):
         rows = steps - n + 1
-        cost_return = torch.add(costs[:rows], cost_return[1:], alpha=discount)
-        h_return = torch.add(drift[:rows], h_return[1:], alpha=discount).clamp_min_(h[:rows])
+        cost_return, h_return = cost_return[1:], h_return[1:]
+        if ends:
+            cost_return = torch.where(ends[1].ended[:rows], ends[1].values[:rows], cost_return)
+            h_return = torch.where(ends[0].ended[:rows, None, None], h_final[:rows], h_return)
+        cost_return = torch.add(costs[:rows], cost_return, alpha=discount)
+        h_return = torch.add(drift[:rows], h_return, alpha=discount).clamp_min_(h[:rows])
         total_return = (cost_return - z[:rows]).unsqueeze(1)
         for one_constraint in h_return.unbind(1):
             total_return = torch.maximum(total_return, one_constraint)
@@ -81,5 +107,5 @@ def epigraph_returns(
             # The last row has no longer return, so this one takes all the weight that is left.
             mean[rows - 1].add_(n_step[-1], alpha=trace_decay * remaining_weight)
 
-    cost_mean = lambda_returns(costs, cost_values, discount, trace_decay)
+    cost_mean = lambda_returns(costs, cost_values, discount, trace_decay, ends[1] if ends else None)
     return EpigraphReturns(h_mean.permute(0, 3, 2, 1), cost_mean, total_mean.permute(0, 2, 1))

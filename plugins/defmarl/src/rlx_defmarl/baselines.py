@@ -17,9 +17,10 @@ def _reward_critic(settings: TeamPpoSettings) -> dict[str, Role]:
     return {"reward_value": Role(layers=settings.network.value_layers, outputs=1, view="team")}
 
 
-def _reward_targets(reward: Tensor, values: Tensor, agent: TeamPpo) -> Tensors:
+def _reward_targets(reward: Tensor, rollout: Tensors, critics: Tensors, agent: TeamPpo) -> Tensors:
     """Ordinary GAE on the team's reward. All agents share the advantage, whose sign is turned to make it a cost."""
-    returns = lambda_returns(reward[:, :, None, None], values, agent.settings.discount, agent.settings.trace_decay)
+    settings, values, ends = agent.settings, critics["reward_value"], agent.ends(rollout, critics, "reward_value")
+    returns = lambda_returns(reward[:, :, None, None], values, settings.discount, settings.trace_decay, ends)
     advantage = -agent.standardized(returns - values[:-1])[..., 0]
     return {"reward_value": returns, "advantage": advantage.expand(-1, -1, agent.team.num_agents)}
 
@@ -29,6 +30,7 @@ class InforMarl(TeamPpo):
 
     Settings = InforMarlSettings
     settings: InforMarlSettings
+    takes_early_ends = True
 
     @classmethod
     def critics(cls, settings: InforMarlSettings, team: rlx.TeamSpec) -> dict[str, Role]:
@@ -36,7 +38,7 @@ class InforMarl(TeamPpo):
 
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
         reward = rollout["reward"] - self.settings.penalty * rollout["constraints"].relu().sum(dim=(2, 3))
-        return _reward_targets(reward, values["reward_value"], self)
+        return _reward_targets(reward, rollout, values, self)
 
 
 class MappoLagrangian(TeamPpo):
@@ -44,6 +46,7 @@ class MappoLagrangian(TeamPpo):
 
     Settings = MappoLagrangianSettings
     settings: MappoLagrangianSettings
+    takes_early_ends = True
 
     @classmethod
     def critics(cls, settings: MappoLagrangianSettings, team: rlx.TeamSpec) -> dict[str, Role]:
@@ -58,8 +61,9 @@ class MappoLagrangian(TeamPpo):
 
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
         settings, expected = self.settings, values["violation_value"]
-        returns = lambda_returns(rollout["constraints"].relu(), expected, settings.discount, settings.trace_decay)
-        return _reward_targets(rollout["reward"], values["reward_value"], self) | {
+        violations, ends = rollout["constraints"].relu(), self.ends(rollout, values, "violation_value")
+        returns = lambda_returns(violations, expected, settings.discount, settings.trace_decay, ends)
+        return _reward_targets(rollout["reward"], rollout, values, self) | {
             "violation_value": returns,
             "violation_expected": expected[:-1],
             "violation_advantage": self.standardized(returns - expected[:-1], axes=(0, 2, 3)),

@@ -11,7 +11,7 @@ import rlx
 Danger: TypeAlias = Callable[[rlx.Array, rlx.Array], rlx.Array]
 """Takes the indices of some problems and a z for each. A result that is finite and at most 0 means safe."""
 
-_GRID_POINTS = 8
+GRID_POINTS = 8
 _ITERATIONS = 20
 _TOLERANCE = 1e-4
 
@@ -43,8 +43,8 @@ def smallest_safe(danger: Danger, count: int, budget: Budget) -> tuple[rlx.Array
         values = np.asarray(danger(rows, z), np.float64)
         return np.where(np.isfinite(values), values, np.inf)
 
-    grid = np.linspace(budget.low, budget.high, _GRID_POINTS)
-    values = np.full((_GRID_POINTS, count), np.inf)
+    grid = np.linspace(budget.low, budget.high, GRID_POINTS)
+    values = np.full((GRID_POINTS, count), np.inf)
     unsafe = np.arange(count)
     for index, point in enumerate(grid):
         if len(unsafe):

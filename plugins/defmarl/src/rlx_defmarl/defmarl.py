@@ -12,8 +12,9 @@ import torch
 
 import rlx
 from rlx.torch_tools import to_state
+from rlx_defmarl._member import Member, Search
 from rlx_defmarl.actors import TeamActor
-from rlx_defmarl.advantages import epigraph_returns, total_value
+from rlx_defmarl.advantages import Ends, epigraph_returns, total_value
 from rlx_defmarl.budget import Budget, agree, smallest_safe
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.networks import Role
@@ -43,7 +44,7 @@ class DefMarl(TeamPpo):
 
     Settings = DefMarlSettings
     settings: DefMarlSettings
-    reads_z = True
+    reads_z = takes_early_ends = True
 
     @classmethod
     def critics(cls, settings: DefMarlSettings, team: rlx.TeamSpec) -> dict[str, Role]:
@@ -71,18 +72,33 @@ class DefMarl(TeamPpo):
         """`z_choice` replaces the setting of that name. Decisions have the extras `z` and `infeasible`, per agent."""
         return _Chooser(self, num_envs, z_choice or self.settings.z_choice)
 
+    def member_for_export(self) -> Member:
+        settings, (low, high) = self.settings, (self.budget.low, self.budget.high)
+        if settings.consensus != "none":
+            raise rlx.InputError("agent.consensus: an exported agent searches alone; add agent.consensus=none")
+        budget = {"search": self.budget, "min": Budget(low, low), "max": Budget(high, high)}[settings.z_choice]
+        search = Search(self.networks["constraint_value"], budget, settings.safety_margin)
+        return Member(self.networks["policy"], self.team, settings.network, search)
+
     def next_z(self, z: rlx.Array, reward: rlx.Array) -> rlx.Array:
         """The budget, (environments, 1), after a step with this reward."""
         return self.budget.spend(z, -self.settings.reward_scale * reward[:, None], self.settings.discount)
 
     def read(self, batch: rlx.Batch) -> Tensors:
         rollout = super().read(batch)
-        final_z = self.next_z(batch.extras["z"][:, -1], batch.reward[:, -1])
-        return rollout | {"z": torch.cat([rollout["z"], self._tensor(final_z[None])])}
+        next_z = self.next_z(batch.extras["z"].reshape(-1, 1), batch.reward.ravel()).reshape(batch.extras["z"].shape)
+        after = self._tensor(next_z.swapaxes(0, 1))
+        return (
+            rollout | {"z": torch.cat([rollout["z"], after[-1:]])} | ({"next_z": after} if "ended" in rollout else {})
+        )
 
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
         z = rollout["z"][:-1, :, 0]
         cost_values, constraint_values = values["cost_value"][:, :, 0, 0], values["constraint_value"]
+        # After a termination nothing more is spent, and the constraints stay as they last were.
+        constraint_ends = self.ends(rollout, values, "constraint_value", terminal=rollout["constraints"])
+        cost_ends = self.ends(rollout, values, "cost_value")
+        ends = constraint_ends and cost_ends and (constraint_ends, Ends(cost_ends.ended, cost_ends.values[:, :, 0, 0]))
         returns = epigraph_returns(
             constraints=rollout["constraints"],
             costs=-rollout["reward"],
@@ -92,6 +108,7 @@ class DefMarl(TeamPpo):
             discount=self.settings.discount,
             trace_decay=self.settings.trace_decay,
             discount_to_max=self.settings.discount_to_max,
+            ends=ends,
         )
         advantage = returns.total - total_value(constraint_values[:-1], cost_values[:-1], z)
         return {

@@ -66,7 +66,7 @@ def _neighbour_lists(edges: Tensor) -> tuple[Tensor | None, Tensor]:
     """Each agent's senders as rows of the whole batch, padded to the longest list, and which entries are real."""
     graphs, _, nodes = edges.shape
     # The lists' length depends on the data, and a GPU would have to be waited for to learn it.
-    if nodes < _FEW_NODES or edges.device.type != "cpu":
+    if nodes < _FEW_NODES or edges.device.type != "cpu" or torch.compiler.is_exporting():
         return None, edges
     graph, agent, sender = edges.nonzero(as_tuple=True)
     counts = torch.bincount(graph * edges.shape[1] + agent, minlength=graphs * edges.shape[1]).view(graphs, -1, 1)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rlx_defmarl._nearest import NearestEncoder
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.recurrent import Gru, Lstm, Recurrent
 from rlx_defmarl.settings import NetworkSettings
@@ -17,6 +18,7 @@ __all__ = ["MakeEncoder", "Role"]
 MakeEncoder: TypeAlias = Callable[[int, int, int, NetworkSettings], nn.Module]
 """Builds, from node size, edge size, layers and settings, a module that does the job of `GraphTransformer`."""
 
+LAST_REWARD = "last_reward"
 _Z_CODE_SIZE = 8
 
 
@@ -42,7 +44,10 @@ class Network(nn.Module):
         super().__init__()
         self.role, self.encoder = role, encoder
         width = settings.width
+        self._output_scale = settings.value_scale if role.view == "team" else 1
+        self._reads_reward = settings.last_reward and role.view == "team"
         inputs = settings.graph_width * (2 if role.view == "agent_and_team" else 1) + _Z_CODE_SIZE * role.reads_z
+        inputs += self._reads_reward
         self.z_code = nn.Linear(1, _Z_CODE_SIZE) if role.reads_z else None
         self.dense = nn.Sequential(
             *(nn.Linear(inputs, width), nn.LayerNorm(width, eps=1e-6), nn.ReLU(inplace=True)),
@@ -76,10 +81,17 @@ class Network(nn.Module):
         if self.role.view == "agent":
             return features
         team = features.mean(dim=-2, keepdim=True)
+        if self._reads_reward:
+            return torch.cat([team, graph.shared[LAST_REWARD][..., None, None]], dim=-1)
         return team if self.role.view == "team" else torch.cat([features, team.expand_as(features)], dim=-1)
 
-    def head(self, features: Tensor, z: Tensor | None, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Outputs, and the state after the last step. `z` is (steps, environments, rows or 1)."""
+    def head(
+        self, features: Tensor, z: Tensor | None, state: Tensor, ended: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Outputs, and the state after the last step. `z` is (steps, environments, rows or 1).
+
+        `ended`, (steps, environments), marks the steps after which the state is cleared.
+        """
         first, *others = self.dense
         assert isinstance(first, nn.Linear)
         if self.z_code is None:
@@ -95,12 +107,19 @@ class Network(nn.Module):
         for layer in others:
             hidden = layer(hidden)
         hidden = hidden.view(len(features), -1, self.output.in_features)
-        hidden, end = self.recurrent(hidden, state.flatten(0, -2))
+        if ended is not None:
+            ended = ended.unsqueeze(2).expand(features.shape[:3]).reshape(len(features), -1, 1)
+        hidden, end = self.recurrent(hidden, state.flatten(0, -2), ended)
         weight, bias = self.output.weight, self.output.bias
         if self.before_output is not None:
             # Nothing bends between these two layers, so they are applied as one.
             weight, bias = weight @ self.before_output.weight, self.output(self.before_output.bias)
         return functional.linear(hidden, weight, bias).view(*features.shape[:-1], -1), end.view(state.shape)
 
-    def forward(self, graph: Graph, z: Tensor | None, state: Tensor) -> tuple[Tensor, Tensor]:
-        return self.head(self.encode(graph), z, state)
+    def forward(
+        self, graph: Graph, z: Tensor | None, state: Tensor, ended: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        outputs, state = self.head(self.encode(graph), z, state, ended)
+        if self.role.is_policy and isinstance(self.encoder, NearestEncoder):
+            outputs = self.encoder.in_world(outputs, graph)
+        return outputs if self._output_scale == 1 else self._output_scale * outputs, state

@@ -1,5 +1,6 @@
 """Recurrent multi-agent PPO. An algorithm adds its critics and its rule for the advantage."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,18 +14,30 @@ import rlx
 from rlx.agent_tools import to_tensor
 from rlx.torch_tools import load_tensors, resolve_device, seeded, share_weights, to_state
 from rlx_defmarl._adam import GuardedAdam
-from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder
+from rlx_defmarl._constraints import ConstraintShaper
+from rlx_defmarl._member import Member
+from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder, check_view
 from rlx_defmarl.actors import TeamActor
-from rlx_defmarl.advantages import standardize
+from rlx_defmarl.advantages import Ends, standardize
 from rlx_defmarl.distribution import TanhNormal
 from rlx_defmarl.graph import Graph, GraphTransformer
-from rlx_defmarl.networks import MakeEncoder, Network, Role
+from rlx_defmarl.networks import LAST_REWARD, MakeEncoder, Network, Role
 from rlx_defmarl.settings import TeamPpoSettings
 
 __all__ = ["TeamPpo", "Tensors"]
 
 Tensors: TypeAlias = dict[str, Tensor]
 """Named tensors whose leading axes are (steps, environments), or (steps, chunks) in a minibatch."""
+
+_CACHED_AGENTS = 3072
+
+
+def _ends_early(batch: rlx.Batch) -> bool:
+    return bool(batch.terminated.any() or batch.truncated[:, :-1].any())
+
+
+def _joined(pieces: Mapping[str, list[Tensor]]) -> Tensors:
+    return {name: torch.cat(parts) for name, parts in pieces.items()}
 
 
 def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
@@ -38,7 +51,7 @@ def team_of(env: rlx.EnvSpec, user: str) -> rlx.TeamSpec:
     if env.team is None or not env.team.constraints or not {"nodes", "edges"} <= env.groups.keys():
         raise rlx.InputError(f"{user} needs an env with a team, constraints and a graph, such as target")
     if env.episode_steps is None:
-        raise rlx.InputError(f"{user} needs an env whose episodes have a fixed length")
+        raise rlx.InputError(f"{user} needs an env whose episodes have a limit, `episode_steps`")
     return env.team
 
 
@@ -49,6 +62,8 @@ class TeamPpo(rlx.Agent):
     encoder: ClassVar[MakeEncoder] = GraphTransformer
     reads_z: ClassVar[bool] = False
     """Whether the networks take a budget, which the explorer then gives as the extra `z`."""
+    takes_early_ends: ClassVar[bool] = False
+    """Whether `targets` allows for episodes that end within a rollout, by passing `ends` on to its returns."""
 
     @classmethod
     @abstractmethod
@@ -73,6 +88,8 @@ class TeamPpo(rlx.Agent):
             raise rlx.InputError("agent.network.nearest: this env's nodes have no positions; set it to null")
         if shape.nearest and cls.encoder is not GraphTransformer:
             raise rlx.InputError("agent.network.nearest: it would replace this agent's own encoder; set it to null")
+        if shape.nearest:
+            check_view(shape, team, node_size, env.action_space.shape[-1])
         encoder = NearestEncoder if shape.nearest else cls.encoder
         return {
             name: Network(role, encoder(node_size, team.edge_size, role.layers, shape), shape)
@@ -83,7 +100,7 @@ class TeamPpo(rlx.Agent):
     def _rollout_steps(settings: TeamPpoSettings, env: rlx.EnvSpec) -> int:
         assert env.episode_steps is not None
         steps = settings.rollout_steps or env.episode_steps
-        if env.episode_steps % steps:
+        if env.episode_steps % steps and steps % env.episode_steps:
             raise rlx.InputError(f"agent.rollout_steps: {steps} does not divide an episode's {env.episode_steps} steps")
         if steps % settings.chunk_steps:
             raise rlx.InputError(f"agent.chunk_steps: {settings.chunk_steps} does not divide a rollout's {steps} steps")
@@ -135,6 +152,8 @@ class TeamPpo(rlx.Agent):
             for name, network in self.networks.items()
         }
         self._updates = 0
+        self._shaper: ConstraintShaper | None = ConstraintShaper(len(self.team.constraints), self.group)
+        self._surroundings: Tensor | None = None
         # Where a rollout is shorter than an episode, the critics go on from these recurrent states.
         self._carried = {
             name: network.blank_state(env.num_envs, self.team.num_agents)
@@ -147,6 +166,9 @@ class TeamPpo(rlx.Agent):
 
     def actor(self, num_envs: int) -> rlx.Actor:
         return TeamActor(self.networks["policy"], self.team, num_envs, None)
+
+    def member_for_export(self) -> Member:
+        return Member(self.networks["policy"], self.team, self.settings.network)
 
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions % (self._num_envs * self._steps):
@@ -161,24 +183,30 @@ class TeamPpo(rlx.Agent):
     def update(self, buffers: Mapping[str, Any]) -> Mapping[str, float]:
         settings = self.settings
         batch = buffers["rollout"].take()
-        if batch.terminated.any() or batch.truncated[:, :-1].any():
-            raise rlx.RunError("an episode ended early, but a team's episodes must all last `episode_steps` steps")
+        if _ends_early(batch) and not self.takes_early_ends:
+            raise rlx.RunError("an episode ended early, and this agent's `targets` does not allow for that")
         rollout = self.read(batch)
-        chunks = {name: self._cut(tensor) for name, tensor in rollout.items() if name != "policy_state"}
-        policy_starts = rollout["policy_state"][:: settings.chunk_steps].flatten(0, 1)
+        policy_starts = rollout.pop("policy_state")[:: settings.chunk_steps].flatten(0, 1)
+        finals = {name.removeprefix("next_"): rollout.pop(name) for name in list(rollout) if name.startswith("next_")}
+        # The rows of each chunk, (chunk steps, chunks), in a tensor whose steps and environments are one axis.
+        rows = torch.arange(self._steps * self._num_envs, device=self.device)
+        rows = rows.view(-1, settings.chunk_steps, self._num_envs).transpose(0, 1).flatten(1)
         log: defaultdict[str, list[Tensor]] = defaultdict(list)
 
         for _ in range(settings.epochs):
             values, starts, ends = self._run_critics(rollout)
+            if finals:
+                values |= self._final_values(rollout, finals)
             starts["policy"] = policy_starts
             if settings.chunk_start == "zero":
                 starts = {name: torch.zeros_like(state) for name, state in starts.items()}
-            chunks |= {name: self._cut(tensor) for name, tensor in self.targets(rollout, values).items()}
+            table = {name: tensor.flatten(0, 1) for name, tensor in (rollout | self.targets(rollout, values)).items()}
             order = self._tensor(self._rng.permutation(len(policy_starts))).long()
-            noise = self._tensor(self._rng.standard_normal(chunks["action"].shape, np.float32))
+            noise = self._tensor(self._rng.standard_normal((*rows.shape, *batch.action.shape[2:]), np.float32))
             parts = order.tensor_split(settings.minibatches), noise.tensor_split(settings.minibatches, dim=1)
             for chosen, entropy_noise in zip(*parts, strict=True):
-                minibatch = {name: tensor.index_select(1, chosen) for name, tensor in chunks.items()}
+                picked, shape = rows.index_select(1, chosen).flatten(), entropy_noise.shape[:2]
+                minibatch = {name: tensor.index_select(0, picked).unflatten(0, shape) for name, tensor in table.items()}
                 first_states = {name: state.index_select(0, chosen) for name, state in starts.items()}
                 for name, value in self._learn(minibatch, first_states, entropy_noise).items():
                     log[name].append(value.detach())
@@ -189,18 +217,56 @@ class TeamPpo(rlx.Agent):
         return self._metrics(batch, log)
 
     def read(self, batch: rlx.Batch) -> Tensors:
-        """The rollout with time first. `nodes`, `edges` and `z` have one more row, for the state that it ended in."""
+        """The rollout with time first. `nodes`, `edges` and `z` have one more row, for the state that it ended in.
+
+        If an episode ended early, there are also `ended`, `terminated`, and what each step led to, as `next_nodes`,
+        `next_edges` and `next_z`.
+        """
         arrays = {"action": batch.action, "reward": self.settings.reward_scale * batch.reward}
         arrays |= {**batch.info, **batch.extras}
+        if self._shaper is not None:
+            arrays["constraints"] = self._shaper(batch.info["constraints"])
+        if _ends_early(batch):
+            arrays |= {"ended": batch.terminated | batch.truncated, "terminated": batch.terminated}
+            arrays |= {f"next_{name}": array for name, array in batch.next_obs.items()}
         rollout = {name: self._tensor(array.swapaxes(0, 1)) for name, array in arrays.items()}
         for name, array in batch.obs.items():
             rollout[name] = self._tensor(np.concatenate([array.swapaxes(0, 1), batch.next_obs[name][None, :, -1]]))
         encoder = self.networks["policy"].encoder
         if isinstance(encoder, NearestEncoder):
-            pieces = (rollout[name].split(self.settings.chunk_steps) for name in ("nodes", "edges"))
-            views = [encoder.look(Graph(*piece, self.team.edge_size)) for piece in zip(*pieces, strict=True)]
-            rollout[SURROUNDINGS] = torch.cat(views).unflatten(0, rollout["edges"].shape[:3])
+            rollout[SURROUNDINGS] = self._look_around(encoder, rollout["nodes"], rollout["edges"])
+        if self.settings.network.last_reward:
+            # Scaled like the critic's output, were this reward to last. A first step has none before it.
+            horizon = 1 / max(1 - self.settings.discount, 1e-3)
+            after = rollout["reward"] * (horizon / self.settings.network.value_scale)
+            if "ended" in rollout:
+                rollout[f"next_{LAST_REWARD}"], after = (
+                    after,
+                    torch.cat([after[:-1] * ~rollout["ended"][:-1], after[-1:]]),
+                )
+            rollout[LAST_REWARD] = torch.cat([torch.zeros_like(after[:1]), after])
         return rollout
+
+    def _look_around(self, encoder: NearestEncoder, nodes: Tensor, edges: Tensor) -> Tensor:
+        """What `encoder` is shown at every step. The tensor is reused, as fresh memory costs more than filling it."""
+        if self._surroundings is None:
+            self._surroundings = nodes.new_empty(*edges.shape[:3], encoder.layer.in_features)
+        size = self._at_once(self.team.num_agents, len(nodes) * self._num_envs)
+        pieces = (tensor.flatten(0, 1).split(size) for tensor in (nodes, edges, self._surroundings))
+        for some_nodes, some_edges, view in zip(*pieces, strict=True):
+            view.flatten(0, 1).copy_(encoder.look(Graph(some_nodes, some_edges, self.team.edge_size)))
+        return self._surroundings
+
+    def _at_once(self, agents: int, count: int) -> int:
+        """How many of `count` items, each with this many agents, to take together. A CPU is best within its cache."""
+        return max(1, _CACHED_AGENTS // agents) if self.device.type == "cpu" else count
+
+    def ends(self, rollout: Tensors, values: Tensors, name: str, terminal: Tensor | float = 0.0) -> Ends | None:
+        """For the returns of the critic `name`, if an episode ended early. `terminal` follows a termination."""
+        if "ended" not in rollout:
+            return None
+        terminated = rollout["terminated"][:, :, None, None]
+        return Ends(rollout["ended"], torch.where(terminated, terminal, values[f"{name}_final"]))
 
     def _tensor(self, array: rlx.Array) -> Tensor:
         tensor = to_tensor(array, self.device)
@@ -210,37 +276,52 @@ class TeamPpo(rlx.Agent):
         graph = Graph(steps["nodes"], steps["edges"], self.team.edge_size)
         if SURROUNDINGS in steps:
             graph.shared[SURROUNDINGS] = steps[SURROUNDINGS].flatten(0, 2)
+        if LAST_REWARD in steps:
+            graph.shared[LAST_REWARD] = steps[LAST_REWARD]
         return graph
-
-    def _cut(self, tensor: Tensor) -> Tensor:
-        """From (steps, environments, ...) to (chunk steps, chunks, ...), without the row of the final state."""
-        return tensor[: self._steps].unflatten(0, (-1, self.settings.chunk_steps)).transpose(0, 1).flatten(1, 2)
 
     @torch.no_grad()
     def _run_critics(self, rollout: Tensors) -> tuple[Tensors, Tensors, Tensors]:
         """Each critic's values along the rollout, its recurrent state as each chunk starts, and that at the end."""
         values: defaultdict[str, list[Tensor]] = defaultdict(list)
-        states = {name: [state] for name, state in self._carried.items()}
+        states, starts, ends = dict(self._carried), defaultdict(list), {}
+        chunk_steps = self.settings.chunk_steps
+        stride = math.gcd(chunk_steps, self._at_once(self._num_envs * self.team.num_agents, chunk_steps))
         # The last piece is the final state alone.
-        for first in range(0, self._steps + 1, self.settings.chunk_steps):
-            piece = {name: tensor[first : first + self.settings.chunk_steps] for name, tensor in rollout.items()}
+        for first in range(0, self._steps + 1, stride):
+            piece = {name: tensor[first : first + stride] for name, tensor in rollout.items() if first < len(tensor)}
             graph = self._graph(piece)
-            for name, history in states.items():
-                outputs, state = self.networks[name](graph, piece.get("z"), history[-1])
+            for name, state in states.items():
+                if first == self._steps:
+                    ends[name] = state
+                elif first % chunk_steps == 0:
+                    starts[name].append(state)
+                outputs, states[name] = self.networks[name](graph, piece.get("z"), state, piece.get("ended"))
                 values[name].append(outputs)
-                history.append(state)
-        return (
-            {name: torch.cat(pieces) for name, pieces in values.items()},
-            {name: torch.cat(history[:-2]) for name, history in states.items()},
-            {name: history[-2] for name, history in states.items()},
-        )
+        return _joined(values), _joined(starts), ends
+
+    @torch.no_grad()
+    def _final_values(self, rollout: Tensors, finals: Tensors) -> Tensors:
+        """Each critic's value of what every step led to, in the recurrent state that an ending episode would lose."""
+        values: defaultdict[str, list[Tensor]] = defaultdict(list)
+        states = dict(self._carried)
+        for step in range(self._steps):
+            now, then = ({name: rows[step : step + 1] for name, rows in part.items()} for part in (rollout, finals))
+            graph, next_graph = self._graph(now), self._graph(then)
+            for name, state in states.items():
+                network = self.networks[name]
+                if network.recurrent.state_size:
+                    state = network(graph, now.get("z"), state)[1]
+                    states[name] = state.masked_fill(now["ended"].view(-1, 1, 1), 0)
+                values[f"{name}_final"].append(network(next_graph, then.get("z"), state)[0])
+        return _joined(values)
 
     def _learn(self, minibatch: Tensors, starts: Tensors, noise: Tensor) -> Tensors:
         """One gradient step of every network."""
         settings = self.settings
-        graph, z = self._graph(minibatch), minibatch.get("z")
+        graph, z, ended = self._graph(minibatch), minibatch.get("z"), minibatch.get("ended")
 
-        distribution = TanhNormal(self.networks["policy"](graph, z, starts["policy"])[0])
+        distribution = TanhNormal(self.networks["policy"](graph, z, starts["policy"], ended)[0])
         log_ratio = distribution.log_prob(minibatch["action"]) - minibatch["log_prob"]
         ratio = log_ratio.exp()
         entropy = distribution.entropy(noise).mean()
@@ -251,7 +332,7 @@ class TeamPpo(rlx.Agent):
         self.after_policy_step(minibatch, ratio)
 
         for name in self._carried:
-            values = self.networks[name](graph, z, starts[name])[0]
+            values = self.networks[name](graph, z, starts[name], ended)[0]
             assert values.shape == minibatch[name].shape
             metrics |= self._descend(name, 0.5 * nn.functional.mse_loss(values, minibatch[name]), settings.critic_lr)
         return metrics | {"entropy": entropy, "log_ratio": log_ratio}
@@ -309,6 +390,7 @@ class TeamPpo(rlx.Agent):
             "optimizers": {name: adam.state_dict() for name, adam in self._optimisers.items()},
             "carried": to_state(self._carried),
             "updates": self._updates,
+            "constraint_scales": None if self._shaper is None else self._shaper.scales,
             "rng": self._rng.bit_generator.state,
         }
 
@@ -321,4 +403,9 @@ class TeamPpo(rlx.Agent):
         for name, moments in state["optimizers"].items():
             self._optimisers[name].load_state_dict(moments)
         self._updates = state["updates"]
+        # A run of release 0.1.0 has no scales, and goes on with its constraints as they are.
+        self._shaper = None
+        if state.get("constraint_scales") is not None:
+            self._shaper = ConstraintShaper(len(self.team.constraints), self.group)
+            self._shaper.scales = state["constraint_scales"].copy()
         self._rng.bit_generator.state = state["rng"]

@@ -92,6 +92,11 @@ class Gru(nn.Module):
 
     def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         shares = self.gates(inputs), self.candidate(inputs)
+        if torch.compiler.is_exporting():  # That takes one step, and cannot follow writes in place.
+            gates, recalled = (state @ self.hidden_weight.T).tensor_split([2 * self.state_size], dim=1)
+            reset, keep = (shares[0] + gates).sigmoid().chunk(2, dim=2)
+            outputs = torch.lerp((shares[1] + reset * (recalled + self.hidden_bias)).tanh(), state, keep)
+            return outputs, outputs[-1]
         outputs = _GruSequence.apply(*shares, state, self.hidden_weight, self.hidden_bias)
         return outputs, outputs[-1]
 
@@ -125,10 +130,20 @@ class Recurrent(nn.Module):
         self.layers = nn.ModuleList(layers)
         self.state_size = sum(layer.state_size for layer in layers)
 
-    def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """From (steps, rows, width) and (rows, state size) to the outputs and the state after the last step."""
+    def forward(self, inputs: Tensor, state: Tensor, ended: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """From (steps, rows, width) and (rows, state size) to the outputs and the state after the last step.
+
+        A row's state is cleared after each step for which `ended`, (steps, rows, 1), is true.
+        """
         if not self.layers:
             return inputs, state
+        if ended is not None:
+            outputs = []
+            for step, cleared in zip(inputs.split(1), ended, strict=True):
+                output, state = self(step, state)
+                outputs.append(output)
+                state = state.masked_fill(cleared, 0)
+            return torch.cat(outputs), state
         ends = []
         for layer, start in zip(self.layers, state.chunk(len(self.layers), dim=1), strict=True):
             inputs, end = layer(inputs, start)

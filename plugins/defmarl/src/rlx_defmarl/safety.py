@@ -23,34 +23,48 @@ _MOST_FRAMES = 250
 _VIOLATION_COLOUR = (214, 39, 40)
 
 
-def _play(env: rlx.Env, actor: rlx.Actor, obs: rlx.Obs) -> Iterator[tuple[rlx.Decision, rlx.Step]]:
-    """The steps of one episode in every environment."""
+def _play(env: rlx.Env, actor: rlx.Actor, obs: rlx.Obs) -> Iterator[tuple[rlx.Decision, rlx.Step, rlx.Array]]:
+    """The steps of one episode in every environment, each with a mask of those that were still in that episode."""
     assert env.spec.episode_steps is not None
+    playing = np.ones(env.spec.num_envs, bool)
     for _ in range(env.spec.episode_steps):
         decision = actor.act(obs)
         step = env.step(decision.action)
         actor.observe(step)
         obs = step.obs
-        yield decision, step
+        yield decision, step, playing
+        playing = playing & ~step.ended
+        if not playing.any():
+            return
 
 
 def _score_episodes(env: rlx.Env, actor: rlx.Actor) -> dict[str, rlx.Array]:
     """Each metric for each environment."""
+    team = team_of(env.spec, "the safety evaluator")
     rewards, constraints, infeasible = [], [], []
-    for decision, step in _play(env, actor, env.reset()):
-        rewards.append(step.reward)
-        constraints.append(step.info["constraints"].max(axis=2))
+    steps, measures = np.zeros(env.spec.num_envs), np.zeros((env.spec.num_envs, len(team.measures)))
+    for decision, step, playing in _play(env, actor, env.reset()):
+        steps += playing
+        rewards.append(np.where(playing, step.reward, 0))
+        constraints.append(np.where(playing[:, None, None], step.info["constraints"], -np.inf))
         if "infeasible" in decision.extras:
-            infeasible.append(decision.extras["infeasible"].mean(axis=1))
-    worst = np.stack(constraints)  # (steps, environments, agents)
-    safe = worst.max(axis=0) <= 0
+            infeasible.append(playing * decision.extras["infeasible"].mean(axis=1))
+        if team.measures:
+            measures[playing] = step.info["measures"][playing]
+    values = np.stack(constraints)  # (steps, environments, agents, constraints)
+    kept = values.max(axis=0) <= 0
+    safe = kept.all(axis=2)
+    each = zip(team.constraints, kept.mean(axis=1).T, strict=True) if len(team.constraints) > 1 else ()
     return {
         "safety_rate": safe.mean(axis=1),
         "cost": -np.array(rewards, np.float64).sum(axis=0),
         "safe_episodes": safe.all(axis=1),
-        "worst_constraint": worst.max(axis=(0, 2)),
-        "violation": worst.max(axis=2).clip(min=0).sum(axis=0),
-        **({"infeasible_share": np.mean(infeasible, axis=0)} if infeasible else {}),
+        "worst_constraint": values.max(axis=(0, 2, 3)),
+        "violation": values.max(axis=(2, 3)).clip(min=0).sum(axis=0),
+        **({"infeasible_share": np.sum(infeasible, axis=0) / steps} if infeasible else {}),
+        "episode_steps": steps,
+        **{f"safety_rate_{name}": rate for name, rate in each},
+        **dict(zip(team.measures, measures.T, strict=True)),
     }
 
 
@@ -78,11 +92,12 @@ class Safety(rlx.Evaluator):
         return rlx.EvaluatorSpec()
 
     def __init__(self, settings: SafetySettings, make_env: rlx.MakeEnv, context: rlx.Context) -> None:
-        self._settings, self._make_env, self._group = settings, make_env, context.group
-        with closing(make_env(settings.seed, num_envs=1)) as env:
+        self._settings, self._group = settings, context.group
+        self._make_env: rlx.MakeEnv = lambda seed, **changes: make_env(seed, **settings.env | changes)
+        with closing(self._make_env(settings.seed, num_envs=1)) as env:
             agents = team_of(env.spec, "the safety evaluator").num_agents
         if settings.video:
-            video_tools.require_pictures(make_env)
+            video_tools.require_pictures(self._make_env)
         self._batch_size = max(1, min(settings.num_envs, _AGENTS_PER_BATCH // agents))
 
     def _env(self, first_episode: int) -> rlx.Env:
@@ -121,14 +136,20 @@ class Safety(rlx.Evaluator):
         index = episode % self._batch_size
         with closing(self._env(episode - index)) as env:
             assert isinstance(env, rlx.HasPictures)
-            steps = env.spec.episode_steps or 1
-            stride = -(-steps // _MOST_FRAMES)
+            stride = -(-(env.spec.episode_steps or 1) // _MOST_FRAMES)
+            seconds = stride * (env.spec.control_period or 0.04)
             obs = env.reset()
-            frames = [Image.fromarray(env.picture(index))]
-            for count, (_, step) in enumerate(_play(env, agent.actor(env.spec.num_envs), obs), start=1):
+            frames, per_step = [Image.fromarray(env.picture(index))], 1
+            for count, (_, step, _) in enumerate(_play(env, agent.actor(env.spec.num_envs), obs), start=1):
                 if (step.info["constraints"][index] > 0).any():
-                    border = (0, 0, frames[-1].width - 1, frames[-1].height - 1)
-                    ImageDraw.Draw(frames[-1]).rectangle(border, outline=_VIOLATION_COLOUR, width=6)
-                if count % stride == 0 and count < steps:
+                    for frame in frames[-per_step:]:
+                        border = (0, 0, frame.width - 1, frame.height - 1)
+                        ImageDraw.Draw(frame).rectangle(border, outline=_VIOLATION_COLOUR, width=6)
+                if count % stride == 0 and isinstance(env, rlx.FilmsSteps):
+                    pictures = env.pictures_of_step(index)
+                    frames, per_step = [*frames, *map(Image.fromarray, pictures)], len(pictures)
+                elif count % stride == 0 and not step.ended[index]:
                     frames.append(Image.fromarray(env.picture(index)))
-            return video_tools.gif(frames, stride * (env.spec.control_period or 0.04))
+                if step.ended[index]:
+                    break
+            return video_tools.gif(frames, seconds / per_step)

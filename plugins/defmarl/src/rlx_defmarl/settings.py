@@ -1,6 +1,6 @@
 """Settings of the agents and the evaluator. docs/defmarl.md lists where the defaults depart from the authors'."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -19,10 +19,28 @@ __all__ = [
 class NetworkSettings(rlx.Settings):
     """The shape of the policy and the critics, which share no weights."""
 
-    nearest: Annotated[PositiveInt | None, rlx.Fixed()] = None
-    """In place of the graph layers, show an agent this many of the nearest nodes of each kind, relative to itself."""
+    nearest: Annotated[PositiveInt | Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None, rlx.Fixed()] = (
+        None
+    )
+    """In place of the graph layers, show an agent this many of the nearest nodes of each kind, relative to itself.
+
+    A list gives a number for each kind. In the particle tasks the kinds are obstacles, goals or landmarks, and agents.
+    """
     reach: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
-    """With `nearest`, a node further away than this is shown at this distance."""
+    """With `nearest`, the unit of length. It should be about ten times the distance at which bodies touch."""
+    clip_lengths: Annotated[bool, rlx.Fixed()] = True
+    """With `nearest`, whether a node further away than `reach` is shown at that distance."""
+    facing: Annotated[NonNegativeInt | None, rlx.Fixed()] = None
+    """With `nearest`, the kind of node, counted from 0, towards the nearest of which an agent turns its view.
+
+    Its action is turned back, so what it learns in one direction holds in all. Actions must be vectors in the plane.
+    """
+    own_position: Annotated[bool, rlx.Fixed()] = False
+    """With `nearest`, whether an agent is also shown where it is, as it needs where walls matter."""
+    value_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
+    """Factor on the output of the team's critic. Near the size of the discounted cost, it makes the critic precise."""
+    last_reward: bool = False
+    """Whether the team's critic also reads the reward of the step before, which shows it what no agent can see."""
     policy_layers: PositiveInt = 2
     """Graph layers of the policy. Each lets an agent use what lies one hop further."""
     value_layers: PositiveInt = 2
@@ -51,7 +69,7 @@ class TeamPpoSettings(rlx.Settings):
     network: NetworkSettings = NetworkSettings()
     """The shape of the networks."""
     rollout_steps: PositiveInt | None = None
-    """Steps between updates, which must divide the episode's length. By default a whole episode."""
+    """Steps between updates, which must divide the episode's length or be a multiple of it. By default one episode."""
     chunk_steps: PositiveInt = 16
     """Steps through which gradients flow back in time. It must divide the rollout's length."""
     chunk_start: Literal["stored", "zero"] = "stored"
@@ -130,6 +148,8 @@ class SafetySettings(rlx.Settings):
     """Episodes run together, fewer if they would hold over 1024 agents. Ranks share the batches out."""
     seed: NonNegativeInt = 2025
     """With `num_envs`, it fixes the starts."""
+    env: Annotated[dict[str, Any], rlx.Code()] = Field(default={})
+    """Settings of the env to replace while scoring, such as `{episode_steps: 128}` after shorter training episodes."""
     extremes: bool = False
     """Whether to score Def-MARL also with the budget held at `z_min` and at `z_max`."""
     video: bool = False

@@ -12,6 +12,7 @@ from rlx_particles.settings import (
     FormationSettings,
     OpenArenaSettings,
     ParticleSettings,
+    TargetSettings,
 )
 
 AGENT_RADIUS = 0.05
@@ -73,12 +74,12 @@ class SpreadLayout(Layout):
     def advice(self) -> str:
         return "lower env.num_agents, raise env.side, or set env.keep_density=true"
 
-    def markers(self, rng: np.random.Generator, envs: int) -> rlx.Array:
-        return scatter(rng, envs, self.num_agents, self.corner, 2 * AGENT_RADIUS)
+    def markers(self, rng: np.random.Generator, agents: rlx.Array) -> rlx.Array:
+        return scatter(rng, len(agents), self.num_agents, self.corner, 2 * AGENT_RADIUS)
 
     def attempt(self, rng: np.random.Generator, envs: int) -> rlx.Array:
         agents = scatter(rng, envs, self.num_agents, self.corner, 2 * AGENT_RADIUS)
-        markers = self.markers(rng, envs)
+        markers = self.markers(rng, agents)
         avoided = np.hstack([agents, self.goals(markers)])
         clearance = np.repeat([self.obstacle_radius + AGENT_RADIUS, self._goal_clearance], self.num_agents)
         border = self._goal_clearance * (1 + 1j)
@@ -93,6 +94,19 @@ class SpreadLayout(Layout):
 class TargetLayout(SpreadLayout):
     assigned_goals = True
 
+    def __init__(self, settings: OpenArenaSettings) -> None:
+        super().__init__(settings)
+        self._goal_range = settings.goal_range if isinstance(settings, TargetSettings) else None
+
+    def markers(self, rng: np.random.Generator, agents: rlx.Array) -> rlx.Array:
+        if self._goal_range is None:
+            return super().markers(rng, agents)
+        goals = np.full_like(agents, np.nan)
+        for index, agent in enumerate(agents.T):
+            disc = agent, self._goal_range
+            goals[:, index] = place_clear_of(rng, goals[:, :index], 2 * AGENT_RADIUS, 0, self.corner, disc)
+        return goals
+
 
 class FormationLayout(SpreadLayout):
     """Goals on a circle around one landmark."""
@@ -105,9 +119,9 @@ class FormationLayout(SpreadLayout):
         if self.side < 2 * self._border:
             raise rlx.InputError(f"env.side: this env.circle_radius needs a side of at least {2 * self._border:g}")
 
-    def markers(self, rng: np.random.Generator, envs: int) -> rlx.Array:
+    def markers(self, rng: np.random.Generator, agents: rlx.Array) -> rlx.Array:
         border = self._border * (1 + 1j)
-        return uniform(rng, (envs, 1), border, self.corner - border)
+        return uniform(rng, (len(agents), 1), border, self.corner - border)
 
     def goals(self, markers: rlx.Array) -> rlx.Array:
         return markers + self._circle
@@ -126,7 +140,8 @@ class LineLayout(SpreadLayout):
         if self._length > self.side:
             raise rlx.InputError(f"env.side: a line of {agents} agents needs a side of at least {self._length:g}")
 
-    def markers(self, rng: np.random.Generator, envs: int) -> rlx.Array:
+    def markers(self, rng: np.random.Generator, agents: rlx.Array) -> rlx.Array:
+        envs = len(agents)
         if self._small_team:
             first = uniform(rng, (envs, 1), 0, self.corner)
         else:

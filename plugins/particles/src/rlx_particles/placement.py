@@ -29,16 +29,32 @@ def uniform(rng: np.random.Generator, shape: tuple[int, ...], low: complex, high
 
 
 def place_clear_of(
-    rng: np.random.Generator, others: rlx.Array, clearance: float | rlx.Array, low: complex, high: complex
+    rng: np.random.Generator,
+    others: rlx.Array,
+    clearance: float | rlx.Array,
+    low: complex,
+    high: complex,
+    within: tuple[rlx.Array, float] | None = None,
 ) -> rlx.Array:
-    """One point per environment in a box, further than `clearance` from each of `others` (environments, Q)."""
+    """One point per environment in a box, further than `clearance` from each of `others` (environments, Q).
+
+    `within` is a centre for each environment and a radius, of a disc in which the point must lie too.
+    """
     placed = np.full(len(others), np.nan, complex)
     waiting = np.flatnonzero(~np.isnan(others).any(axis=1))
     for draws in _DRAWS_PER_ROUND:
         if not len(waiting):
             break
-        candidates = uniform(rng, (len(waiting), draws), low, high)
-        fits: Any = (distances(candidates, others[waiting]) > clearance).all(axis=2)
+        shape = len(waiting), draws
+        if within is None:
+            candidates = uniform(rng, shape, low, high)
+            fits: Any = True
+        else:
+            radius = min(within[1], abs(high - low))
+            candidates = within[0][waiting, None] + radius * rng.random(shape) ** 0.5 * 1j ** (4 * rng.random(shape))
+            x, y = candidates.real, candidates.imag
+            fits = (x >= low.real) & (x <= high.real) & (y >= low.imag) & (y <= high.imag)
+        fits = fits & (distances(candidates, others[waiting]) > clearance).all(axis=2)
         found = fits.any(axis=1)
         placed[waiting[found]] = candidates[found, fits[found].argmax(axis=1)]
         waiting = waiting[~found]

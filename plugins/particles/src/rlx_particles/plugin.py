@@ -3,7 +3,7 @@
 import rlx
 
 _TASKS = (
-    ("target", "Target", "OpenArenaSettings", "Each agent drives to its own goal among obstacles"),
+    ("target", "Target", "TargetSettings", "Each agent drives to its own goal among obstacles"),
     ("spread", "Spread", "OpenArenaSettings", "The team covers unassigned goals among obstacles"),
     ("formation", "Formation", "FormationSettings", "The team forms a circle around a landmark"),
     ("line", "Line", "OpenArenaSettings", "The team forms a line between two landmarks"),

@@ -4,7 +4,14 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 import rlx
 
-__all__ = ["ConnectSpreadSettings", "CorridorSettings", "FormationSettings", "OpenArenaSettings", "ParticleSettings"]
+__all__ = [
+    "ConnectSpreadSettings",
+    "CorridorSettings",
+    "FormationSettings",
+    "OpenArenaSettings",
+    "ParticleSettings",
+    "TargetSettings",
+]
 
 
 class ParticleSettings(rlx.EnvSettings):
@@ -35,6 +42,13 @@ class OpenArenaSettings(ParticleSettings):
     """Radius of each obstacle."""
     keep_density: bool = False
     """Read `side` and `num_obstacles` as those of 3 agents, and grow area and obstacles in step with `num_agents`."""
+
+
+class TargetSettings(OpenArenaSettings):
+    """An open arena in which each agent has a goal of its own."""
+
+    goal_range: PositiveFloat | None = None
+    """A goal starts at most this far from its agent, so that a larger arena does not mean longer trips."""
 
 
 class FormationSettings(OpenArenaSettings):

@@ -17,6 +17,7 @@ from rlx_particles.settings import (
     FormationSettings,
     OpenArenaSettings,
     ParticleSettings,
+    TargetSettings,
 )
 
 __all__ = ["ConnectSpread", "Corridor", "Formation", "Line", "Spread", "Target"]
@@ -57,6 +58,7 @@ class Particles(rlx.Env):
                 return_range=(-settings.episode_steps * worst_cost, 0.5),
                 edge_size=4,
                 spatial=True,
+                measures=("goals_reached",),
             ),
             memory_bytes=20 * settings.num_envs * agents * nodes,
         )
@@ -97,7 +99,10 @@ class Particles(rlx.Env):
 
     def step(self, action: rlx.Array) -> rlx.Step:
         action = np.clip(action, -1, 1, dtype=np.float32)
-        reward, constraints = -self._task_cost(action), self._constraints()
+        misses, constraints = self._misses(), self._constraints()
+        cost = _DISTANCE_COST * misses + np.float32(_MISS_COST) * (misses > _GOAL_TOLERANCE)
+        reward = -(cost + _EFFORT_COST * (action[..., 0] ** 2 + action[..., 1] ** 2)).mean(axis=1)
+        reached = (misses <= AGENT_RADIUS).mean(axis=1, keepdims=True, dtype=np.float32)
 
         nodes = self._nodes.copy()
         moved = nodes[:, self._agents, :4]
@@ -115,17 +120,15 @@ class Particles(rlx.Env):
             reward=reward,
             terminated=np.zeros(len(nodes), bool),
             truncated=np.full(len(nodes), ended),
-            info={"constraints": constraints},
+            info={"constraints": constraints, "measures": reached},
         )
 
-    def _task_cost(self, action: rlx.Array) -> rlx.Array:
+    def _misses(self) -> rlx.Array:
+        """Each goal's distance from its own agent or, if it has none, from the nearest."""
         agents = self._points[:, self._agents]
         if self._layout.assigned_goals:
-            misses = np.abs(agents - self._goals)
-        else:
-            misses = distances(agents, self._goals).min(axis=1)
-        cost = _DISTANCE_COST * misses + np.float32(_MISS_COST) * (misses > _GOAL_TOLERANCE)
-        return (cost + _EFFORT_COST * (action[..., 0] ** 2 + action[..., 1] ** 2)).mean(axis=1)
+            return np.abs(agents - self._goals)
+        return distances(agents, self._goals).min(axis=1)
 
     def _constraints(self) -> rlx.Array:
         layout = self._layout
@@ -194,7 +197,7 @@ class Particles(rlx.Env):
 class Target(Particles):
     """Each agent drives to its own goal."""
 
-    Settings = OpenArenaSettings
+    Settings = TargetSettings
     _layout_type = layouts.TargetLayout
 
 

@@ -47,13 +47,17 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
     # The suffix keeps a slip of the hand from replacing a recipe or a checkpoint.
     if path.suffix.lower() != ".onnx":
         raise rlx.InputError(f"{path}: the name of the file must end in .onnx")
-    graph = traced(run)
+    if isinstance(run.agent, rlx.ExportsTeamPolicy):
+        from rlx_prompts._team_export import checked_member
 
-    from rlx_prompts import _onnx_graph
+        content, difference = checked_member(run, FORMAT_VERSION, path)
+    else:
+        from rlx_prompts import _onnx_graph
 
-    actions, codes = _onnx_graph.compute(graph.content, *graph.inputs)
-    difference = graph.verify(actions, codes, path)
-    _files.write(path, graph.content)
+        graph = traced(run)
+        actions, codes = _onnx_graph.compute(graph.content, *graph.inputs)
+        content, difference = graph.content, graph.verify(actions, codes, path)
+    _files.write(path, content)
     return difference
 
 
@@ -63,9 +67,13 @@ def require_libraries() -> None:
 
 
 def exportable(run: rlx.Run) -> rlx.Exportable:
+    if isinstance(run.agent, rlx.ExportsTeamPolicy):
+        raise rlx.InputError(f"{run.folder}: a team's policy is exported as one file; use --onnx FILE")
     if not isinstance(run.agent, rlx.Exportable):
         kind = run.recipe["agent"]["type"]
-        raise rlx.InputError(f"{run.folder}: the agent {kind} cannot be exported; those of the FB family can")
+        raise rlx.InputError(
+            f"{run.folder}: the agent {kind} cannot be exported; those of the FB family and of Def-MARL can"
+        )
     return run.agent
 
 

@@ -18,7 +18,7 @@ def export(
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, such as device=cpu.")
     ] = None,
-    onnx: Annotated[str | None, typer.Option(metavar="FILE", help="Write one ONNX file, with two inputs.")] = None,
+    onnx: Annotated[str | None, typer.Option(metavar="FILE", help="Write one ONNX file.")] = None,
     deploy: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write a folder: policy.onnx with one input, prompts and YAML.")
     ] = None,
@@ -30,7 +30,7 @@ def export(
         bool, typer.Option("--trust-code", help="Import the code that the stored recipe or a loaded prompt names.")
     ] = False,
 ) -> None:
-    """Write the policy and its prompt encoder in ONNX, for a robot's runtime."""
+    """Write the policy, with its prompt encoder or search for a budget, in ONNX, for a robot's runtime."""
     if (onnx is None) == (deploy is None):
         raise rlx.InputError("give either --onnx FILE or --deploy DIR")
     if deploy is None and (reward or goal or track or load):

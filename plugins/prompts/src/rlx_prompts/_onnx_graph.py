@@ -1,9 +1,9 @@
-"""The actor and the encoder as two independent halves of one ONNX graph."""
+"""PyTorch modules as ONNX graphs, above all the actor and the encoder as two independent halves of one."""
 
 import logging
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import onnx
@@ -29,16 +29,26 @@ class _Halves(nn.Module):
 
 def build(networks: rlx.ExportedNetworks, inputs: tuple[rlx.Array, rlx.Array], metadata: Mapping[str, str]) -> bytes:
     """The content of the file. `inputs` are some rows for each half."""
-    halves = _Halves(networks).eval()
-    if (size := sum(tensor.nbytes for tensor in halves.state_dict().values())) > _MAX_BYTES:
+    shapes = tuple({0: batch} for batch in _BATCHES)
+    return serialized(_Halves(networks), dict(zip(_INPUTS, inputs, strict=True)), _OUTPUTS, metadata, shapes)
+
+
+def serialized(
+    module: nn.Module,
+    inputs: Mapping[str, rlx.Array],
+    outputs: Sequence[str],
+    metadata: Mapping[str, str],
+    dynamic_shapes: tuple[dict[int, str], ...] | None = None,
+) -> bytes:
+    if (size := sum(tensor.nbytes for tensor in module.state_dict().values())) > _MAX_BYTES:
         raise rlx.InputError(f"the networks take {size / 1e9:.1f} GB, and one ONNX file holds at most 2 GB")
     with _quiet_exporter():
         program = torch.onnx.export(
-            halves,
-            tuple(map(torch.from_numpy, inputs)),
-            input_names=_INPUTS,
-            output_names=_OUTPUTS,
-            dynamic_shapes=tuple({0: batch} for batch in _BATCHES),
+            module.eval(),
+            tuple(map(torch.from_numpy, inputs.values())),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=dynamic_shapes,
             opset_version=_OPSET,
             verbose=False,
         )
@@ -64,6 +74,11 @@ def split(content: bytes, metadata: Mapping[str, str]) -> list[bytes]:
 
 def compute(content: bytes, *inputs: rlx.Array) -> list[rlx.Array]:
     """All the outputs of a file, by ONNX Runtime."""
+    return loaded(content)(*inputs)
+
+
+def loaded(content: bytes) -> Callable[..., list[rlx.Array]]:
+    """A file as a function from its inputs to all its outputs."""
     # Its official builds report their use over the network unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -71,7 +86,8 @@ def compute(content: bytes, *inputs: rlx.Array) -> list[rlx.Array]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    return session.run(None, {port.name: rows for port, rows in zip(session.get_inputs(), inputs, strict=True)})
+    names = [port.name for port in session.get_inputs()]
+    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
 
 
 @contextmanager
