@@ -5,8 +5,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-__all__ = ["Ends", "EpigraphReturns", "epigraph_returns", "lambda_returns", "standardize", "total_value"]
-
 
 class Ends(NamedTuple):
     """Where episodes end within a rollout, and the values that then stand for all that follows."""

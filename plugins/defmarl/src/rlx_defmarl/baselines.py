@@ -10,8 +10,6 @@ from rlx_defmarl.networks import Role
 from rlx_defmarl.ppo import TeamPpo, Tensors
 from rlx_defmarl.settings import InforMarlSettings, MappoLagrangianSettings, TeamPpoSettings
 
-__all__ = ["InforMarl", "MappoLagrangian"]
-
 
 def _reward_critic(settings: TeamPpoSettings) -> dict[str, Role]:
     return {"reward_value": Role(layers=settings.network.value_layers, outputs=1, view="team")}

@@ -21,8 +21,6 @@ from rlx_defmarl.networks import Role
 from rlx_defmarl.ppo import TeamPpo, Tensors, team_of
 from rlx_defmarl.settings import DefMarlSettings
 
-__all__ = ["DefMarl"]
-
 
 def _budget(settings: DefMarlSettings, low: float, high: float) -> Budget:
     """The range from `low` to `high`, except where the settings name an end."""

@@ -8,8 +8,6 @@ from torch.nn import functional
 
 from rlx_defmarl.settings import NetworkSettings
 
-__all__ = ["Graph", "GraphTransformer"]
-
 # Below this many nodes, scoring all of them is quicker than gathering the ones in sight.
 _FEW_NODES = 64
 # On a CPU, a softmax along a last axis shorter than this is several times slower than one along the first.

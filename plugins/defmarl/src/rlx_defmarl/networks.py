@@ -13,8 +13,6 @@ from rlx_defmarl.graph import Graph
 from rlx_defmarl.recurrent import Gru, Lstm, Recurrent
 from rlx_defmarl.settings import NetworkSettings
 
-__all__ = ["MakeEncoder", "Role"]
-
 MakeEncoder: TypeAlias = Callable[[int, int, int, NetworkSettings], nn.Module]
 """Builds, from node size, edge size, layers and settings, a module that does the job of `GraphTransformer`."""
 

@@ -24,8 +24,6 @@ from rlx_defmarl.graph import Graph, GraphTransformer
 from rlx_defmarl.networks import LAST_REWARD, MakeEncoder, Network, Role
 from rlx_defmarl.settings import TeamPpoSettings
 
-__all__ = ["TeamPpo", "Tensors"]
-
 Tensors: TypeAlias = dict[str, Tensor]
 """Named tensors whose leading axes are (steps, environments), or (steps, chunks) in a minibatch."""
 

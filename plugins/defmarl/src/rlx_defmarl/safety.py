@@ -14,8 +14,6 @@ from rlx_defmarl.defmarl import DefMarl
 from rlx_defmarl.ppo import team_of
 from rlx_defmarl.settings import SafetySettings
 
-__all__ = ["Safety"]
-
 _MakeActor: TypeAlias = Callable[[int], rlx.Actor]
 
 _AGENTS_PER_BATCH = 1024

@@ -6,15 +6,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 import rlx
 
-__all__ = [
-    "DefMarlSettings",
-    "InforMarlSettings",
-    "MappoLagrangianSettings",
-    "NetworkSettings",
-    "SafetySettings",
-    "TeamPpoSettings",
-]
-
 
 class NetworkSettings(rlx.Settings):
     """The shape of the policy and the critics, which share no weights."""

@@ -15,8 +15,6 @@ try:
 except ImportError:
     raise rlx.InputError("the PettingZoo face of the particle tasks needs: pip install pettingzoo") from None
 
-__all__ = ["parallel_env"]
-
 
 def parallel_env(task: str, render_mode: str | None = None, **settings: Any) -> "ParallelParticles":
     """One environment of a task, such as `target`, with the settings that a recipe would give it.

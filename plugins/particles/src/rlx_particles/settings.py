@@ -4,15 +4,6 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 import rlx
 
-__all__ = [
-    "ConnectSpreadSettings",
-    "CorridorSettings",
-    "FormationSettings",
-    "OpenArenaSettings",
-    "ParticleSettings",
-    "TargetSettings",
-]
-
 
 class ParticleSettings(rlx.EnvSettings):
     """What all six tasks can be told."""

@@ -20,8 +20,6 @@ from rlx_particles.settings import (
     TargetSettings,
 )
 
-__all__ = ["ConnectSpread", "Corridor", "Formation", "Line", "Spread", "Target"]
-
 _STEP_SECONDS = 0.03
 _ACCELERATION = 10.0
 _GOAL_TOLERANCE = 0.01

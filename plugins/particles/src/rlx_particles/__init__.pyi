@@ -1,0 +1,13 @@
+from .pettingzoo import parallel_env as parallel_env
+from .settings import ConnectSpreadSettings as ConnectSpreadSettings
+from .settings import CorridorSettings as CorridorSettings
+from .settings import FormationSettings as FormationSettings
+from .settings import OpenArenaSettings as OpenArenaSettings
+from .settings import ParticleSettings as ParticleSettings
+from .settings import TargetSettings as TargetSettings
+from .tasks import ConnectSpread as ConnectSpread
+from .tasks import Corridor as Corridor
+from .tasks import Formation as Formation
+from .tasks import Line as Line
+from .tasks import Spread as Spread
+from .tasks import Target as Target
