@@ -1,6 +1,6 @@
-"""Scores a team of walking robots beside two scripted ones, on the same starts, and can film one of its episodes.
+"""Scores teams of walking robots beside one that walks straight at its goals, on the same starts, or films a team.
 
-python -m tests.benchmarks.robot_team RUN [--episodes N] [--seed N] [--video FILE] [key=value ...]
+python -m tests.benchmarks.robot_team RUN ... [--episodes N] [--seed N] [--video FILE]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 import rlx
-from rlx_defmarl.safety import Safety
+from rlx_defmarl import Safety
 
 COLUMNS = ("safety_rate", "goals_reached", "cost", "safe_episodes")
 COLUMNS += ("safety_rate_robots", "safety_rate_obstacles", "safety_rate_fall")
@@ -20,42 +20,31 @@ SLOWING_DISTANCE = 0.6
 
 
 class Straight(rlx.Actor):
-    """Walks at the goal at this share of the full speed, and slows down near it."""
-
-    def __init__(self, speed):
-        self.speed = speed
+    """Walks at the goal at full speed, and slows down near it."""
 
     def act(self, obs):
         agents = obs["edges"].shape[1]
         way = obs["nodes"][:, agents : 2 * agents, :2] - obs["nodes"][:, :agents, :2]
-        length = np.linalg.norm(way, axis=2, keepdims=True)
-        return rlx.Decision(self.speed * way / np.maximum(length, SLOWING_DISTANCE))
+        return rlx.Decision(way / np.maximum(np.linalg.norm(way, axis=2, keepdims=True), SLOWING_DISTANCE))
 
 
-def scripted(speed):
-    return SimpleNamespace(actor=lambda num_envs: Straight(speed))
-
-
-def score(run, episodes, seed):
-    rows = {
-        "The team": (run.agent, False),
-        "Straight at the goal": (scripted(1), False),
-        "Standing still": (scripted(0), False),
-        "The team, on the stand-in": (run.agent, True),
-        "Straight at the goal, on the stand-in": (scripted(1), True),
-    }
-    print(f"| Policy | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
-    for name, (agent, stand_in) in rows.items():
+def score(runs, episodes, seed):
+    """All play in the env of the first run."""
+    agents = {run.folder.name: run.agent for run in runs}
+    agents["Straight at the goal"] = SimpleNamespace(actor=lambda num_envs: Straight())
+    print(f"| Policy | Robots | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
+    for robots, stand_in in {"physics": False, "stand-in": True}.items():
         settings = Safety.Settings(episodes=episodes, num_envs=64, seed=seed, env={"stand_in": stand_in})
-        metrics = Safety(settings, run.make_env, rlx.Context()).evaluate(agent).metrics
-        print(f"| {name} | {' | '.join(f'{metrics[column]:.3f}' for column in COLUMNS)} |", flush=True)
+        for name, agent in agents.items():
+            metrics = Safety(settings, runs[0].make_env, rlx.Context()).evaluate(agent).metrics
+            print(f"| {name} | {robots} | {' | '.join(f'{metrics[key]:.3f}' for key in COLUMNS)} |", flush=True)
 
 
-def film(run, seed, file, steps=48, size=(480, 320), colours=64):
+def film(run, seed, file, size=(480, 320), colours=64):
     """The first episode of that seed, in real time. One palette for all frames keeps the file small."""
     with closing(run.make_env(seed, num_envs=1, stand_in=False)) as env:
         actor, obs, frames = run.agent.actor(1), env.reset(), []
-        steps = min(steps, env.spec.episode_steps)
+        steps = env.spec.episode_steps
         for _ in range(steps):
             step = env.step(actor.act(obs).action)
             actor.observe(step)
@@ -71,17 +60,16 @@ def film(run, seed, file, steps=48, size=(480, 320), colours=64):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run")
-    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("runs", nargs="+")
     parser.add_argument("--episodes", type=int, default=256)
     parser.add_argument("--seed", type=int, default=777, help="of the starts; the recipe's evaluator has another")
     parser.add_argument("--video", type=Path, help="a GIF to write, in place of the scores")
-    args = parser.parse_intermixed_args()
-    run = rlx.load(args.run, args.overrides)
+    args = parser.parse_args()
+    runs = [rlx.load(path) for path in args.runs]
     if args.video:
-        film(run, args.seed, args.video)
+        film(runs[0], args.seed, args.video)
     else:
-        score(run, args.episodes, args.seed)
+        score(runs, args.episodes, args.seed)
 
 
 if __name__ == "__main__":

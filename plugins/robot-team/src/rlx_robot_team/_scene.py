@@ -96,8 +96,7 @@ def _stage(side: float, base_height: float) -> mujoco.MjSpec:
       </asset>
       <worldbody>
         <geom type="plane" size="0 0 1" material="floor"/>
-        <light type="directional" pos="{middle - 0.4 * side} {middle - 0.6 * side} {2 * side}" dir=".2 .3 -1"
-               diffuse=".4 .4 .4" specular="0 0 0"/>
-        <camera name="view" pos="{middle} {middle - 1.05 * away} {0.85 * away}" xyaxes="1 0 0 0 .85 1.02" fovy="33"/>
+        <light type="directional" pos="{middle} {middle} {side}" dir="0 0 -1" diffuse=".4 .4 .4" specular="0 0 0"/>
+        <camera name="view" pos="{middle} {middle - 1.05 * away} {0.85 * away}" xyaxes="1 0 0 0 .85 1.02" fovy="36"/>
       </worldbody>
     </mujoco>""")
