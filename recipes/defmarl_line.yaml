@@ -1,4 +1,5 @@
 # Def-MARL on Line, at laptop size.
-extends: defmarl.yaml
+extends: defmarl_spread.yaml
 name: defmarl_line
 env: {type: line}
+agent: {network: {nearest: 2}}

@@ -16,13 +16,22 @@ from types import SimpleNamespace
 import numpy as np
 
 import rlx
-from rlx_defmarl.safety import Safety
+from rlx_defmarl import Safety
 
 GROUPS = {
     "target": ["defmarl", "informarl", "mappo_lagrangian"],
     "others": [
         f"defmarl_{task}"
-        for task in ("spread", "formation", "line", "corridor", "connect_spread", "cheetah", "coupled_cheetah")
+        for task in (
+            "target",
+            "spread",
+            "formation",
+            "line",
+            "corridor",
+            "connect_spread",
+            "cheetah",
+            "coupled_cheetah",
+        )
     ],
 }
 
@@ -64,23 +73,25 @@ def controller_rows(name, overrides):
         controllers["drive straight"] = DriveStraight
     for label, actor in controllers.items():
         metrics = evaluator.evaluate(SimpleNamespace(actor=actor)).metrics
-        yield f"| {recipe['env']['type']}: {label} | | | | {metrics['safety_rate']:.1%} | {metrics['cost']:.3f} |"
+        yield f"| {recipe['env']['type']}: {label} | | | | {metrics['safety_rate']:.1%} | {metrics['cost']:.3f} | |"
 
 
 def training_rows(name, seeds, overrides, out):
     results = []
     for seed in seeds:
-        folder = out / f"{name}-{seed}"
+        folder = out / "-".join([name, *overrides, str(seed)]).replace("/", "_")
         resumed, started = folder.exists(), time.process_time()
         run = rlx.resume(folder, overrides) if resumed else rlx.run(name, [f"seed={seed}", *overrides], folder)
         summary = run.summary
         safety, cost = (summary["last"][f"eval/safety/{metric}"] for metric in ("safety_rate", "cost"))
         results.append((safety, cost))
         minutes = "" if resumed else f"{(time.process_time() - started) / 60:.1f}"
-        yield f"| {name} | {seed} | {summary['env_steps']:,} | {minutes} | {safety:.1%} | {cost:.3f} |"
+        reached = summary["last"].get("eval/safety/goals_reached")
+        scores = f"{safety:.1%} | {cost:.3f} | {'' if reached is None else f'{reached:.1%}'}"
+        yield f"| {name} | {seed} | {summary['env_steps']:,} | {minutes} | {scores} |"
     if len(results) > 1:
         mean, spread = np.mean(results, axis=0), np.std(results, axis=0, ddof=1)
-        yield f"| {name} | mean ± s.d. | | | {mean[0]:.1%} ± {spread[0]:.1%} | {mean[1]:.3f} ± {spread[1]:.3f} |"
+        yield f"| {name} | mean ± s.d. | | | {mean[0]:.1%} ± {spread[0]:.1%} | {mean[1]:.3f} ± {spread[1]:.3f} | |"
 
 
 def main():
@@ -93,7 +104,7 @@ def main():
     rows = []
     for name in [name for given in args.recipes for name in GROUPS.get(given, [given])]:
         rows += [*controller_rows(name, args.set), *training_rows(name, args.seeds, args.set, args.out)]
-    print("| Policy | Seed | Env steps | CPU minutes | Safety rate | Cost |\n|---|---|---|---|---|---|")
+    print("| Policy | Seed | Env steps | CPU minutes | Safety rate | Cost | Goals reached |\n" + "|---" * 7 + "|")
     print(*dict.fromkeys(rows), sep="\n")
 
 

@@ -1,6 +1,6 @@
 """Evaluates a trained particle team at other sizes and equal density, each in a process of its own.
 
-    python tests/benchmarks/defmarl_scaling.py RUN [--agents 3 32 512] [--episodes 32] [--set KEY=VALUE ...]
+    python tests/benchmarks/defmarl_scaling.py RUN [--agents 8 32 128 512] [--episodes 32] [--set KEY=VALUE ...]
 
 Exits with 1 if a process needs more than 4 GB. Memory per agent is the growth of the peak during the evaluation, over
 the agents that are simulated together.
@@ -36,7 +36,8 @@ def measure(folder, agents, episodes, extra):
     seconds, peak = time.process_time() - started, peak_bytes()
     row = (
         f"| {agents} | {metrics['eval/safety/safety_rate']:.1%} | {metrics['eval/safety/cost']:.3f} "
-        f"| {1e6 * seconds / (episodes * agents * run.env_spec.episode_steps):.0f} "
+        f"| {metrics['eval/safety/goals_reached']:.1%} "
+        f"| {1e6 * seconds / (episodes * agents * metrics['eval/safety/episode_steps']):.0f} "
         f"| {(peak - before) / (batch * agents) / 1e3:.0f} | {peak / 1e9:.2f} |"
     )
     return row, peak
@@ -45,11 +46,12 @@ def measure(folder, agents, episodes, extra):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run")
-    parser.add_argument("--agents", nargs="+", type=int, default=[3, 32, 512])
+    parser.add_argument("--agents", nargs="+", type=int, default=[8, 32, 128, 512])
     parser.add_argument("--episodes", type=int, default=32)
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="overrides for every evaluation")
     args = parser.parse_args()
-    print("| Agents | Safety rate | Cost | CPU µs per agent and step | kB per agent | Peak GB |\n" + "|---" * 6 + "|")
+    print("| Agents | Safety rate | Cost | Goals reached | CPU µs per agent and step | kB per agent | Peak GB |")
+    print("|---" * 7 + "|")
     peaks = []
     for agents in args.agents:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -83,7 +83,7 @@ def test_their_recipes_learn(home, kind, monkeypatch, tmp_path):
 
 def test_the_teams_recipe_learns_to_arrive_safely(home, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(home / "site")
-    shorter = ["train.env_steps=122880", "train.eval_every=122880", "agent.lr_decay_updates=30"]
+    shorter = ["train.env_steps=61440", "evaluators.safety.episodes=32"]
     last = rlx.run(home / "my-team" / "recipe.yaml", shorter, out=tmp_path / "run").summary["last"]
     assert last["eval/safety/safety_rate"] > 0.8
     assert last["eval/safety/goals_reached"] > 0.8

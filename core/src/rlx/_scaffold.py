@@ -212,13 +212,18 @@ agent:
   minibatches: 8
   policy_lr: 2.0e-3
   critic_lr: 3.0e-3
-  lr_decay_updates: 100
+  lr_decay_updates: 60
+  discount: 0.9
+  trace_decay: 0.9
+  # On a budget above 0.5, agents seek more clearance than they need, and may stop short of their goals.
+  z_min: 0
+  z_max: 0.5
   standardize_over: rollout
   # An agent is shown its goal and the two nearest agents, turned so that the goal lies ahead.
-  network: {{nearest: [1, 2], facing: 0, rnn: none}}
+  network: {{nearest: [1, 2], facing: 0, value_scale: 0.3, rnn: none}}
 buffers: {{rollout: {{type: episodes}}}}
 evaluators: {{safety: {{type: safety, episodes: 128, num_envs: 128}}}}
-train: {{env_steps: 409_600, eval_every: 102_400}}
+train: {{env_steps: 245_760, eval_every: 61_440}}
 """
 
 

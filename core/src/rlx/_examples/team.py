@@ -43,8 +43,7 @@ class ExampleTeam(rlx.Env):
             team=rlx.TeamSpec(
                 num_agents=agents,
                 constraints=("clearance",),
-                # Def-MARL takes its range of budgets from this, and learns best if it is about 1 wide.
-                return_range=(-0.02 * settings.episode_steps, 0.2),
+                return_range=(-0.02 * settings.episode_steps, 0),
                 edge_size=4,
                 spatial=True,
                 measures=("goals_reached",),

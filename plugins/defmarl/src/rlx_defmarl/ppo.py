@@ -238,10 +238,8 @@ class TeamPpo(rlx.Agent):
             horizon = 1 / max(1 - self.settings.discount, 1e-3)
             after = rollout["reward"] * (horizon / self.settings.network.value_scale)
             if "ended" in rollout:
-                rollout[f"next_{LAST_REWARD}"], after = (
-                    after,
-                    torch.cat([after[:-1] * ~rollout["ended"][:-1], after[-1:]]),
-                )
+                rollout[f"next_{LAST_REWARD}"] = after
+                after = torch.cat([after[:-1] * ~rollout["ended"][:-1], after[-1:]])
             rollout[LAST_REWARD] = torch.cat([torch.zeros_like(after[:1]), after])
         return rollout
 

@@ -108,8 +108,11 @@ class DefMarlSettings(TeamPpoSettings):
     """Whether a constraint's return is discounted towards the agent's worst constraint, or towards itself."""
     z_choice: Literal["search", "min", "max"] = "search"
     """Outside training, each agent searches for its smallest safe budget, or all keep to one end of the range."""
-    safety_margin: float = Field(0.4, ge=0, le=0.5)
-    """The paper's xi: a budget counts as safe if the constraint critic is at least this far below zero."""
+    safety_margin: float = Field(0.4, ge=0, lt=1)
+    """The paper's xi: a budget counts as safe if the constraint critic is at least this far below zero.
+
+    Safe values lie between -1 and -0.5, so a margin above 0.5 asks for some distance from a violation.
+    """
     consensus: Literal["none", "neighbours", "global"] = "none"
     """Whether an agent keeps its budget, or takes the largest in its connected group or in the team."""
 
