@@ -101,7 +101,7 @@ def test_a_world_that_diverges_stays_finite_and_keeps_its_episode():
 
 @pytest.mark.parametrize("env_type", BOTH)
 def test_a_restored_env_goes_on_identically_across_a_reset(env_type):
-    first, second = (make(env_type, seed, num_envs=2, episode_steps=8) for seed in (1, 2))
+    first, second = (make(env_type, seed, num_envs=2, drills=[(0, 8), (4, 3)]) for seed in (1, 2))
     action = still(first) + 0.4
     for _ in range(5):
         first.step(action)
@@ -109,4 +109,52 @@ def test_a_restored_env_goes_on_identically_across_a_reset(env_type):
     for index in range(6):
         one, other = first.step(action), second.step(action)
         assert_array_equal(one.obs["nodes"], other.obs["nodes"])
-        assert other.truncated.all() == (index == 2)
+        assert_array_equal(one.info["measures"], other.info["measures"])
+        assert other.truncated.tolist() == [index == 2, index in (0, 3)]
+
+
+@pytest.mark.parametrize(("torso", "expected"), [(0, -1), (0.82, -0.6), (1.18, 0.6), (2.8, 1)])
+def test_a_scale_steepens_the_constraint_and_keeps_its_sign(torso, expected):
+    env = make(SafeCheetah, constraint_scale=5)
+    env.simulator.qpos[0, ::9] = [torso, 0]
+    assert_allclose(env.step(still(env)).info["constraints"], expected, atol=1e-6)
+
+
+def test_a_rescaled_observation_has_fixed_units_and_the_room_of_the_nearer_torso():
+    env = make(SafeCoupledCheetah, rescale=True)
+    obs = env.reset()["nodes"][0]
+    qpos, qvel = env.simulator.qpos[0], env.simulator.qvel[0]
+    assert_array_equal(obs[:, :4], np.eye(4))
+    room = 10 + qpos[18] - max(qpos[0], qpos[9]) - 5
+    expected = [qpos[1] / 0.15, qpos[9] - qpos[0], qvel[0] / 2.5, qvel[17] / 8, -10 / 7, 3 * np.tanh(room / 5) - 1]
+    assert_allclose(obs[2, [4, 12, 21, 38, 40, 41]], expected, rtol=1e-5)
+
+
+def test_each_drill_restarts_alone_at_its_own_time_and_none_outlasts_the_episode():
+    drills = [(0, 9), (4.5, 2), (0, 3)]
+    env, whole = (make(SafeCheetah, num_envs=4, episode_steps=5, drills=given) for given in (drills, []))
+    steps = [env.step(still(env)) for _ in range(5)]
+    assert [np.flatnonzero(step.truncated).tolist() for step in steps] == [[], [1], [2], [1], [0, 3]]
+    assert_allclose(env.simulator.time, [0, 4.55, 0.1, 0])
+    assert env.simulator.qvel[1, -1] > 0.5 > env.simulator.qvel[2, -1]
+    for step in steps:
+        assert_array_equal(step.next_obs["nodes"][0], whole.step(still(whole)).next_obs["nodes"][0])
+
+
+def test_a_cheetah_on_its_back_pays_the_tilt_cost_and_is_not_upright():
+    env, free = (make(SafeCoupledCheetah, tilt_cost=weight) for weight in (3, 0))
+    for each in env, free:
+        for _ in range(3):
+            each.step(still(each))
+        each.simulator.qpos[0, [1, 2, 10, 11]] = [1, 0, 1, np.pi]
+    step = env.step(still(env))
+    assert free.step(still(free)).reward[0] - step.reward[0] == pytest.approx(3, abs=0.02)
+    assert step.info["measures"][0, 1] == 0.75
+
+
+def test_the_wall_share_is_the_mean_advance_over_the_walls_at_the_end_of_the_episode():
+    env = make(SafeCoupledCheetah, episode_steps=2)
+    assert env.step(still(env)).info["measures"].tolist() == [[0, 1]]
+    env.simulator.qpos[0, ::9] = [59, 61, 100]
+    assert env.spec.team.measures == ("wall_share", "upright_share")
+    assert_allclose(env.step(still(env)).info["measures"], [[0.6, 1]], atol=2e-3)

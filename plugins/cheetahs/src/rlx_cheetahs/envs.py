@@ -10,16 +10,19 @@ from rlx_cheetahs.model import WALL_START, build_model
 from rlx_cheetahs.settings import CheetahSettings
 from rlx_world import Camera, Simulator
 
-__all__ = ["SafeCheetah", "SafeCoupledCheetah"]
-
 _SUBSTEPS = 5
 _STEP_SECONDS = 0.05
 _JOINTS = 9
+_PITCH = 2
+_UPRIGHT_PITCH = np.radians(45)
 _MOTORS_PER_LEG = 3
 _EFFORT_COST = 0.1
 _RESET_NOISE = 0.1
 _MARGIN = 0.5
 _MEAN_WALL_SPEED = 3.6
+# Rough spreads in a running cheetah: the torso's x, height and pitch, then the six joints of the legs.
+_POSITION_SIZES = (1.0, 0.15, 0.4, *[0.4] * 6)
+_SPEED_SIZES = (2.5, 1.0, 2.0, *[8.0] * 6)
 
 
 class SafeCheetah(rlx.Env):
@@ -49,6 +52,7 @@ class SafeCheetah(rlx.Env):
                 constraints=("wall",),
                 return_range=(-most_effort * settings.episode_steps, _MEAN_WALL_SPEED * settings.episode_steps),
                 edge_size=agents,
+                measures=("wall_share", "upright_share"),
             ),
         )
 
@@ -59,14 +63,22 @@ class SafeCheetah(rlx.Env):
         self._rng = np.random.default_rng(context.seed)
         self.simulator = Simulator(build_model(self._cheetahs), settings.num_envs, settings.threads)
         self._torso_x = _JOINTS * np.arange(self._cheetahs)
-        self._elapsed = 0
+        self._elapsed = np.zeros(settings.num_envs, int)
+        self._upright_steps = np.zeros(settings.num_envs, int)
+        drills = settings.drills or [(0, settings.episode_steps)]
+        self._start_seconds, lengths = np.resize(drills, (settings.num_envs, 2)).T
+        self._lengths = lengths.clip(max=settings.episode_steps)
 
     def reset(self) -> rlx.Obs:
-        simulator = self.simulator
-        simulator.reset()
-        simulator.qpos += self._rng.uniform(-_RESET_NOISE, _RESET_NOISE, simulator.qpos.shape)
-        simulator.qvel += self._rng.normal(0, _RESET_NOISE, simulator.qvel.shape)
-        self._elapsed = 0
+        return self._restart(np.ones(self.spec.num_envs, bool))
+
+    def _restart(self, chosen: rlx.Array) -> rlx.Obs:
+        simulator, shape = self.simulator, (chosen.sum(), self.simulator.model.nq)
+        simulator.reset(chosen)
+        simulator.time[chosen] = self._start_seconds[chosen]
+        simulator.qpos[chosen] += self._rng.uniform(-_RESET_NOISE, _RESET_NOISE, shape)
+        simulator.qvel[chosen] += self._rng.normal(0, _RESET_NOISE, shape)
+        self._elapsed[chosen] = self._upright_steps[chosen] = 0
         return self._observe()
 
     def step(self, action: rlx.Array) -> rlx.Step:
@@ -75,21 +87,24 @@ class SafeCheetah(rlx.Env):
         constraints = self._constraints()
         before = simulator.qpos[:, self._torso_x]
         simulator.ctrl[:] = np.column_stack([torques, self._wall_drive()])
-        # A team's episodes never end early, so a world that diverges goes on from the model's default state.
+        # The task has no early end, so a world that diverges goes on from the model's default state.
         diverged = simulator.step(_SUBSTEPS, stage="none")
         speed = (simulator.qpos[:, self._torso_x] - before).mean(axis=1) / _STEP_SECONDS
-        reward = np.where(diverged, 0, speed - _EFFORT_COST * np.square(torques).sum(axis=1) / self._cheetahs)
+        level = np.cos(simulator.qpos[:, self._torso_x + _PITCH])
+        effort = _EFFORT_COST * np.square(torques).sum(axis=1) / self._cheetahs
+        reward = np.where(diverged, 0, speed - effort - self._settings.tilt_cost * (1 - level).mean(axis=1))
 
         self._elapsed += 1
-        ended = self._elapsed >= self._settings.episode_steps
-        next_obs = self._observe()
+        self._upright_steps += (level > np.cos(_UPRIGHT_PITCH)).all(axis=1)
+        ended = self._elapsed >= self._lengths
+        next_obs, measures = self._observe(), self._measures()
         return rlx.Step(
-            obs=self.reset() if ended else next_obs,
+            obs=self._restart(ended) if ended.any() else next_obs,
             next_obs=next_obs,
             reward=reward.astype(np.float32),
             terminated=np.zeros(envs, bool),
-            truncated=np.full(envs, ended),
-            info={"constraints": constraints},
+            truncated=ended,
+            info={"constraints": constraints, "measures": measures},
         )
 
     def _wall_drive(self) -> rlx.Array:
@@ -100,8 +115,15 @@ class SafeCheetah(rlx.Env):
         qpos = self.simulator.qpos
         return WALL_START + qpos[:, -1:] - qpos[:, self._torso_x]
 
+    def _measures(self) -> rlx.Array:
+        """The torsos' advance over the wall's, or 0 until that is a metre; the share of steps with all upright."""
+        qpos = self.simulator.qpos
+        advance, wall = qpos[:, self._torso_x].mean(axis=1), qpos[:, -1]
+        wall_share = np.divide(advance, wall, out=np.zeros_like(wall), where=wall >= 1)
+        return np.column_stack([wall_share, self._upright_steps / self._elapsed]).astype(np.float32)
+
     def _constraints(self) -> rlx.Array:
-        raw = 1 - self._gaps().min(axis=1) / self._safe_distance
+        raw = self._settings.constraint_scale * (1 - self._gaps().min(axis=1) / self._safe_distance)
         shared = np.clip(np.where(raw > 0, raw + _MARGIN, raw - _MARGIN), -1, 1).astype(np.float32)
         return np.tile(shared[:, None, None], (1, 2 * self._cheetahs, 1))
 
@@ -109,14 +131,31 @@ class SafeCheetah(rlx.Env):
         simulator, envs, agents = self.simulator, self.spec.num_envs, 2 * self._cheetahs
         positions = simulator.qpos[:, :-1].copy()
         positions[:, self._torso_x] -= simulator.qpos[:, :1]
-        gap = np.clip(self._gaps()[:, 0] / 10, -5, 5)
-        shared = np.column_stack([positions[:, 1:], simulator.qvel, self._wall_drive(), gap])
+        if self._settings.rescale:
+            shared = self._rescaled(positions)
+        else:
+            gap = np.clip(self._gaps()[:, 0] / 10, -5, 5)
+            shared = np.column_stack([positions[:, 1:], simulator.qvel, self._wall_drive(), gap])
         nodes = np.concatenate(
             [np.tile(np.eye(agents), (envs, 1, 1)), np.tile(shared[:, None], (1, agents, 1))], axis=2
         )
-        if self._settings.standardize:
+        if self._settings.standardize and not self._settings.rescale:
             nodes = (nodes - nodes.mean(axis=2, keepdims=True)) / nodes.std(axis=2, keepdims=True)
         return {"nodes": nodes.astype(np.float32), "edges": np.tile(~np.eye(agents, dtype=bool), (envs, 1, 1))}
+
+    def _rescaled(self, positions: rlx.Array) -> rlx.Array:
+        speeds = self.simulator.qvel
+        room = self._gaps().min(axis=1) - self._safe_distance
+        return np.column_stack(
+            [
+                (positions / np.tile(_POSITION_SIZES, self._cheetahs))[:, 1:],
+                speeds[:, :-1] / np.tile(_SPEED_SIZES, self._cheetahs),
+                (speeds[:, -1] - _MEAN_WALL_SPEED) / 4,
+                (self._wall_drive() - 0.006) / 0.007,
+                # Steep near the limit, and flat far from it, where short episodes never get.
+                3 * np.tanh(room / 5) - 1,
+            ]
+        )
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """The view from behind the first cheetah, towards the wall."""
@@ -125,11 +164,13 @@ class SafeCheetah(rlx.Env):
         )
 
     def state_dict(self) -> rlx.State:
-        return {"worlds": self.simulator.state_dict(), "elapsed": self._elapsed, "rng": self._rng.bit_generator.state}
+        counts = {"elapsed": self._elapsed, "upright_steps": self._upright_steps}
+        return {"worlds": self.simulator.state_dict(), "rng": self._rng.bit_generator.state, **counts}
 
     def load_state_dict(self, state: rlx.State) -> None:
         self.simulator.load_state_dict(state["worlds"])
-        self._elapsed = state["elapsed"]
+        self._elapsed[:] = state["elapsed"]
+        self._upright_steps[:] = state.get("upright_steps", 0)
         self._rng.bit_generator.state = state["rng"]
 
     def close(self) -> None:

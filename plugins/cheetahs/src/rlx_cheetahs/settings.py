@@ -2,11 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import rlx
-
-__all__ = ["CheetahSettings"]
 
 
 class CheetahSettings(rlx.EnvSettings):
@@ -14,8 +12,19 @@ class CheetahSettings(rlx.EnvSettings):
 
     episode_steps: PositiveInt = 1000
     """Steps of 0.05 s in an episode."""
+    drills: tuple[tuple[NonNegativeFloat, PositiveInt], ...] = ()
+    """An aid to training: pairs of the wall's clock at the start, in seconds, and the most steps in an episode.
+
+    They are dealt to the environments in turn. Score without them: `evaluators.safety.env: {drills: []}`.
+    """
+    tilt_cost: NonNegativeFloat = 0.0
+    """An aid to training, against gaits on the nose or the back: this times 1 - cos(pitch) is taken off the reward."""
     safe_distance: PositiveFloat | None = None
     """Metres that every torso must stay behind the wall. By default 9 for one cheetah and 5 for two."""
+    constraint_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
+    """Factor on the constraint's slope, 1 / `safe_distance` per metre. It does not change which states are safe."""
+    rescale: Annotated[bool, rlx.Fixed()] = False
+    """Whether each observed number is brought to a size of about 1 by constants. It replaces `standardize`."""
     standardize: Annotated[bool, rlx.Fixed()] = True
     """Whether each agent's observation is shifted and scaled by its own mean and spread, as the benchmark does."""
     threads: NonNegativeInt = 0
