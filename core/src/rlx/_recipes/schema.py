@@ -20,7 +20,7 @@ class TrainSettings(Settings):
     minutes: PositiveFloat | None = None
     """Stop after this much time, added up across resumes."""
     action_repeat: Annotated[int, Field(ge=1, le=100)] = 1
-    """Env steps for which training holds each action, stored as one transition. Evaluators act at every step."""
+    """Env steps for which training holds each action, as one transition. `bfm_lite` and `sac` then always hold it."""
     overlap: bool = False
     """Runs the updates that a step brings while the env takes the next step, in a process of its own."""
     eval_every: PositiveInt | None = None
