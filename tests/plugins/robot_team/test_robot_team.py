@@ -216,6 +216,13 @@ def test_a_team_keeps_its_own_copy_of_the_run_and_resumes_exactly_without_the_or
     assert [path.name for path in (tmp_path / "team/kept_inputs").rglob("*.safetensors")] == ["agent.safetensors"]
 
 
+def test_a_team_can_go_on_from_the_stand_in_to_the_physics(run, tmp_path):
+    first = rlx.run(team_recipe(run, 8), out=tmp_path / "first")
+    second = rlx.run(team_recipe(run, 8), {"env.stand_in": False, "train.init_from": first.folder}, tmp_path / "second")
+    costs = [second.summary[when]["eval/safety/cost"] for when in ("first", "last")]
+    assert first.summary["last"]["eval/safety/cost"] == costs[0] != costs[1]
+
+
 def test_a_checkpoint_can_be_named(run):
     first = min((run / "checkpoints").iterdir())
     with make(first) as env:
