@@ -73,11 +73,11 @@ def test_what_an_agent_that_faces_its_goal_is_shown_by_hand():
     # It moves north at 1 with a goal 0.3 ahead, another 0.4 to the west, and an agent 0.1 east of the first goal.
     nodes = torch.tensor([[0, 0, 0, 1, 0, 1], [0.1, 0.3, 0, 0, 0, 1], [0, 0.3, 0, 0, 1, 0], [-0.4, 0, 0, 0, 1, 0]])
     graph = Graph(nodes[None], torch.tensor([[[False, True, True, True]]]), 4)
-    view = surroundings(graph, NetworkSettings(nearest=(2, 1), facing=0, own_position=True))[0]
+    view = surroundings(graph, NetworkSettings(nearest=(2, 1), facing=0, positions=True))[0]
     harmonics, approaches = [0, -1, -1, 0, 0, 1, 1, 0], [0.05, math.hypot(0.1, 0.05), 0.4]
     expected = [-1, 0, 2 * math.exp(-10), *harmonics, *(4 * math.exp(-10 * each) for each in approaches)]
-    # The other agent is well ahead for the first goal and well behind for the second. Then come position and offsets.
-    expected += [-2, 0, 1.6, 0, -1, -1, -0.6, -0.6, 0, 0, 0.2, -0.8]
+    # The other agent is well ahead for the first goal and well behind for the second. Then come positions and offsets.
+    expected += [-2, 0, 1.6, 0, -2, -2, -1.6, -2, -0.8, -0.8, -0.6, -0.6, 0, 0, 0.2, -0.8]
     assert_close(view[: len(expected)], torch.tensor(expected))
 
 

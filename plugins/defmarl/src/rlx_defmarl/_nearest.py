@@ -34,7 +34,8 @@ def _nearest_nodes(graph: Graph, own: Tensor, slots: list[tuple[int, int]]) -> t
     hidden = 1 - senders[size:] * graph.visible.flatten(0, 1).T.contiguous()
     remoteness = torch.add(relative[: size // 2].square().sum(dim=0), hidden, alpha=_UNSEEN)
     numbers = torch.arange(senders.shape[1], dtype=own.dtype, device=own.device)[:, None]
-    leasts, picks = [], []
+    leasts: list[Tensor] = []
+    picks: list[Tensor] = []
     for rank in range(slots[-1][0] + 1):
         if rank:
             remoteness.scatter_(1, picks[-1], _UNSEEN)
@@ -100,8 +101,10 @@ def surroundings(graph: Graph, settings: NetworkSettings) -> Tensor:
         if len(goals) > 1:
             flags = graph.nodes[:, : graph.num_agents, len(own) :].flatten(0, 1)
             features += _rivalry(offset, present, goals, torch.stack([flags[:, kind] for _, kind in slots]))
-    if settings.own_position:
-        features.append(2 * position / settings.reach - 1)
+    if settings.positions:
+        firsts = sum(rank == 0 for rank, _ in slots)
+        places = torch.cat([position[:, None], position[:, None] + relative[: len(position), :firsts]], dim=1)
+        features.append((places * (4 / settings.reach) - 2).flatten(0, 1))
 
     if settings.clip_lengths:
         offset, distance = offset / distance.clamp_min(1), distance.clamp_max(1)
@@ -128,7 +131,8 @@ def check_view(settings: NetworkSettings, team: rlx.TeamSpec, node_size: int, ac
 def _feature_count(axes: int, kinds: int, settings: NetworkSettings) -> int:
     assert settings.nearest is not None
     slots = _slot_kinds(settings.nearest, kinds)
-    count = axes * (1 + settings.own_position) + len(slots) * (4 * axes + 4)
+    places = 1 + sum(rank == 0 for rank, _ in slots) if settings.positions else 0
+    count = axes * (1 + places) + len(slots) * (4 * axes + 4)
     if settings.facing is None:
         return count
     goals = sum(kind == settings.facing for _, kind in slots)

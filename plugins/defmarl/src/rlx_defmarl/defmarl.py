@@ -133,6 +133,7 @@ class _Spender(TeamActor):
         super().__init__(agent.networks["policy"], agent.team, num_envs, rng)
         self._agent = agent
         self._z = self._draw(num_envs)
+        self._steps = 0
 
     def _draw(self, count: int) -> rlx.Array:
         settings = self._agent.settings
@@ -144,15 +145,17 @@ class _Spender(TeamActor):
     def observe(self, step: rlx.Step) -> None:
         super().observe(step)
         self._z = self._agent.next_z(self._z, step.reward)
-        if step.ended.any():
-            self._z[step.ended] = self._draw(int(step.ended.sum()))
+        self._steps += 1
+        anew = step.ended | (self._agent.settings.z_each_rollout and self._steps % self._agent._steps == 0)
+        if anew.any():
+            self._z[anew] = self._draw(int(anew.sum()))
 
     def state_dict(self) -> rlx.State:
-        return super().state_dict() | {"z": self._z}
+        return super().state_dict() | {"z": self._z, "steps": self._steps}
 
     def load_state_dict(self, state: rlx.State) -> None:
         super().load_state_dict(state)
-        self._z = state["z"].copy()
+        self._z, self._steps = state["z"].copy(), state.get("steps", 0)
 
 
 class _Chooser(TeamActor):

@@ -26,8 +26,8 @@ class NetworkSettings(rlx.Settings):
 
     Its action is turned back, so what it learns in one direction holds in all. Actions must be vectors in the plane.
     """
-    own_position: Annotated[bool, rlx.Fixed()] = False
-    """With `nearest`, whether an agent is also shown where it is, as it needs where walls matter."""
+    positions: Annotated[bool, rlx.Fixed()] = False
+    """With `nearest`, whether an agent is also shown where it and the nearest node of each kind are, as walls need."""
     value_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Factor on the output of the team's critic. Near the size of the discounted cost, it makes the critic precise."""
     last_reward: bool = False
@@ -104,6 +104,8 @@ class DefMarlSettings(TeamPpoSettings):
     """Share of training episodes that start at `z_min`."""
     z_max_share: float = Field(0.2, ge=0, le=1)
     """Share of training episodes that start at `z_max`. The rest start anywhere in the range."""
+    z_each_rollout: bool = False
+    """Whether each rollout draws new budgets, as episodes do. In a long episode z soon sticks to an end."""
     discount_to_max: bool = True
     """Whether a constraint's return is discounted towards the agent's worst constraint, or towards itself."""
     z_choice: Literal["search", "min", "max"] = "search"
