@@ -74,7 +74,8 @@ def main():
         return call
 
     env.step = timed("simulation", env.step)
-    agent._run_critics, agent.targets = timed("critics", agent._run_critics), timed("gae", agent.targets)
+    agent._rollouts.run_critics = timed("critics", agent._rollouts.run_critics)
+    agent.targets = timed("gae", agent.targets)
 
     def iterate():
         nonlocal obs

@@ -83,6 +83,14 @@ def test_resuming_in_the_middle_of_a_rollout_changes_nothing(agent_type):
     assert_array_equal(weights(resumed.agent), weights(straight.agent))
 
 
+@pytest.mark.parametrize("anew", [False, True])
+def test_a_rollout_goes_on_with_the_last_budget_or_draws_another(anew):
+    training = Training(Recording, rollout_steps=4, z_each_rollout=anew)
+    training.train(8)
+    (first, _), (second, _) = training.agent.seen
+    assert torch.equal(first["z"][-1], second["z"][0]) != anew
+
+
 def test_resuming_without_the_buffer_drops_the_broken_rollout():
     stopped, resumed = Training(), Training()
     stopped.train(3)

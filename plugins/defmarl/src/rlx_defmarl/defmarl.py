@@ -85,7 +85,7 @@ class DefMarl(TeamPpo):
     def read(self, batch: rlx.Batch) -> Tensors:
         rollout = super().read(batch)
         next_z = self.next_z(batch.extras["z"].reshape(-1, 1), batch.reward.ravel()).reshape(batch.extras["z"].shape)
-        after = self._tensor(next_z.swapaxes(0, 1))
+        after = self._rollouts.tensor(next_z.swapaxes(0, 1))
         return (
             rollout | {"z": torch.cat([rollout["z"], after[-1:]])} | ({"next_z": after} if "ended" in rollout else {})
         )

@@ -1,41 +1,29 @@
 """Recurrent multi-agent PPO. An algorithm adds its critics and its rule for the advantage."""
 
-import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx.agent_tools import to_tensor
 from rlx.torch_tools import load_tensors, resolve_device, seeded, share_weights, to_state
 from rlx_defmarl._adam import GuardedAdam
 from rlx_defmarl._constraints import ConstraintShaper
 from rlx_defmarl._member import Member
-from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder, check_view
+from rlx_defmarl._metrics import report, summarise
+from rlx_defmarl._nearest import NearestEncoder, check_view
+from rlx_defmarl._rollouts import Rollouts, ends_early
+from rlx_defmarl._rollouts import Tensors as Tensors
 from rlx_defmarl.actors import TeamActor
 from rlx_defmarl.advantages import Ends, standardize
 from rlx_defmarl.distribution import TanhNormal
-from rlx_defmarl.graph import Graph, GraphTransformer
-from rlx_defmarl.networks import LAST_REWARD, MakeEncoder, Network, Role
+from rlx_defmarl.graph import GraphTransformer
+from rlx_defmarl.networks import MakeEncoder, Network, Role
 from rlx_defmarl.settings import TeamPpoSettings
-
-Tensors: TypeAlias = dict[str, Tensor]
-"""Named tensors whose leading axes are (steps, environments), or (steps, chunks) in a minibatch."""
-
-_CACHED_AGENTS = 3072
-
-
-def _ends_early(batch: rlx.Batch) -> bool:
-    return bool(batch.terminated.any() or batch.truncated[:, :-1].any())
-
-
-def _joined(pieces: Mapping[str, list[Tensor]]) -> Tensors:
-    return {name: torch.cat(parts) for name, parts in pieces.items()}
 
 
 def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
@@ -151,7 +139,7 @@ class TeamPpo(rlx.Agent):
         }
         self._updates = 0
         self._shaper: ConstraintShaper | None = ConstraintShaper(len(self.team.constraints), self.group)
-        self._surroundings: Tensor | None = None
+        self._rollouts = Rollouts(settings, self.team, self.networks, self._num_envs, self._steps)
         # Where a rollout is shorter than an episode, the critics go on from these recurrent states.
         self._carried = {
             name: network.blank_state(env.num_envs, self.team.num_agents)
@@ -181,7 +169,7 @@ class TeamPpo(rlx.Agent):
     def update(self, buffers: Mapping[str, Any]) -> Mapping[str, float]:
         settings = self.settings
         batch = buffers["rollout"].take()
-        if _ends_early(batch) and not self.takes_early_ends:
+        if ends_early(batch) and not self.takes_early_ends:
             raise rlx.RunError("an episode ended early, and this agent's `targets` does not allow for that")
         rollout = self.read(batch)
         policy_starts = rollout.pop("policy_state")[:: settings.chunk_steps].flatten(0, 1)
@@ -192,15 +180,15 @@ class TeamPpo(rlx.Agent):
         log: defaultdict[str, list[Tensor]] = defaultdict(list)
 
         for _ in range(settings.epochs):
-            values, starts, ends = self._run_critics(rollout)
+            values, starts, ends = self._rollouts.run_critics(rollout, self._carried)
             if finals:
-                values |= self._final_values(rollout, finals)
+                values |= self._rollouts.final_values(rollout, finals, self._carried)
             starts["policy"] = policy_starts
             if settings.chunk_start == "zero":
                 starts = {name: torch.zeros_like(state) for name, state in starts.items()}
             table = {name: tensor.flatten(0, 1) for name, tensor in (rollout | self.targets(rollout, values)).items()}
-            order = self._tensor(self._rng.permutation(len(policy_starts))).long()
-            noise = self._tensor(self._rng.standard_normal((*rows.shape, *batch.action.shape[2:]), np.float32))
+            order = self._rollouts.tensor(self._rng.permutation(len(policy_starts))).long()
+            noise = self._rollouts.tensor(self._rng.standard_normal((*rows.shape, *batch.action.shape[2:]), np.float32))
             parts = order.tensor_split(settings.minibatches), noise.tensor_split(settings.minibatches, dim=1)
             for chosen, entropy_noise in zip(*parts, strict=True):
                 picked, shape = rows.index_select(1, chosen).flatten(), entropy_noise.shape[:2]
@@ -209,10 +197,10 @@ class TeamPpo(rlx.Agent):
                 for name, value in self._learn(minibatch, first_states, entropy_noise).items():
                     log[name].append(value.detach())
 
-        going_on = self._tensor(~batch.truncated[:, -1]).view(-1, 1, 1)
+        going_on = self._rollouts.tensor(~batch.truncated[:, -1]).view(-1, 1, 1)
         self._carried = {name: torch.where(going_on, state, 0) for name, state in ends.items()}
         self._updates += 1
-        return self._metrics(batch, log)
+        return report(batch, self._summarise(log), self.group)
 
     def read(self, batch: rlx.Batch) -> Tensors:
         """The rollout with time first. `nodes`, `edges` and `z` have one more row, for the state that it ended in.
@@ -220,42 +208,8 @@ class TeamPpo(rlx.Agent):
         If an episode ended early, there are also `ended`, `terminated`, and what each step led to, as `next_nodes`,
         `next_edges` and `next_z`.
         """
-        arrays = {"action": batch.action, "reward": self.settings.reward_scale * batch.reward}
-        arrays |= {**batch.info, **batch.extras}
-        if self._shaper is not None:
-            arrays["constraints"] = self._shaper(batch.info["constraints"])
-        if _ends_early(batch):
-            arrays |= {"ended": batch.terminated | batch.truncated, "terminated": batch.terminated}
-            arrays |= {f"next_{name}": array for name, array in batch.next_obs.items()}
-        rollout = {name: self._tensor(array.swapaxes(0, 1)) for name, array in arrays.items()}
-        for name, array in batch.obs.items():
-            rollout[name] = self._tensor(np.concatenate([array.swapaxes(0, 1), batch.next_obs[name][None, :, -1]]))
-        encoder = self.networks["policy"].encoder
-        if isinstance(encoder, NearestEncoder):
-            rollout[SURROUNDINGS] = self._look_around(encoder, rollout["nodes"], rollout["edges"])
-        if self.settings.network.last_reward:
-            # Scaled like the critic's output, were this reward to last. A first step has none before it.
-            horizon = 1 / max(1 - self.settings.discount, 1e-3)
-            after = rollout["reward"] * (horizon / self.settings.network.value_scale)
-            if "ended" in rollout:
-                rollout[f"next_{LAST_REWARD}"] = after
-                after = torch.cat([after[:-1] * ~rollout["ended"][:-1], after[-1:]])
-            rollout[LAST_REWARD] = torch.cat([torch.zeros_like(after[:1]), after])
-        return rollout
-
-    def _look_around(self, encoder: NearestEncoder, nodes: Tensor, edges: Tensor) -> Tensor:
-        """What `encoder` is shown at every step. The tensor is reused, as fresh memory costs more than filling it."""
-        if self._surroundings is None:
-            self._surroundings = nodes.new_empty(*edges.shape[:3], encoder.layer.in_features)
-        size = self._at_once(self.team.num_agents, len(nodes) * self._num_envs)
-        pieces = (tensor.flatten(0, 1).split(size) for tensor in (nodes, edges, self._surroundings))
-        for some_nodes, some_edges, view in zip(*pieces, strict=True):
-            view.flatten(0, 1).copy_(encoder.look(Graph(some_nodes, some_edges, self.team.edge_size)))
-        return self._surroundings
-
-    def _at_once(self, agents: int, count: int) -> int:
-        """How many of `count` items, each with this many agents, to take together. A CPU is best within its cache."""
-        return max(1, _CACHED_AGENTS // agents) if self.device.type == "cpu" else count
+        constraints = batch.info["constraints"]
+        return self._rollouts.read(batch, self._shaper(constraints) if self._shaper else constraints)
 
     def ends(self, rollout: Tensors, values: Tensors, name: str, terminal: Tensor | float = 0.0) -> Ends | None:
         """For the returns of the critic `name`, if an episode ended early. `terminal` follows a termination."""
@@ -264,58 +218,10 @@ class TeamPpo(rlx.Agent):
         terminated = rollout["terminated"][:, :, None, None]
         return Ends(rollout["ended"], torch.where(terminated, terminal, values[f"{name}_final"]))
 
-    def _tensor(self, array: rlx.Array) -> Tensor:
-        tensor = to_tensor(array, self.device)
-        return tensor.bool() if array.dtype == bool else tensor
-
-    def _graph(self, steps: Tensors) -> Graph:
-        graph = Graph(steps["nodes"], steps["edges"], self.team.edge_size)
-        if SURROUNDINGS in steps:
-            graph.shared[SURROUNDINGS] = steps[SURROUNDINGS].flatten(0, 2)
-        if LAST_REWARD in steps:
-            graph.shared[LAST_REWARD] = steps[LAST_REWARD]
-        return graph
-
-    @torch.no_grad()
-    def _run_critics(self, rollout: Tensors) -> tuple[Tensors, Tensors, Tensors]:
-        """Each critic's values along the rollout, its recurrent state as each chunk starts, and that at the end."""
-        values: defaultdict[str, list[Tensor]] = defaultdict(list)
-        states, starts, ends = dict(self._carried), defaultdict(list), {}
-        chunk_steps = self.settings.chunk_steps
-        stride = math.gcd(chunk_steps, self._at_once(self._num_envs * self.team.num_agents, chunk_steps))
-        # The last piece is the final state alone.
-        for first in range(0, self._steps + 1, stride):
-            piece = {name: tensor[first : first + stride] for name, tensor in rollout.items() if first < len(tensor)}
-            graph = self._graph(piece)
-            for name, state in states.items():
-                if first == self._steps:
-                    ends[name] = state
-                elif first % chunk_steps == 0:
-                    starts[name].append(state)
-                outputs, states[name] = self.networks[name](graph, piece.get("z"), state, piece.get("ended"))
-                values[name].append(outputs)
-        return _joined(values), _joined(starts), ends
-
-    @torch.no_grad()
-    def _final_values(self, rollout: Tensors, finals: Tensors) -> Tensors:
-        """Each critic's value of what every step led to, in the recurrent state that an ending episode would lose."""
-        values: defaultdict[str, list[Tensor]] = defaultdict(list)
-        states = dict(self._carried)
-        for step in range(self._steps):
-            now, then = ({name: rows[step : step + 1] for name, rows in part.items()} for part in (rollout, finals))
-            graph, next_graph = self._graph(now), self._graph(then)
-            for name, state in states.items():
-                network = self.networks[name]
-                if network.recurrent.state_size:
-                    state = network(graph, now.get("z"), state)[1]
-                    states[name] = state.masked_fill(now["ended"].view(-1, 1, 1), 0)
-                values[f"{name}_final"].append(network(next_graph, then.get("z"), state)[0])
-        return _joined(values)
-
     def _learn(self, minibatch: Tensors, starts: Tensors, noise: Tensor) -> Tensors:
         """One gradient step of every network."""
         settings = self.settings
-        graph, z, ended = self._graph(minibatch), minibatch.get("z"), minibatch.get("ended")
+        graph, z, ended = self._rollouts.graph(minibatch), minibatch.get("z"), minibatch.get("ended")
 
         distribution = TanhNormal(self.networks["policy"](graph, z, starts["policy"], ended)[0])
         log_ratio = distribution.log_prob(minibatch["action"]) - minibatch["log_prob"]
@@ -355,30 +261,7 @@ class TeamPpo(rlx.Agent):
         return {f"{name}_loss": loss, f"{name}_gradient_norm": norm}
 
     def _summarise(self, log: dict[str, list[Tensor]]) -> Tensors:
-        """One number under each name, still on the device."""
-        log_ratios = log.pop("log_ratio")
-        log_ratio = torch.cat(log_ratios, dim=1)
-        series = {name: torch.stack(values) for name, values in log.items()}
-        norms = torch.cat([series[f"{name}_gradient_norm"] for name in self.networks])
-        return {
-            "first_ratio_error": log_ratios[0].expm1().abs().max(),
-            "skipped_steps": (~norms.isfinite()).float().sum(),
-            "kl": (log_ratio.expm1() - log_ratio).mean(),
-            "clipped_share": (log_ratio.expm1().abs() > self.settings.clip).float().mean(),
-            **{name: values.mean() for name, values in series.items()},
-        }
-
-    def _metrics(self, batch: rlx.Batch, log: dict[str, list[Tensor]]) -> dict[str, float]:
-        summary = self._summarise(log)
-        metrics = {
-            "cost": -batch.reward.sum(axis=1).mean(),
-            "safety_rate": (batch.info["constraints"].max(axis=1) <= 0).all(axis=2).mean(),
-            # The update's only wait for the device.
-            **dict(zip(summary, torch.stack(list(summary.values())).tolist(), strict=True)),
-        }
-        means = np.array(list(metrics.values()), np.float64)
-        self.group.average(means)
-        return dict(zip(metrics, means.tolist(), strict=True))
+        return summarise(log, self.settings.clip)
 
     def state_dict(self) -> rlx.State:
         return {

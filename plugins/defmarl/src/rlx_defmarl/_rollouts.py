@@ -1,0 +1,127 @@
+"""Turns a batch into the tensors of a rollout, and runs the critics along it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import rlx
+from rlx.agent_tools import to_tensor
+from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder
+from rlx_defmarl.graph import Graph
+from rlx_defmarl.networks import LAST_REWARD, Network
+from rlx_defmarl.settings import TeamPpoSettings
+
+Tensors: TypeAlias = dict[str, Tensor]
+"""Named tensors whose leading axes are (steps, environments), or (steps, chunks) in a minibatch."""
+
+_CACHED_AGENTS = 3072
+
+
+def ends_early(batch: rlx.Batch) -> bool:
+    return bool(batch.terminated.any() or batch.truncated[:, :-1].any())
+
+
+def _joined(pieces: Mapping[str, list[Tensor]]) -> Tensors:
+    return {name: torch.cat(parts) for name, parts in pieces.items()}
+
+
+class Rollouts:
+    """Knows the shape of an agent's rollouts, and what its networks read of them."""
+
+    def __init__(
+        self, settings: TeamPpoSettings, team: rlx.TeamSpec, networks: Mapping[str, Network], num_envs: int, steps: int
+    ) -> None:
+        self.settings, self.team, self.networks = settings, team, networks
+        self._num_envs, self._steps = num_envs, steps
+        self.device = networks["policy"].output.weight.device
+        self._surroundings: Tensor | None = None
+
+    def read(self, batch: rlx.Batch, constraints: rlx.Array) -> Tensors:
+        """See `TeamPpo.read`."""
+        arrays = {"action": batch.action, "reward": self.settings.reward_scale * batch.reward}
+        arrays |= {**batch.info, **batch.extras, "constraints": constraints}
+        if ends_early(batch):
+            arrays |= {"ended": batch.terminated | batch.truncated, "terminated": batch.terminated}
+            arrays |= {f"next_{name}": array for name, array in batch.next_obs.items()}
+        rollout = {name: self.tensor(array.swapaxes(0, 1)) for name, array in arrays.items()}
+        for name, array in batch.obs.items():
+            rollout[name] = self.tensor(np.concatenate([array.swapaxes(0, 1), batch.next_obs[name][None, :, -1]]))
+        encoder = self.networks["policy"].encoder
+        if isinstance(encoder, NearestEncoder):
+            rollout[SURROUNDINGS] = self._look_around(encoder, rollout["nodes"], rollout["edges"])
+        if self.settings.network.last_reward:
+            # Scaled like the critic's output, were this reward to last. A first step has none before it.
+            horizon = 1 / max(1 - self.settings.discount, 1e-3)
+            after = rollout["reward"] * (horizon / self.settings.network.value_scale)
+            if "ended" in rollout:
+                rollout[f"next_{LAST_REWARD}"] = after
+                after = torch.cat([after[:-1] * ~rollout["ended"][:-1], after[-1:]])
+            rollout[LAST_REWARD] = torch.cat([torch.zeros_like(after[:1]), after])
+        return rollout
+
+    def _look_around(self, encoder: NearestEncoder, nodes: Tensor, edges: Tensor) -> Tensor:
+        """What `encoder` is shown at every step. The tensor is reused, as fresh memory costs more than filling it."""
+        if self._surroundings is None:
+            self._surroundings = nodes.new_empty(*edges.shape[:3], encoder.layer.in_features)
+        size = self._at_once(self.team.num_agents, len(nodes) * self._num_envs)
+        pieces = (tensor.flatten(0, 1).split(size) for tensor in (nodes, edges, self._surroundings))
+        for some_nodes, some_edges, view in zip(*pieces, strict=True):
+            view.flatten(0, 1).copy_(encoder.look(Graph(some_nodes, some_edges, self.team.edge_size)))
+        return self._surroundings
+
+    def _at_once(self, agents: int, count: int) -> int:
+        """How many of `count` items, each with this many agents, to take together. A CPU is best within its cache."""
+        return max(1, _CACHED_AGENTS // agents) if self.device.type == "cpu" else count
+
+    def tensor(self, array: rlx.Array) -> Tensor:
+        tensor = to_tensor(array, self.device)
+        return tensor.bool() if array.dtype == bool else tensor
+
+    def graph(self, steps: Tensors) -> Graph:
+        graph = Graph(steps["nodes"], steps["edges"], self.team.edge_size)
+        if SURROUNDINGS in steps:
+            graph.shared[SURROUNDINGS] = steps[SURROUNDINGS].flatten(0, 2)
+        if LAST_REWARD in steps:
+            graph.shared[LAST_REWARD] = steps[LAST_REWARD]
+        return graph
+
+    @torch.no_grad()
+    def run_critics(self, rollout: Tensors, carried: Tensors) -> tuple[Tensors, Tensors, Tensors]:
+        """Each critic's values along the rollout, its recurrent state as each chunk starts, and that at the end."""
+        values: defaultdict[str, list[Tensor]] = defaultdict(list)
+        states, starts, ends = dict(carried), defaultdict(list), {}
+        chunk_steps = self.settings.chunk_steps
+        stride = math.gcd(chunk_steps, self._at_once(self._num_envs * self.team.num_agents, chunk_steps))
+        # The last piece is the final state alone.
+        for first in range(0, self._steps + 1, stride):
+            piece = {name: tensor[first : first + stride] for name, tensor in rollout.items() if first < len(tensor)}
+            graph = self.graph(piece)
+            for name, state in states.items():
+                if first == self._steps:
+                    ends[name] = state
+                elif first % chunk_steps == 0:
+                    starts[name].append(state)
+                outputs, states[name] = self.networks[name](graph, piece.get("z"), state, piece.get("ended"))
+                values[name].append(outputs)
+        return _joined(values), _joined(starts), ends
+
+    @torch.no_grad()
+    def final_values(self, rollout: Tensors, finals: Tensors, carried: Tensors) -> Tensors:
+        """Each critic's value of what every step led to, in the recurrent state that an ending episode would lose."""
+        values: defaultdict[str, list[Tensor]] = defaultdict(list)
+        states = dict(carried)
+        for step in range(self._steps):
+            now, then = ({name: rows[step : step + 1] for name, rows in part.items()} for part in (rollout, finals))
+            graph, next_graph = self.graph(now), self.graph(then)
+            for name, state in states.items():
+                network = self.networks[name]
+                if network.recurrent.state_size:
+                    state = network(graph, now.get("z"), state)[1]
+                    states[name] = state.masked_fill(now["ended"].view(-1, 1, 1), 0)
+                values[f"{name}_final"].append(network(next_graph, then.get("z"), state)[0])
+        return _joined(values)
