@@ -160,7 +160,7 @@ def test_an_absent_data_set_or_library_comes_with_advice(tmp_path, monkeypatch):
     with pytest.raises(rlx.InputError, match="no such folder"):
         build(minari_folder=str(tmp_path))
     monkeypatch.setitem(sys.modules, "minari", None)
-    with pytest.raises(rlx.InputError, match=r"pip install './plugins/buffers\[minari\]'"):
+    with pytest.raises(rlx.InputError, match=r"pip install 'minari\[arrow,hdf5\]' pillow"):
         build()
 
 

@@ -309,7 +309,7 @@ def test_an_agent_that_cannot_be_exported_is_refused(tmp_path):
 
 def test_a_missing_library_gives_the_command_that_installs_it(arm, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    with pytest.raises(rlx.InputError, match=r"pip install './plugins/prompts\[onnx\]'"):
+    with pytest.raises(rlx.InputError, match="pip install onnx onnxruntime onnxscript"):
         export_onnx(arm, tmp_path / "policy.onnx")
 
 

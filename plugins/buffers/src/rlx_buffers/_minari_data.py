@@ -12,7 +12,7 @@ from gymnasium import spaces
 import rlx
 from rlx_buffers import table
 
-_INSTALL = "reading Minari data needs an extra; in a checkout of rlx, run: pip install './plugins/buffers[minari]'"
+_INSTALL = "Minari is missing; run `pip install 'minari[arrow,hdf5]' pillow`"
 _STEP_FIELDS = {"reward": "rewards", "terminated": "terminations", "truncated": "truncations"}
 
 

@@ -63,7 +63,7 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
 
 def require_libraries() -> None:
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise rlx.InputError("export needs an extra; in a checkout of rlx, run: pip install './plugins/prompts[onnx]'")
+        raise rlx.InputError("export needs the ONNX libraries; run `pip install onnx onnxruntime onnxscript`")
 
 
 def exportable(run: rlx.Run) -> rlx.Exportable:

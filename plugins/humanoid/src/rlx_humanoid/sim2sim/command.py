@@ -48,9 +48,7 @@ def sim2sim(
         if value is not None and not least <= value <= most:
             raise rlx.InputError(f"--{option} must be from {least} to {most}, not {value}")
     if not find_spec("onnxruntime"):
-        raise rlx.InputError(
-            "sim2sim needs an extra; in a checkout of rlx, run: pip install './plugins/humanoid[onnx]'"
-        )
+        raise rlx.InputError("sim2sim needs ONNX Runtime; run `pip install onnxruntime`")
     from rich.console import Console
     from rich.progress import track
 
