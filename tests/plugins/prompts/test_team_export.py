@@ -33,9 +33,10 @@ def searching_run(folder, overrides):
     [({}, 3), ({"agent.network.nearest": [2, 1, 2], "agent.network.facing": 1, "agent.network.rnn": "none"}, 1)],
     ids=["graph", "nearest"],
 )
-def test_every_agent_can_run_the_file_and_finds_the_actors_budget(tmp_path, overrides, rows):
+def test_every_agent_can_run_the_file_and_finds_the_actors_budget(tmp_path, caplog, overrides, rows):
     run, env = searching_run(tmp_path / "run", overrides)
     export_onnx(run, tmp_path / "agent.onnx")
+    assert not [record.message for record in caplog.records if record.name.startswith("onnxscript")]
     model = _onnx_graph.onnx.load(tmp_path / "agent.onnx")
     assert {entry.key: json.loads(entry.value) for entry in model.metadata_props}["control_period"] == 0.03
     compute = _onnx_graph.loaded(model.SerializeToString())

@@ -92,12 +92,13 @@ def loaded(content: bytes) -> Callable[..., list[rlx.Array]]:
 
 @contextmanager
 def _quiet_exporter() -> Iterator[None]:
-    """It warns of torchvision's absence and of deprecations within PyTorch, on which no user can act."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    """It warns of torchvision's absence, deprecations and optimisations that it skips, on which no user can act."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("torch.onnx", "onnxscript"))}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
