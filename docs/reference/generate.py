@@ -1,7 +1,10 @@
 """Writes the references for commands, settings and Python names from the code. `make reference` runs it."""
 
+import ast
+import dataclasses
 import importlib
 import inspect
+import itertools
 from pathlib import Path
 
 import typer
@@ -113,6 +116,17 @@ def python_page():
         names = dir(module) if "__getattr__" in vars(module) else module.__all__
         yield f"## {title}"
         yield table(["Name", "Is"], [[f"`{name}`", summary(getattr(module, name))] for name in sorted(names)])
+        if rows := [row for name in sorted(names) for row in field_rows(name, getattr(module, name))]:
+            yield table(["Field", "Is"], rows)
+
+
+def field_rows(name, value):
+    """The docstrings under a dataclass's fields. Python discards them, so `help` cannot show them."""
+    if not (inspect.isclass(value) and dataclasses.is_dataclass(value)):
+        return
+    for field, below in itertools.pairwise(ast.parse(inspect.getsource(value)).body[0].body):
+        if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+            yield [f"`{name}.{field.target.id}`", below.value.value]
 
 
 def summary(value):

@@ -19,6 +19,7 @@ def test_they_reach_nested_commands_and_settings(pages):
     commands, settings, python = pages.values()
     assert "## rlx_fb_cpr\n" in python
     assert "| `WorldVecEnv` |" in python
+    assert "| `Storage.groups` | Observation groups to keep. |" in python
     assert "## rlx motions convert" in commands
     assert "| `--weighted`, `--no-weighted` | on |" in commands
     assert "| `keep_checkpoints` | `2` | whole number > 0, or null |" in settings
