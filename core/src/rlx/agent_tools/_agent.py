@@ -21,7 +21,10 @@ class TorchAgent(rlx.Agent):
     """A subclass describes its networks in `blueprints`, asks for data in `storage` and writes its update in `learn`.
 
     It gets `networks` by name, a `normalizer` for the groups that they read, and a `generator` for its random numbers.
-    Checkpoints hold all three.
+    Checkpoints hold all three. It also has its `settings`, the `env`'s spec and its `device`.
+
+    Two things are left to `learn`: `move_targets()`, and `normalizer.absorb(obs)` on a batch from `to_tensors`.
+    `normalizer(obs)` then standardises observations, there and in the actors.
     """
 
     @classmethod

@@ -22,6 +22,7 @@ class Blueprint:
     """A network on the meta device, where it takes no memory, and how it is to be trained with Adam.
 
     It may have parameters but no buffers. Those named `weight` start orthogonal, or at 1 in a norm, and others at 0.
+    With `tau`, it has a target copy, which `move_targets` moves that share of the way. Otherwise it is its own target.
     """
 
     network: Network
@@ -29,7 +30,6 @@ class Blueprint:
     weight_decay: float
     max_grad_norm: float | None = None
     tau: float | None = None
-    """The rate of its target copy, if it has one."""
 
     @property
     def parameters(self) -> int:
@@ -55,6 +55,7 @@ def _view_of(network: Network, flat: Tensor, requires_grad: bool) -> Network:
 class Trained:
     """A network as `online`, `frozen` and `target`. `descend` trains it, with gradients averaged over the ranks.
 
+    `frozen` shares the online weights, and computes no gradients for them.
     All weights are in one flat tensor, so that Adam, clipping and the target step are one operation each.
     """
 
@@ -64,7 +65,6 @@ class Trained:
         self._flat = torch.empty(blueprint.parameters, device=generator.device)
         self.online = _view_of(blueprint.network, self._flat, requires_grad=True)
         self.frozen = _view_of(blueprint.network, self._flat, requires_grad=False)
-        """The online weights, for passes that must not compute gradients for them."""
         initialize(self.online, generator)
         torch_tools.share_weights([self._flat], group)
         self._flat_target = self._flat if blueprint.tau is None else self._flat.clone()
