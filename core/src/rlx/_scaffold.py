@@ -210,17 +210,21 @@ env: {{type: "{plugin.name}", num_envs: 128}}
 agent:
   type: defmarl
   minibatches: 8
+  chunk_steps: 16  # it must divide env.episode_steps
   policy_lr: 2.0e-3
   critic_lr: 3.0e-3
   lr_decay_updates: 60
   discount: 0.9
   trace_decay: 0.9
+  reward_scale: 1  # choose it so that an episode's discounted cost is a few tenths
   # On a budget above 0.5, agents seek more clearance than they need, and may stop short of their goals.
   z_min: 0
   z_max: 0.5
   standardize_over: rollout
-  # An agent is shown its goal and the two nearest agents, turned so that the goal lies ahead.
-  network: {{nearest: [1, 2], facing: 0, value_scale: 0.3, rnn: none}}
+  # `nearest` has a count for each kind of node, in the order of their flags: here one goal and two agents.
+  # `facing` is the kind towards which an agent turns its view.
+  # Set `reach` to the greatest distance that matters, in the task's units: beyond it all distances look the same.
+  network: {{nearest: [1, 2], facing: 0, reach: 1, value_scale: 0.3, rnn: none}}
 buffers: {{rollout: {{type: episodes}}}}
 evaluators: {{safety: {{type: safety, episodes: 128, num_envs: 128}}}}
 train: {{env_steps: 245_760, eval_every: 61_440}}
