@@ -12,7 +12,7 @@ from rlx._kinds.capabilities import HasPictures
 from rlx._messages import duration_text, headline_metrics, number_text
 from rlx._planning import Plan
 
-_METRICS_SHOWN = 8
+_METRICS_SHOWN = 10
 
 
 def closing_text(
