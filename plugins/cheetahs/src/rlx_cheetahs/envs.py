@@ -14,7 +14,8 @@ _SUBSTEPS = 5
 _STEP_SECONDS = 0.05
 _JOINTS = 9
 _PITCH = 2
-_UPRIGHT_PITCH = np.radians(45)
+# A cheetah that has tripped and rests on its head is at about 40 degrees.
+_UPRIGHT_PITCH = np.radians(30)
 _MOTORS_PER_LEG = 3
 _EFFORT_COST = 0.1
 _RESET_NOISE = 0.1
