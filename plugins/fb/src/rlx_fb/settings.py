@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 import rlx
 
@@ -171,8 +179,13 @@ class FBRNDSettings(FBSettings):
 
     novelty: NoveltySettings = NoveltySettings()
     """The policy that gathers data."""
-    capture: Literal[False] = False
-    """Its updates differ from each other, so they cannot be recorded as one CUDA graph."""
+
+    @field_validator("capture")
+    @classmethod
+    def _not_captured(cls, capture: bool) -> bool:
+        if capture:
+            raise ValueError("this agent's updates differ from each other, so one CUDA graph cannot hold them")
+        return capture
 
 
 class FrontierSettings(rlx.Settings):

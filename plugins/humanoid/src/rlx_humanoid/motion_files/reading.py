@@ -4,7 +4,8 @@ import os
 
 from rlx_humanoid.description import SKELETON
 from rlx_world import clips
-from rlx_world.clips import Motion, ReadOptions
+from rlx_world.clips import Motion as Motion
+from rlx_world.clips import ReadOptions as ReadOptions
 
 
 def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:
