@@ -1,5 +1,6 @@
 """Recurrent multi-agent PPO. An algorithm adds its critics and its rule for the advantage."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
@@ -89,7 +90,10 @@ class TeamPpo(rlx.Agent):
         if env.episode_steps % steps and steps % env.episode_steps:
             raise rlx.InputError(f"agent.rollout_steps: {steps} does not divide an episode's {env.episode_steps} steps")
         if steps % settings.chunk_steps:
-            raise rlx.InputError(f"agent.chunk_steps: {settings.chunk_steps} does not divide a rollout's {steps} steps")
+            raise rlx.InputError(
+                f"agent.chunk_steps: {settings.chunk_steps} does not divide a rollout's {steps} steps; "
+                f"set it to {math.gcd(steps, settings.chunk_steps)}, or to another divisor"
+            )
         chunks = env.num_envs * steps // settings.chunk_steps
         if settings.minibatches > chunks:
             raise rlx.InputError(

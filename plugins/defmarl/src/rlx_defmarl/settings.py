@@ -18,7 +18,7 @@ class NetworkSettings(rlx.Settings):
     A list gives a number for each kind. In the particle tasks the kinds are obstacles, goals or landmarks, and agents.
     """
     reach: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
-    """With `nearest`, the unit of length. It should be about ten times the distance at which bodies touch."""
+    """With `nearest`, the unit of length. It should be about the size of the arena."""
     clip_lengths: Annotated[bool, rlx.Fixed()] = True
     """With `nearest`, whether a node further away than `reach` is shown at that distance."""
     facing: Annotated[NonNegativeInt | None, rlx.Fixed()] = None
