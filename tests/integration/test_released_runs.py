@@ -10,7 +10,8 @@ import pytest
 
 import rlx
 
-STORED = sorted(path.parent for path in Path(__file__).with_name("released").glob("*/*/recipe.yaml"))
+RELEASED = Path(__file__).with_name("released")
+STORED = sorted(path.parent for path in RELEASED.glob("*/*/recipe.yaml"))
 each_run = pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
 
 
@@ -33,3 +34,12 @@ def test_it_goes_on_training(stored, tmp_path):
     assert after["updates"] >= 2 * before["updates"]
     # A later release may give more metrics.
     assert after["first"].items() >= before["first"].items()
+
+
+def test_a_replaced_recipe_is_read_as_it_was_for_weights_of_its_release():
+    def nearest(*overrides):
+        return rlx.check("defmarl_spread", overrides).recipe["agent"]["network"]["nearest"]
+
+    assert nearest(f"train.init_from={RELEASED / '0.1.0/defmarl'}") == 3
+    assert nearest(f"train.init_from={RELEASED / '0.2.0/defmarl_spread'}") == [2, 3, 2]
+    assert nearest("agent.type=informarl") == [2, 3, 2]

@@ -1,0 +1,4 @@
+# Def-MARL on Corridor, at laptop size.
+extends: defmarl_spread.yaml
+name: defmarl_corridor
+env: {type: corridor}
