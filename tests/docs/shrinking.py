@@ -21,7 +21,7 @@ CAPS = {
     "z_dim": 8,
     "minibatches": 2,
     "rollout_steps": 16,
-    "chunk_steps": 16,
+    "chunk_steps": 4,
     "expert_rollout_steps": 16,
     "warmup_steps": 32,
     "burst_every": 32,
