@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 import rlx
+from rlx.agent_tools import Metrics, to_numbers
 
 
 def summarise(log: Mapping[str, list[Tensor]], clip: float) -> dict[str, Tensor]:
@@ -23,12 +24,12 @@ def summarise(log: Mapping[str, list[Tensor]], clip: float) -> dict[str, Tensor]
     }
 
 
-def report(batch: rlx.Batch, summary: Mapping[str, Tensor], group: rlx.Group) -> dict[str, float]:
+def report(batch: rlx.Batch, summary: Metrics, group: rlx.Group) -> dict[str, float]:
     """The rollout's scores and the summary, averaged over the ranks. This is the update's only wait for the device."""
     metrics = {
         "cost": -batch.reward.sum(axis=1).mean(),
         "safety_rate": (batch.info["constraints"].max(axis=1) <= 0).all(axis=2).mean(),
-        **dict(zip(summary, torch.stack(list(summary.values())).tolist(), strict=True)),
+        **to_numbers(summary),
     }
     means = np.array(list(metrics.values()), np.float64)
     group.average(means)

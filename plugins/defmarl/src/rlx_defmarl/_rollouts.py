@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx.agent_tools import to_tensor
+from rlx.torch_tools import to_device
 from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.networks import LAST_REWARD, Network
@@ -79,8 +79,7 @@ class Rollouts:
         return max(1, _CACHED_AGENTS // agents) if self.device.type == "cpu" else count
 
     def tensor(self, array: rlx.Array) -> Tensor:
-        tensor = to_tensor(array, self.device)
-        return tensor.bool() if array.dtype == bool else tensor
+        return to_device(array, self.device, torch.bool if array.dtype == bool else torch.float32)
 
     def graph(self, steps: Tensors) -> Graph:
         graph = Graph(steps["nodes"], steps["edges"], self.team.edge_size)
