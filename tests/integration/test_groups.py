@@ -1,8 +1,5 @@
 """The shipped agents and evaluators take from their `rlx.Group` what other ranks would contribute."""
 
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
-
 import numpy as np
 import pytest
 
@@ -12,6 +9,7 @@ from rlx_emd.tracking import Tracking
 from tests.plugins.defmarl.helpers import AGENTS, Training, make_target, weights
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import ConstantMean, build, online_weights
+from tests.thread_ranks import on_ranks
 
 
 def test_every_network_of_fb_steps_along_the_mean_gradient():
@@ -24,29 +22,16 @@ def test_every_network_of_fb_steps_along_the_mean_gradient():
 @pytest.mark.parametrize("agent_type", AGENTS)
 def test_every_network_of_a_team_steps_along_the_mean_gradient(agent_type):
     training = Training(agent_type, group=ConstantMean(), policy_lr=1e-3, critic_lr=1e-3)
-    before = weights(training.agent, ("policy", "cost", "constraint", "value"))
+    before = weights(training.agent)
     assert len(training.train(8)) == 1
-    after = weights(training.agent, ("policy", "cost", "constraint", "value"))
+    after = weights(training.agent)
     np.testing.assert_allclose(before - after, 1e-3, rtol=1e-3)
-
-
-class Threads(rlx.Group):
-    def __init__(self, rank, barrier, table):
-        self.rank, self.size, self.barrier, self.table = rank, barrier.parties, barrier, table
-
-    def gather(self, value):
-        self.table[self.rank] = value
-        self.barrier.wait()
-        values = list(self.table)
-        self.barrier.wait()
-        return values
 
 
 def evaluate_on(ranks, evaluator_type, settings, make_env, agent):
     """Each rank's metrics, and the env steps that it took for them."""
-    barrier, table = Barrier(ranks, timeout=60), [None] * ranks
 
-    def evaluate(rank):
+    def evaluate(group):
         steps = []
 
         def counted_env(seed, **changes):
@@ -55,11 +40,10 @@ def evaluate_on(ranks, evaluator_type, settings, make_env, agent):
             env.step = lambda action: steps.append(len(action)) or step(action)
             return env
 
-        evaluator = evaluator_type(settings, counted_env, rlx.Context(group=Threads(rank, barrier, table)))
+        evaluator = evaluator_type(settings, counted_env, rlx.Context(group=group))
         return evaluator.evaluate(agent).metrics, sum(steps)
 
-    with ThreadPoolExecutor(ranks) as pool:
-        return list(pool.map(evaluate, range(ranks)))
+    return on_ranks(ranks, evaluate)
 
 
 def make_point(seed, **settings):

@@ -1,8 +1,6 @@
 """SAC and PPO as whole agents."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from threading import Barrier
 
 import numpy as np
 import pytest
@@ -15,6 +13,7 @@ from rlx_baselines._sac import SAC
 from rlx_buffers.episodes import Episodes
 from rlx_buffers.trajectories import Trajectories
 from tests.core.helpers import results, saved_parts
+from tests.thread_ranks import on_ranks
 
 SMALL = {
     "sac": {"width": 8, "batch_size": 8, "warmup_steps": 16, "updates_per_step": 0.3, "return_steps": 2},
@@ -97,39 +96,14 @@ def test_ppo_learns_the_value_in_the_units_of_the_reward():
     assert values[:, 0].tolist() == pytest.approx([2.75, 3.5, 3], abs=0.03)
 
 
-class Threads(rlx.Group):
-    """One of two ranks that are threads."""
-
-    size = 2
-
-    def __init__(self, rank, shared, barrier):
-        self.rank, self.shared, self.barrier = rank, shared, barrier
-
-    def gather(self, value):
-        self.shared[self.rank] = value
-        self.barrier.wait()
-        values = list(self.shared)
-        self.barrier.wait()
-        return values
-
-    def broadcast(self, value):
-        return self.gather(value.copy())[0]
-
-    def average(self, values):
-        values.copy_(sum(self.gather(values.clone())) / 2)
-
-
 @pytest.mark.parametrize(("name", "agent_type"), [("sac", SAC), ("ppo", PPO)])
 def test_ranks_with_different_data_keep_the_same_weights(name, agent_type):
-    shared, barrier = [None, None], Barrier(2, timeout=60)
-
-    def train(rank):
-        context = rlx.Context(seed=rank, group=Threads(rank, shared, barrier))
+    def train(group):
+        context = rlx.Context(seed=group.rank, group=group)
         agent, buffers = after_steps(agent_type, 4, context, **SMALL[name])
         return agent.update(buffers), agent.state_dict()["weights"]
 
-    with ThreadPoolExecutor(2) as pool:
-        (first_metrics, first), (second_metrics, second) = pool.map(train, range(2))
+    (first_metrics, first), (second_metrics, second) = on_ranks(2, train)
     assert first_metrics != second_metrics
     np.testing.assert_equal(first, second)
 

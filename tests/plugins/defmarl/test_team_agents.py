@@ -1,6 +1,3 @@
-import copy
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +14,7 @@ from rlx_defmarl.defmarl import DefMarl
 from rlx_defmarl.graph import Graph
 from rlx_defmarl.safety import Safety
 from tests.plugins.defmarl.helpers import AGENTS, SMALL, Training, make_target, weights
+from tests.thread_ranks import on_ranks
 
 
 def with_a_lively_policy(training):
@@ -200,32 +198,6 @@ def test_multipliers_weigh_violations_and_follow_them():
     assert agent.multipliers[0].tolist() == pytest.approx([2 + 0.5 * (0.1 + 1.5), 0])
 
 
-class ThreadGroup(rlx.Group):
-    size = 2
-
-    def __init__(self, rank, barrier, slots):
-        self.rank, self._barrier, self._slots = rank, barrier, slots
-
-    def gather(self, value):
-        self._slots[self.rank] = copy.deepcopy(value)
-        self._barrier.wait()
-        values = list(self._slots)
-        self._barrier.wait()
-        return values
-
-    def broadcast(self, value):
-        return self.gather(value)[0]
-
-    def average(self, values):
-        values[...] = sum(self.gather(values)) / 2
-
-
-def on_two_ranks(work):
-    barrier, slots = threading.Barrier(2, timeout=60), [None, None]
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(work, [ThreadGroup(rank, barrier, slots) for rank in range(2)]))
-
-
 @pytest.mark.parametrize("agent_type", [DefMarl, MappoLagrangian])
 def test_ranks_keep_equal_weights_and_skip_together(agent_type):
     def work(group):
@@ -239,7 +211,7 @@ def test_ranks_keep_equal_weights_and_skip_together(agent_type):
         assert_array_equal(weights(training.agent, "policy"), before)
         return metrics, weights(training.agent), getattr(training.agent, "multipliers", 0)
 
-    first, second = on_two_ranks(work)
+    first, second = on_ranks(2, work)
     assert first[0]["skipped_steps"] == 2
     np.testing.assert_equal(first[:2], second[:2])
     assert_array_equal(first[2], second[2])
@@ -259,7 +231,7 @@ def test_ranks_share_an_evaluation_out_and_get_the_result_of_one():
         return Safety(settings, make_env, rlx.Context(group.rank, group=group)).evaluate(agent), built[1:]
 
     alone, _ = work(rlx.Group())
-    assert on_two_ranks(work) == [(alone, [3, 1]), (alone, [3])]
+    assert on_ranks(2, work) == [(alone, [3, 1]), (alone, [3])]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The evaluators `reward_tasks` and `goals`, and the videos of these and of `tracking`."""
 
 import csv
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -14,6 +12,7 @@ from rlx_emd.tracking import Tracking
 from rlx_prompts import Prompter
 from rlx_prompts._evaluators import Goals, RewardTasks
 from tests.plugins.prompts.homing import GRID, RECIPE, Homing, Plane, stored
+from tests.thread_ranks import on_ranks
 
 
 def evaluate(folder, *settings, kind="reward_tasks", env=(), **weights):
@@ -75,23 +74,6 @@ def test_tracking_videos_show_the_robot_beside_its_clip(tmp_path):
         assert np.linalg.norm(last_colours(tmp_path / "out/e" / name), axis=1) == pytest.approx([0, 0.9], abs=0.02)
 
 
-class Rank(rlx.Group):
-    """One of some threads that stand for processes."""
-
-    def __init__(self, rank, slots, barrier):
-        self.rank, self.size, self._slots, self._barrier = rank, len(slots), slots, barrier
-
-    def gather(self, value):
-        self._slots[self.rank] = value
-        self._barrier.wait()
-        values = list(self._slots)
-        self._barrier.wait()
-        return values
-
-    def broadcast(self, value):
-        return self.gather(value)[0]
-
-
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [(RewardTasks, {"episode_steps": 5}), (Goals, {"episode_steps": 3}), (Tracking, {"window": 2})],
@@ -106,9 +88,7 @@ def test_three_ranks_give_the_result_of_one(kind, settings):
         with closing(kind(kind.Settings(video=True, **settings), make_env, rlx.Context(group=group))) as evaluator:
             return evaluator.evaluate(agent)
 
-    slots, barrier = [None] * 3, threading.Barrier(3, timeout=60)
-    with ThreadPoolExecutor(3) as pool:
-        first, *_ = pool.map(result, [Rank(rank, slots, barrier) for rank in range(3)])
+    first, *_ = on_ranks(3, result)
     assert first == result(rlx.Group())
 
 
