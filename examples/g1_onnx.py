@@ -111,6 +111,18 @@ class Controller:
         forces = [-data.sensor(f"{link}/0").data[2] for link in self.meta["feet"]["links"]]
         return np.clip(np.array(forces) / (-model.opt.gravity[2] * model.body("pelvis").subtreemass[0]), 0, 1)
 
+    def sag(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
+        """For each joint of an arm, the error at which its drive bears the arm's weight."""
+        sag = np.zeros(len(self.meta["joint_names"]))
+        for index in self.meta.get("limb_joints", []):
+            joint = model.joint(self.meta["joint_names"][index]).id
+            body = model.jnt_bodyid[joint]
+            torque = np.cross(
+                data.subtree_com[body] - data.xanchor[joint], model.body_subtreemass[body] * model.opt.gravity
+            )
+            sag[index] = -torque @ data.xaxis[joint] / self.meta["kp"][index]
+        return sag
+
     def sense_on_board(self, model: mujoco.MjModel, data: mujoco.MjData) -> Reading:
         """What a real robot knows from its encoders, its IMU and its own computer."""
         positions, velocities = self.places(model)
@@ -147,7 +159,13 @@ class Controller:
         mujoco.mj_subtreeVel(model, data)
         ends = np.array([self.meta["feet"].get(end, [0, 0, 0]) for end in ("heel", "toe")])
         lowest = data.xpos[feet, 2] + (foot_axes[:, 2] @ ends.T).min(axis=1)
-        return self.sense_on_board(model, data) | {
+        on_board = self.sense_on_board(model, data)
+        momentum = pelvis.subtree_angmom[2] / data.cinert[model.body_rootid == pelvis.id, 2].sum()
+        return on_board | {
+            "centroidal_velocity": [*(pelvis.subtree_linvel @ heading)[:2], momentum],
+            "foot_offset": (data.xpos[feet[0]] - data.xpos[feet[1]]) @ heading[:, :2],
+            "pitch": on_board["gravity"][0],
+            "pd_targets": on_board["joint_angles"] + self.sag(model, data),
             "height": pelvis.xpos[2],
             "heading_velocity": velocities[0] @ heading,
             "heading_angular_velocity": spins[0] @ heading,

@@ -1,14 +1,14 @@
-# A G1 that walks, turns and waves from prompts, after a quarter of an hour on two cores.
-# docs/bfm_lite.md explains the method. bfm_zero_paper.yaml is the published one.
+# BFM-Zero for a laptop: a G1 that walks, turns and waves from prompts, after about twelve minutes on two cores.
+# docs/bfm_zero.md explains each departure from bfm_zero_paper.yaml.
 name: bfm_zero
 
 env:
   type: g1
   num_envs: 256
   motions: starter_gaits  # or a file, folder or glob
-  groups: [state, last_action, pose, root_velocity, balance, clock, foot_lift, foot_load]
+  groups: [state, last_action, gait, pd_targets, balance, clock, foot_load]
   default_pose: motions_mean
-  stride_rate: 1.35
+  stride_rate: 1.3
   episode_steps: 200  # short, so that many steps are taken from the clips' own states
   standing_probability: 0.1
   # The robot never trains on the floor, and so does not learn to get up.
@@ -16,14 +16,48 @@ env:
   lying_probability: 0
   fallen_height: 0.38
   fallen_steps: 1
+  threads: 1  # the other core updates the networks
 
 agent:
-  type: bfm_lite
+  type: fb_cpr_aux
+  z_dim: 9  # the eight numbers that B reads, wrapped around a sphere
+  batch_size: 512
+  backward: {inputs: [gait], layers: 0, stereographic: true, lr: 1e-3}
+  forward:
+    inputs: &robot [state, last_action, gait, balance, foot_load]
+    kind: swish
+    width: 192
+    members: 1
+    value_head: true
+    lr: 1e-3
+    tau: 0.08
+  actor: {inputs: *robot, kind: swish, width: 192, lr: 7e-4, std: 0.17, noise_clip: 0.06, action_penalty: 0.015, every: 2}
+  discriminator: {inputs: [state], width: 64, lr: 1e-3, every: 8}
+  critic: {inputs: [state], kind: swish, width: 48, members: 1, lr: 1e-3, tau: 0.05, every: 2}
+  aux_critic: {inputs: [state, last_action, foot_load], kind: swish, width: 48, members: 1, lr: 1e-3, tau: 0.05, every: 2}
+  discount: 0.95
+  return_steps: 4
+  ortho_coef: 100
+  q_coef: 2
+  # Wide ranges keep B from spending its resolution on standing still.
+  practice: {forward: [-0.7, 1.5], sideways: 0.8, turn: 2.6, p_steady: 0.45, p_random_velocity: 0.9, reward_sharpness: 30}
+  feedforward: true
+  gait_clock: true
+  end_at_fall: true
+  mirror: true
+  expert_window: 8
+  reg_coef: 0.002
+  aux_coef: 0.002
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
-  reg_coef: 0.3
-  velocity_gain: [1.25, 1.5, 1.7]  # without these the robot is slower than asked
-  backward_gain: 1.65
-  lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
+  center_aux: true
+  scale_aux: true
+  precision: auto
+  threads: 1
+  state_sample: 40_000
+  warmup_steps: 5_000
+  burst_every: 256
+  burst_updates: 4
+  lr_decay_updates: 32_000  # the whole run: scale it with train.env_steps
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}  # a larger one holds on to the first falls for too long
@@ -34,5 +68,4 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-# A slow machine stops at the time limit, and `rlx resume RUN train.minutes=null` then does the rest.
-train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, minutes: 12.75, eval_every: 1_408_000}
+train: {action_repeat: 2, overlap: true, env_steps: 4_096_000, eval_every: 1_024_000, checkpoint_every: 512_000}

@@ -1,22 +1,13 @@
-# bfm_zero.yaml for nearly four times as many steps, with a policy that reads only what a real G1 senses, and a delay.
+# bfm_zero.yaml with wider networks and four times the steps. It has not been trained to its end.
 extends: bfm_zero.yaml
 name: bfm_zero_long
 
-env:
-  groups: [state, last_action, history_actor, pose, root_velocity, balance, clock, foot_lift, foot_load]
-  stride_rate: 1.5
-  randomization: {action_delay: 0.02}
-
 agent:
-  estimator: {inputs: [state, last_action, history_actor]}
+  forward: {width: 256}
   actor: {width: 256}
-  critic: {width: 256}
-  discount: 0.96
-  velocity_gain: [1.25, 1.35, 1.7]
-  backward_gain: 1.2
-  lr_decay_updates: 100_000
+  lr_decay_updates: 128_000
 
 buffers:
   replay: {capacity: 200_000}
 
-train: {env_steps: 10_240_000, minutes: 120, eval_every: 2_560_000}
+train: {env_steps: 16_384_000, eval_every: 2_048_000, checkpoint_every: 1_024_000}

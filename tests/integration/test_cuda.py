@@ -58,8 +58,8 @@ def team(name, **agent):
     return recipe | {"train": {"env_steps": 64}}
 
 
-def bfm_lite(folder):
-    recipe = tiny.bfm_lite(folder) | {"evaluators": None, "prioritizer": None}
+def on_g1(recipe):
+    recipe |= {"evaluators": None, "prioritizer": None}
     return recipe | {"train": {"env_steps": 64, "overlap": False}}
 
 
@@ -68,7 +68,8 @@ CASES = {
     "fb": (FB, lambda _: on_point("fb")),
     "fb_frontier": (FB, lambda _: on_point("fb_frontier", p_goal=0, **SEEKING)),
     "fb_cpr_aux": (FB, lambda _: fb_cpr_aux()),
-    "bfm_lite": (BFMLite, bfm_lite),
+    "bfm_lite": (BFMLite, lambda folder: on_g1(tiny.bfm_lite(folder))),
+    "bfm_zero": (FB, lambda folder: on_g1(tiny.bfm_zero(folder))),
     "sac": (SAC, lambda _: on_point("sac", width=8, warmup_steps=32, updates_per_step=0.05, return_steps=2)),
     "ppo": (PPO, lambda _: on_point("ppo", width=8, rollout_steps=4, epochs=2, batch_size=32)),
     "defmarl": (TeamPpo, lambda _: team("defmarl")),

@@ -49,7 +49,7 @@ def blind(tmp_path_factory):
     """A run whose actor reads only what a robot senses, its graph and its folder. Later exports reuse the graph."""
     folder = tmp_path_factory.mktemp("blind")
     brief = {"evaluators": {"tracking": None}, "prioritizer": None, "train": {"env_steps": 96, "overlap": False}}
-    run = rlx.run(tiny.bfm_lite(folder) | brief | {"extends": "bfm_zero_long"}, out=folder / "run")
+    run = rlx.run(tiny.bfm_lite(folder) | brief | {"extends": "bfm_lite_long"}, out=folder / "run")
     graph = traced(run)
     with Prompter(run) as prompter, pytest.MonkeyPatch.context() as patch:
         patch.setattr(_deploy, "traced", lambda run: graph)

@@ -33,6 +33,10 @@ def test_fb_cpr_aux(tmp_path):
 
 
 def test_fb_cpr_aux_on_the_g1(tmp_path):
+    assert_resumes_exactly(tiny.matching_g1(tmp_path), tmp_path, [(FB.update, 13)])
+
+
+def test_bfm_zero_which_updates_while_the_g1_steps(tmp_path):
     assert_resumes_exactly(tiny.bfm_zero(tmp_path), tmp_path, [(FB.update, 13)])
 
 

@@ -33,7 +33,7 @@ def test_a_mistake_gives_one_message_and_status_2_before_training(override, mess
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["fb", "fb_cpr", "bfm_zero"])
+@pytest.mark.parametrize("name", ["fb", "fb_cpr", "bfm_zero", "bfm_lite"])
 def test_the_laptop_recipes_fit_a_laptop_and_say_that_their_motions_are_synthetic(name):
     report = rlx.check(name)
     assert sum(report.memory_bytes.values()) < 2e9
@@ -41,23 +41,13 @@ def test_the_laptop_recipes_fit_a_laptop_and_say_that_their_motions_are_syntheti
     assert "synthetic" in notice
 
 
-@pytest.mark.parametrize(
-    ("recipe", "overrides", "width"),
-    [
-        ("bfm_zero", ["agent.forward.width=48"], 48),
-        ("bfm_zero", ["agent.type=fb_cpr"], 64),
-        ({"extends": "bfm_zero_long", "agent": {"ortho_coef": 10}}, [], 96),
-    ],
-)
-def test_keys_that_were_written_for_the_recipes_of_0_1_0_still_train_those(recipe, overrides, width, capsys):
-    resolved = rlx.check(recipe, overrides).recipe
-    assert (resolved["agent"]["forward"]["width"], resolved["env"]["motions"]) == (width, "starter")
-    assert "0.1.0/bfm_zero" in capsys.readouterr().err
-
-
-def test_keys_that_fit_todays_recipe_train_it(capsys):
-    assert rlx.check("bfm_zero", ["agent.actor.lr=3e-4"]).recipe["agent"]["type"] == "bfm_lite"
-    assert "0.1.0" not in capsys.readouterr().err
+@pytest.mark.parametrize("agent", ["fb", "fb_cpr"])
+def test_another_fb_agent_changes_nothing_else_in_the_recipe(agent):
+    whole, changed = rlx.check("bfm_zero").recipe, rlx.check("bfm_zero", [f"agent.type={agent}"]).recipe
+    assert whole["agent"]["type"] == "fb_cpr_aux"
+    assert changed["agent"]["type"] == agent
+    assert all(value == whole["agent"][key] for key, value in changed["agent"].items() if key != "type")
+    assert changed["env"] == whole["env"]
 
 
 def test_priorities_that_see_falls_and_travel_reach_the_expert_buffer(tmp_path):

@@ -43,7 +43,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def g1(tmp_path):
     """A short run, whose default pose is the mean of the clips in `motions`."""
-    return rlx.run(tiny.bfm_zero(tmp_path), {"train.env_steps": 144}, "run")
+    return rlx.run(tiny.matching_g1(tmp_path), {"train.env_steps": 144}, "run")
 
 
 @pytest.fixture

@@ -36,10 +36,7 @@ def test_it_goes_on_training(stored, tmp_path):
     assert after["first"].items() >= before["first"].items()
 
 
-def test_a_replaced_recipe_is_read_as_it_was_for_weights_of_its_release():
-    def nearest(*overrides):
-        return rlx.check("defmarl_spread", overrides).recipe["agent"]["network"]["nearest"]
-
-    assert nearest(f"train.init_from={RELEASED / '0.1.0/defmarl'}") == 3
-    assert nearest(f"train.init_from={RELEASED / '0.2.0/defmarl_spread'}") == [2, 3, 2]
-    assert nearest("agent.type=informarl") == [2, 3, 2]
+def test_its_own_recipe_starts_a_new_run_from_its_weights(tmp_path):
+    stored = RELEASED / "0.1.0/defmarl"
+    run = rlx.run(stored / "recipe.yaml", {"train.init_from": stored, "train.env_steps": 0}, tmp_path / "run")
+    np.testing.assert_array_equal(first_action(run), first_action(rlx.load(stored)))

@@ -1,6 +1,7 @@
 """The shipped agents on the shipped envs, at sizes that train in a second or two."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from rlx_humanoid.gaits import gait_motions
 from rlx_humanoid.starter import starter_motions
@@ -17,11 +18,11 @@ def fb_cpr_aux():
     }
 
 
-def bfm_zero(folder):
-    """The recipe of release 0.1.0, with the G1, on two short clips that it writes into `folder`."""
+def matching_g1(folder):
+    """The recipe beside this file, on two short clips that it writes into `folder`."""
     write_motions([replace(motion, qpos=motion.qpos[:60]) for motion in starter_motions()[-2:]], folder / "motions")
     return {
-        "extends": "0.1.0/bfm_zero",
+        "extends": str(Path(__file__).with_name("matching_g1.yaml")),
         "device": "cpu",
         "env": {"num_envs": 4, "episode_steps": 12, "threads": 1, "motions": str(folder / "motions")},
         "agent": {
@@ -39,7 +40,7 @@ def bfm_zero(folder):
 
 def bfm_zero_paper(folder):
     """The groups and the residual networks of `bfm_zero_paper`, narrower."""
-    paper = bfm_zero(folder) | {"extends": "bfm_zero_paper", "evaluators": {"tracking": {"num_envs": 2}}}
+    paper = matching_g1(folder) | {"extends": "bfm_zero_paper", "evaluators": {"tracking": {"num_envs": 2}}}
     narrow = {"width": 16, "layers": 1, "embedding_layers": 3}
     paper["agent"] |= dict.fromkeys(["forward", "critic", "aux_critic", "actor"], narrow)
     paper["agent"] |= {"discriminator": {"width": 16}, "z_dim": 12}
@@ -47,12 +48,12 @@ def bfm_zero_paper(folder):
 
 
 def bfm_lite(folder):
-    """The shipped recipe `bfm_zero` in the same way, on a clip that walks and one that stands."""
+    """The shipped recipe `bfm_lite` in the same way, on a clip that walks and one that stands."""
     walk = next(motion for motion in gait_motions() if motion.name == "gait_forward_0.7")
     motions = [replace(walk, qpos=walk.qpos[60:150]), replace(starter_motions()[-1], qpos=walk.qpos[:15])]
     write_motions(motions, folder / "motions")
     return {
-        "extends": "bfm_zero",
+        "extends": "bfm_lite",
         "device": "cpu",
         "env": {"num_envs": 4, "episode_steps": 13, "threads": 1, "motions": str(folder / "motions")},
         "agent": {
@@ -66,6 +67,10 @@ def bfm_lite(folder):
         "buffers": {"replay": {"capacity": 96}},
         "train": {"env_steps": 288, "eval_every": 144, "log_every": 48},
     }
+
+
+def bfm_zero(folder):
+    return bfm_lite(folder) | {"extends": "bfm_zero"}
 
 
 def offline_fb(source):

@@ -16,7 +16,6 @@ from rlx._meaning import Meaning, evaluators_with_files
 from rlx._memory import shortage
 from rlx._planning import Report, make_plan, plan_agent, plan_env
 from rlx._provenance import provenance
-from rlx._recipes.earlier import fitting_draft
 from rlx._recipes.layers import Draft, Overrides, RecipeSource, plain
 from rlx._recipes.validation import validate, validate_env
 from rlx._registry import Registry
@@ -34,7 +33,7 @@ def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[
     dotted keys. In a mapping, a class or function may stand wherever a `module:name` may. Ctrl-C and SIGTERM save the
     run, and then raise `KeyboardInterrupt` and `SystemExit`.
     """
-    return Run(RunFolder(session.start(fitting_draft(recipe, overrides), out)), trust_code=True)
+    return Run(RunFolder(session.start(Draft(recipe, overrides), out)), trust_code=True)
 
 
 def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
@@ -48,7 +47,7 @@ def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code
 def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
     """Raises `InputError` for the mistakes that show without building the agent. Too little memory is only a notice."""
     registry = Registry()
-    plan = make_plan(validate(fitting_draft(recipe, overrides), registry))
+    plan = make_plan(validate(Draft(recipe, overrides), registry))
     session.initial_weights(plan.recipe)
     with Builder(plan.recipe) as builder:
         # Only an env can read an evaluator's clips, and planning has none.
@@ -80,7 +79,7 @@ def store(
     It can be opened, evaluated and named in `train.init_from`, but not resumed.
     """
     registry = Registry()
-    valid = validate(fitting_draft(recipe, overrides), registry)
+    valid = validate(Draft(recipe, overrides), registry)
     plan_agent(valid, plan_env(valid))
     counts = {"env_steps": 0, "updates": 0}
     with RunFolder.claim(out, valid.public["name"]) as folder:

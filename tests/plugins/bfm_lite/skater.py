@@ -7,6 +7,7 @@ import rlx
 
 PERIOD, SAG, EPISODE_STEPS = 0.05, 0.3, 40
 GROUPS = {"state": 3, "pose": 7, "root_velocity": 6, "foot_lift": 1, "foot_load": 2, "clock": 2}
+GROUPS |= {"gait": 8, "pd_targets": 3}
 JOINTS = rlx.Mirror((1, 0, 2), (1, 1, 1))
 MIRRORS = {
     "state": JOINTS,
@@ -15,6 +16,8 @@ MIRRORS = {
     "foot_lift": rlx.Mirror((0,), (-1,)),
     "foot_load": rlx.Mirror((1, 0), (1, 1)),
     "clock": rlx.Mirror((0, 1), (-1, -1)),
+    "gait": rlx.Mirror(tuple(range(8)), (1, -1, -1, -1, -1, 1, 1, 1)),
+    "pd_targets": JOINTS,
 }
 
 
@@ -28,7 +31,7 @@ class Skater(rlx.Env):
     @classmethod
     def plan(cls, settings):
         joints = {name: (None,) * size for name, size in GROUPS.items()}
-        joints |= {"state": (0, 1, 2), "pose": (0, 1, 2, *[None] * 4)}
+        joints |= {"state": (0, 1, 2), "pd_targets": (0, 1, 2), "pose": (0, 1, 2, *[None] * 4)}
         return rlx.EnvSpec(
             num_envs=settings.num_envs,
             observation_space=spaces.Dict(
@@ -39,7 +42,7 @@ class Skater(rlx.Env):
             control_period=PERIOD,
             aux_terms={"effort": -1.0},
             physics_size=5,
-            demonstration_groups=("pose", "root_velocity", "foot_lift"),
+            demonstration_groups=("pose", "root_velocity", "foot_lift", "gait", "pd_targets"),
             demonstration_frames={clip.name: len(clip.physics) for clip in CLIPS},
             legged=rlx.LeggedSpec(
                 legs=(0, 1),
@@ -112,7 +115,9 @@ def observe(physics):
     velocity = np.zeros((rows, 6), np.float32)
     velocity[:, [0, 5]] = physics[:, 3:]
     pose = np.hstack([physics[:, :3], np.tile((0, 0, -1, 1), (rows, 1))], dtype=np.float32, casting="unsafe")
-    return {"pose": pose, "root_velocity": velocity, "foot_lift": np.zeros((rows, 1), np.float32)}
+    gait = np.hstack([velocity[:, [0, 1, 5]], np.tile((0, 0, 0, 0, 1), (rows, 1))], dtype=np.float32, casting="unsafe")
+    obs = {"pose": pose, "root_velocity": velocity, "foot_lift": np.zeros((rows, 1), np.float32)}
+    return obs | {"gait": gait, "pd_targets": np.float32(physics[:, :3] + (0, 0, SAG))}
 
 
 def clip(name, arm, speed, legs=(0, 0)):

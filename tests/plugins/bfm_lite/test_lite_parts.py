@@ -9,9 +9,6 @@ import torch
 import rlx
 from rlx_bfm_lite.agent import BFMLite
 from rlx_bfm_lite.code import Code
-from rlx_bfm_lite.gait import Gait
-from rlx_bfm_lite.inference import reward_prompts
-from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_bfm_lite.replayed import discounted
 from rlx_bfm_lite.settings import BFMLiteSettings, NearnessSettings
 from tests.core.helpers import refusal
@@ -68,8 +65,8 @@ def test_the_gait_keeps_the_clips_step_for_each_metre_at_the_clocks_own_rate():
         frames = zip(swings, 0.06 * np.cos(phases), strict=True)
         return torch.stack([code((swing, -swing), velocity=(speed, 0, 0), lift=lift) for swing, lift in frames])
 
-    gait = Gait(replace(SPEC.legged, stride_rate=2), CODE)
-    gait.fit([walk(0.4), walk(-0.5), walk(1)], period, Reflection.of(code_mirror(SPEC.legged), torch.device("cpu")))
+    gait = MeanStride(replace(SPEC.legged, stride_rate=2), CODE)
+    gait.fit([walk(0.4), walk(-0.5), walk(1)], period)
     steady, (lifting, landing) = code(velocity=(1, 0, 0), steady=1), torch.eye(2)
     assert gait(steady, lifting)[CODE.lift] == pytest.approx(0.06, abs=0.005)
     assert gait(steady, landing)[:2].tolist() == pytest.approx([0.2, -0.2], abs=0.015)
@@ -92,7 +89,7 @@ def test_prompts_are_means_of_the_code_and_only_a_rewards_is_steady():
 
 def test_a_limb_takes_one_rewarding_pose_and_not_the_mean_of_two():
     codes = torch.stack([code(arm=arm, velocity=(speed, 0, 0)) for arm, speed in [(2, 0), (2.1, 0), (-2, 0.9), (0, 5)]])
-    (prompt,) = reward_prompts(codes, torch.tensor([[1.0, 1, 1, 0]]), SPEC.legged, weighted=True)
+    (prompt,) = steady_reference(codes, torch.tensor([[1, 1, 1, 0]]) / 3, SPEC.legged, weighted=True)
     np.testing.assert_allclose(prompt, code(arm=2.05, velocity=(0.3, 0, 0), steady=1), atol=1e-3)
 
 

@@ -122,11 +122,14 @@ class Reference:
         out["actor_loss"] = loss
         self.step(loss, "actor")
 
-        with torch.no_grad():
-            for name, tau in self.taus.items():
-                for target, online in zip(self.targets[name].parameters(), nets[name].parameters(), strict=True):
-                    target.copy_((1 - tau) * target + tau * online)
+        self.move_targets()
         return {name: value.item() for name, value in out.items()}
+
+    @torch.no_grad()
+    def move_targets(self):
+        for name, tau in self.taus.items():
+            for target, online in zip(self.targets[name].parameters(), self.nets[name].parameters(), strict=True):
+                target.copy_((1 - tau) * target + tau * online)
 
     def discriminate(self, expert, obs, stored_z, out):
         n, length = self.s.batch_size, self.s.expert_window

@@ -52,7 +52,7 @@ def open_file(file):
 
 
 @pytest.fixture(
-    scope="module", params=[tiny.bfm_lite, tiny.bfm_zero, tiny.bfm_zero_paper], ids=["lite", "0.1.0", "paper"]
+    scope="module", params=[tiny.bfm_lite, tiny.bfm_zero, tiny.bfm_zero_paper], ids=["lite", "zero", "paper"]
 )
 def g1(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("g1")

@@ -11,16 +11,27 @@ class Mirror:
     order: tuple[int, ...]
     signs: tuple[float, ...]
 
+    @classmethod
+    def joined(cls, *parts: "Mirror") -> "Mirror":
+        """Of a row that holds the rows of these side by side."""
+        order: list[int] = []
+        for part in parts:
+            order += [len(order) + index for index in part.order]
+        return cls(tuple(order), tuple(sign for part in parts for sign in part.signs))
+
 
 @dataclass(frozen=True, kw_only=True)
 class LeggedSpec:
     """A robot with a floating base, and one action for the target angle of each joint.
 
-    Six observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
+    Eight observation groups have a fixed layout, if the env computes them. `pose` is the joint angles from the default
     pose, the direction of gravity in the base's frame, and the base's height. `root_velocity` is the base's linear and
     then its angular velocity, in the heading frame. `state` begins with the measured joint angles.
     `clock` is the cosine and sine of a phase that turns once in each stride. The feet step in two sets. `foot_lift`
     is the height of the first set's lowest foot less the second's, and `foot_load` the share of the weight on each set.
+    `gait` is the forward and sideways speed, the rate of turning, `foot_lift`, how far the first set is ahead and to
+    the left of the second, the forward part of gravity's direction, and the height. `pd_targets` is the joint angles
+    plus what the limbs need to hold them against gravity.
     """
 
     legs: tuple[int, ...]

@@ -13,7 +13,7 @@ from rlx._recipes import reading
 from rlx._recipes.objects import name_of
 from rlx._recipes.reading import Mark
 from rlx._recipes.secrets import without_credentials
-from rlx._recipes.shipped import earlier_version, shipped_recipes
+from rlx._recipes.shipped import shipped_recipes
 from rlx._recipes.tree import Keys, children, dotted
 
 RecipeSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -42,22 +42,15 @@ class Origin:
 
 
 class Draft:
-    """A recipe with all its layers merged, not yet resolved or validated.
+    """A recipe with all its layers merged, not yet resolved or validated."""
 
-    With `release`, a shipped recipe that has been replaced since is read as it was then.
-    """
-
-    def __init__(
-        self, recipe: RecipeSource, overrides: Overrides = (), *, stored: bool = False, release: str | None = None
-    ) -> None:
+    def __init__(self, recipe: RecipeSource, overrides: Overrides = (), *, stored: bool = False) -> None:
         self.data: dict[str, Any] = {}
         self.mistakes: list[str] = []
         self.origins: dict[Keys, Origin] = {}
         self.retyped: dict[Keys, int] = {}
         """The sections whose `type` a later layer changed, each with that layer."""
-        self.as_released: list[str] = []
-        """The names of the shipped recipes that were read in that way."""
-        self._stored, self._release = stored, release
+        self._stored = stored
         self._layers = 0
         if isinstance(recipe, Mapping):
             self.name = "run"
@@ -81,9 +74,6 @@ class Draft:
         self.mistakes.append(without_credentials(f"{self.origin(keys)}: {dotted(keys)}: {text}"))
 
     def _add_file(self, path: Path, chain: tuple[Path, ...]) -> None:
-        if self._release and (name := earlier_version(path, self._release)):
-            self.as_released.append(name)
-            path = shipped_recipes()[name]
         chain = (*chain, path.resolve())
         if chain[-1] in chain[:-1]:
             raise InputError(f"{chain[-2]}: extends: goes round in a circle: {' -> '.join(p.name for p in chain)}")

@@ -22,12 +22,11 @@ class PolicyActor(rlx.Actor):
         return rlx.Decision(self._action.copy())
 
 
-class PromptFollower(rlx.PromptedActor):
-    """Takes the action `policy(obs, prompt)`. It starts with `prompt`, which has a row for each environment."""
+class PromptFollower(PolicyActor, rlx.PromptedActor):
+    """Takes the action `policy(obs, prompt)`, and keeps it for `repeat` steps. `prompt` has a row for each env."""
 
-    def __init__(self, policy: Callable[[rlx.Obs, Tensor], Tensor], prompt: rlx.Array, device: torch.device) -> None:
-        self._policy, self._device = policy, device
+    def __init__(
+        self, policy: Callable[[rlx.Obs, Tensor], Tensor], prompt: rlx.Array, device: torch.device, repeat: int = 1
+    ) -> None:
+        super().__init__(lambda obs: policy(obs, to_tensor(self.prompt, device)), repeat)
         self.prompt = prompt
-
-    def act(self, obs: rlx.Obs) -> rlx.Decision:
-        return rlx.Decision(self._policy(obs, to_tensor(self.prompt, self._device)).detach().cpu().numpy())

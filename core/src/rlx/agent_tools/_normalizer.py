@@ -15,7 +15,7 @@ class ObsNormalizer:
     """Standardizes each feature of each group. Only `absorb` and `pool` change the statistics."""
 
     def __init__(self, sizes: Mapping[str, int], enabled: bool, device: torch.device, group: rlx.Group) -> None:
-        self._enabled = enabled
+        self.enabled = enabled
         self._group = group
         self._moments = torch.zeros(2, sum(sizes.values()), device=device)
         self._moments[1] = 1
@@ -24,12 +24,12 @@ class ObsNormalizer:
 
     def absorb(self, obs: Groups) -> None:
         """Moves the statistics a hundredth of the way to those of a batch that was drawn from a replay."""
-        if self._enabled:
+        if self.enabled:
             self._moments.lerp_(self._moments_of(obs), MOMENTUM)
 
     def pool(self, obs: Groups, share: float) -> None:
         """Takes the statistics of a mixture: `share` of this batch, which may lie apart, and the rest as before."""
-        if self._enabled:
+        if self.enabled:
             moments = self._moments_of(obs)
             moments[1] += (1 - share) * (moments[0] - self._moments[0]).square()
             self._moments.lerp_(moments, share)
@@ -43,14 +43,14 @@ class ObsNormalizer:
         return moments
 
     def __call__(self, obs: Groups) -> Groups:
-        if not self._enabled:
+        if not self.enabled:
             return obs
         moments = self._rows
         return {name: (x - moments[name][0]).div_((moments[name][1] + 1e-5).sqrt_()) for name, x in obs.items()}
 
     def restore(self, obs: Groups) -> Groups:
         """Undoes the standardization."""
-        if not self._enabled:
+        if not self.enabled:
             return obs
         return {name: x * (self._rows[name][1] + 1e-5).sqrt() + self._rows[name][0] for name, x in obs.items()}
 

@@ -7,10 +7,9 @@ import rlx
 from rlx.agent_tools import Groups
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.networks import CORRECTION_UNIT, Policy
-from rlx_bfm_lite.practice import Practice
 from rlx_bfm_lite.settings import BFMLiteSettings
-from rlx_bfm_lite.threads import torch_threads
-from rlx_bfm_lite.visited import StrideMeans
+from rlx_fb import torch_threads
+from rlx_fb.reference import Practice, StrideMeans
 
 _NOISE_MEMORY = 0.5
 
@@ -30,7 +29,7 @@ class Follower(rlx.PromptedActor):
     def __init__(self, policy: Policy, num_envs: int, threads: int, height: float, repeat: int) -> None:
         self._policy, self._threads, self._repeat = policy, threads, repeat
         self._steps, self._action = 0, np.zeros(0, np.float32)
-        code = policy.gait.code
+        code = policy.gait.layout
         self.prompt = np.zeros((num_envs, code.size), np.float32)
         self.prompt[:, code.height - 1] = -1
         self.prompt[:, code.height] = height

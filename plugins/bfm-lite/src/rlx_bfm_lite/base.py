@@ -12,22 +12,17 @@ from torch import Tensor
 import rlx
 from rlx import torch_tools
 from rlx.agent_tools import Groups, Metrics, RecentRows, Trained, decay_rates, to_numbers, uses_bfloat16
-from rlx_bfm_lite import inference, planning
+from rlx_bfm_lite import planning
 from rlx_bfm_lite.actors import Explorer, Follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
-from rlx_bfm_lite.demonstrations import Demonstrations
 from rlx_bfm_lite.estimator import Estimator
 from rlx_bfm_lite.exported import exported_networks
-from rlx_bfm_lite.gait import Gait
-from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_bfm_lite.networks import Policy, Reader
-from rlx_bfm_lite.practice import Practice
 from rlx_bfm_lite.replayed import Sampler
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
-from rlx_bfm_lite.threads import torch_threads
-from rlx_bfm_lite.visited import StrideMeans
-from rlx_fb import aux_weights, means_ahead
+from rlx_fb import aux_weights, mean_weights, means_ahead, torch_threads
+from rlx_fb.reference import Clips, MeanStride, Practice, StrideMeans, half_mirrored, steady_reference
 
 
 class Base(rlx.Agent):
@@ -53,7 +48,7 @@ class Base(rlx.Agent):
         if inputs["critic"] == inputs["actor"]:
             del inputs["critic"]
         self.readers = {name: Reader(groups, env.legged, self.code).to(self.device) for name, groups in inputs.items()}
-        self.gait = Gait(env.legged, self.code).to(self.device)
+        self.gait = MeanStride(env.legged, self.code).to(self.device)
         actor, holding = self.networks["actor"].frozen, self.networks["holding"].frozen
         groups = tuple(dict.fromkeys(name for reader in self.readers.values() for name in reader.groups))
         self.estimator = None
@@ -68,7 +63,7 @@ class Base(rlx.Agent):
         self.aux_weights = torch.tensor(aux_weights(settings.aux_weights, env), dtype=torch.float32).to(self.device)
         self.bfloat16 = uses_bfloat16(settings.precision, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, torch.device("cpu"))
-        self._demonstrations: Demonstrations | None = None
+        self._demonstrations: Clips | None = None
         self._last_burst = self.updates = 0
 
     def read(self, obs: Groups, z: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,9 +71,9 @@ class Base(rlx.Agent):
         inputs = [self.readers[name](obs, z) for name in ("actor", "critic") if name in self.readers]
         return inputs[0], inputs[-1]
 
-    def demonstrations(self, buffers: Mapping[str, Any]) -> Demonstrations:
+    def demonstrations(self, buffers: Mapping[str, Any]) -> Clips:
         if self._demonstrations is None:
-            self._demonstrations = Demonstrations(buffers["expert"], self._host_code)
+            self._demonstrations = Clips(buffers["expert"], self._host_code)
         return self._demonstrations
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
@@ -86,9 +81,15 @@ class Base(rlx.Agent):
         assert self.env.legged
         assert self.env.control_period
         if not self.gait.harmonics.any():
-            mirror = Reflection.of(code_mirror(self.env.legged), torch.device("cpu"))
-            self.gait.fit(self.demonstrations(buffers).clips, self.env.control_period, mirror)
-        practice = Practice(settings, self.env, code, self.demonstrations(buffers), context.action_repeat)
+            self.gait.fit(self.demonstrations(buffers).references, self.env.control_period)
+        practice = Practice(
+            settings.practice,
+            self.env,
+            code,
+            self.demonstrations(buffers),
+            settings.expert_window,
+            context.action_repeat,
+        )
         states = StrideMeans(self.env, context.action_repeat, self.recent_states)
         return Explorer(settings, self.policy, code, practice, states, context.seed + 1)
 
@@ -118,15 +119,12 @@ class Base(rlx.Agent):
     def reward_prompts(self, obs: rlx.Obs, rewards: rlx.Array, weighted: bool = True) -> rlx.Array:
         assert self.env.legged
         codes, values = self._host_code(tensors(obs, GROUPS)), torch.tensor(rewards, dtype=torch.float32)
-        return inference.reward_prompts(codes, values, self.env.legged, weighted).numpy()
+        # The weighting then finds the best states also of a reward that none earns in full.
+        weights = mean_weights(values / values.abs().amax(1, keepdim=True), weighted)
+        return steady_reference(codes, weights, self.env.legged, weighted).numpy()
 
     def visited_states(self) -> rlx.Array:
-        """Every other one is mirrored, or a habit of veering to one side would enter each reward's prompt."""
-        assert self.env.legged
-        states = self.recent_states.rows.numpy().copy()
-        if mirror := self.env.legged.physics_mirror:
-            states[::2] = states[::2, list(mirror.order)] * mirror.signs
-        return states
+        return half_mirrored(self.recent_states.rows.numpy().copy(), self.env)
 
     def networks_for_export(self) -> rlx.ExportedNetworks:
         return exported_networks(self.policy, self.env, self._context.action_repeat)

@@ -6,37 +6,30 @@ from torch import Tensor, nn
 import rlx
 from rlx.agent_tools import Groups
 from rlx_bfm_lite.settings import NearnessSettings
+from rlx_fb.reference import Layout
 
 GROUPS = ("pose", "root_velocity", "foot_lift")
 """What B reads."""
 
-_BRISK = (0.2, 0.2, 0.5)
-"""Forward and sideways speeds and a rate of turning that each need whole steps."""
 _SWING_FROM, _SWING_RAMP = 0.01, 0.02
 """The lift, in metres, from which a foot should bear less, and the further lift at which it should bear nothing."""
 _FALL_HEIGHT_SHARE, _FALL_GRAVITY_ERROR = 0.68, 0.76
 
 
-class Code(nn.Module):
+class Code(Layout):
     """B(s) is the pose, the forward and sideways speed, the rate of turning, the feet's lift, and a zero.
 
-    A prompt is a mean of B over some states. Its last entry is set to 1 if it is steady, as a reward's is: its pose is
-    then a mean over many strides, and the robot must take its own steps.
+    A prompt is a mean of B over some states, and so is its own reference.
     """
 
     def __init__(self, robot: rlx.LeggedSpec, nearness: NearnessSettings) -> None:
-        super().__init__()
+        pose, velocity, lift = (robot.mirrors[name] for name in GROUPS)
+        signs = (*velocity.signs[:2], velocity.signs[5], *lift.signs, 1)
+        super().__init__(robot, rlx.Mirror.joined(pose, rlx.Mirror(tuple(range(len(signs))), signs)))
         joints = len(robot.reach)
-        self.angles, self.gravity, self.height = slice(joints), slice(joints, joints + 3), joints + 3
+        self.gravity, self.height = slice(joints, joints + 3), joints + 3
         self.pose, self.velocity, self.lift = slice(joints + 4), slice(joints + 4, joints + 7), joints + 7
-        self.size = joints + 9
-        self.limb_joints = {joint for limb in robot.limbs for joint in limb}
-        self.body_joints = [joint for joint in range(joints) if joint not in self.limb_joints]
-        """Those that the actor corrects: the legs and the trunk."""
-        self.from_body = nn.Buffer(torch.eye(joints)[self.body_joints])
-        self.is_limb = nn.Buffer(1 - self.from_body.sum(0))
-        self.reach = nn.Buffer(torch.tensor(robot.reach, dtype=torch.float32))
-        self.brisk = nn.Buffer(torch.tensor(_BRISK))
+        self.posture, self.swinging = list(range(joints + 4)), [*robot.legs, self.lift]
 
         is_leg = torch.tensor([float(joint in robot.legs) for joint in range(joints)])
         is_trunk = 1 - is_leg - self.is_limb
@@ -54,18 +47,6 @@ class Code(nn.Module):
 
     def heading_velocity(self, obs: Groups) -> Tensor:
         return torch.cat([obs["root_velocity"][..., :2], obs["root_velocity"][..., 5:]], -1)
-
-    def briskness(self, velocity: Tensor) -> Tensor:
-        """From 0 at rest to 1 for a velocity that needs whole steps. The last axis has size 1."""
-        return (1.5 * (velocity / self.brisk).norm(dim=-1, keepdim=True) - 0.5).clamp(0, 1)
-
-    def stepping(self, z: Tensor) -> Tensor:
-        """How far a prompt asks the robot to travel without saying how."""
-        return z[..., -1:] * self.briskness(z[..., self.velocity])
-
-    def action(self, z: Tensor) -> Tensor:
-        """The action whose targets are the prompt's pose."""
-        return (z[..., self.angles] / self.reach).clamp(-1, 1)
 
     def nearness(self, b: Tensor, z: Tensor, loads: Tensor) -> Tensor:
         """2 where the codes equal their targets, and never below 0, so that a fall never pays."""

@@ -10,9 +10,8 @@ from torch import Tensor, nn
 import rlx
 from rlx.agent_tools import Groups, Inputs, Network, Shortcut
 from rlx_bfm_lite.code import Code
-from rlx_bfm_lite.gait import Gait
-from rlx_bfm_lite.mirroring import Reflection, code_mirror
 from rlx_bfm_lite.settings import BFMLiteSettings
+from rlx_fb.reference import MeanStride, Reflection
 
 CORRECTION_UNIT = 0.2
 """The networks' unit of action, in which useful corrections are about 1."""
@@ -100,7 +99,7 @@ class Policy(nn.Module):
 
     def __init__(
         self,
-        gait: Gait,
+        gait: MeanStride,
         senses: nn.Module,
         actor: Network,
         holding: Network,
@@ -111,11 +110,11 @@ class Policy(nn.Module):
         self.gait, self.senses, self.actor, self.holding = gait, senses, actor, holding
         self.groups = cast(tuple[str, ...], senses.groups)
         self.boost = nn.Buffer(torch.zeros_like(gait.harmonics[0]))
-        self.boost[gait.code.velocity] = torch.tensor(settings.velocity_gain) - 1
+        self.boost[gait.layout.velocity] = torch.tensor(settings.velocity_gain) - 1
         self.backward_boost = nn.Buffer(torch.zeros_like(self.boost))
-        self.backward_boost[gait.code.velocity.start] = settings.backward_gain - 1
+        self.backward_boost[gait.layout.velocity.start] = settings.backward_gain - 1
         mirrors = {name: robot.mirrors[name] for name in self.groups} | {
-            "z": code_mirror(robot),
+            "z": gait.layout.mirror,
             "action": robot.action_mirror,
         }
         for name, mirror in mirrors.items():
@@ -136,6 +135,6 @@ class Policy(nn.Module):
         return self.actor(self.senses(obs, z))
 
     def action(self, z: Tensor, correction: Tensor) -> Tensor:
-        code = self.gait.code
+        code = self.gait.layout
         corrections = correction @ code.from_body + self.holding(z[:, code.pose]) * code.is_limb
         return (code.action(z) + CORRECTION_UNIT * corrections).clamp(-1, 1)

@@ -9,8 +9,7 @@ import rlx
 from rlx.agent_tools import Groups
 from rlx.torch_tools import to_device
 from rlx_bfm_lite.code import GROUPS, Code
-from rlx_bfm_lite.gait import Gait
-from rlx_bfm_lite.mirroring import Reflection, code_mirror
+from rlx_fb.reference import MeanStride, Reflection
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Sampler:
         groups: tuple[str, ...],
         sensed: tuple[str, ...],
         code: Code,
-        gait: Gait,
+        gait: MeanStride,
         device: torch.device,
     ) -> None:
         assert env.legged
@@ -58,7 +57,7 @@ class Sampler:
         self._load_mirror = Reflection.of(env.legged.mirrors["foot_load"], device)
         self._action_mirror = Reflection.of(env.legged.action_mirror, device)
         self._correction_mirror = Reflection(code.from_body @ self._action_mirror.matrix @ code.from_body.T)
-        self.code_mirror = Reflection.of(code_mirror(env.legged), device)
+        self.code_mirror = Reflection.of(code.mirror, device)
 
     def __call__(self, replay: rlx.SequenceSource, rows: int, steps: int, with_sensed: bool) -> Replayed:
         def read(column: str, indices: rlx.Array) -> Tensor:

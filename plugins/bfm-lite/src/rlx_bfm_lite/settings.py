@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import rlx
-from rlx_fb import Share
+from rlx_fb import PracticeSettings, Share
 
 
 def _with_state(groups: tuple[str, ...]) -> tuple[str, ...]:
@@ -109,27 +109,6 @@ class NearnessSettings(rlx.Settings):
     """How much higher one foot is than the other."""
     swing_load: NonNegativeFloat = 0.42
     """The cost of bearing weight on the foot that should be in the air."""
-
-
-class PracticeSettings(rlx.Settings):
-    """The prompts that the robot trains on: motions to track, and steady prompts like those of rewards and goals."""
-
-    p_steady: Share = 0.25
-    """Chance that a robot in a frame of a clip, as when an episode starts, gets a steady prompt and not the clip."""
-    p_join: Share = 0.15
-    """Chance that any other robot gets a clip to join, and not a steady prompt."""
-    p_random_velocity: Share = 0.8
-    """Share of the steady prompts whose velocity is random instead of their clip's."""
-    p_other_limb: Share = 0.5
-    """Chance that a limb of a steady prompt takes its pose from another clip."""
-    forward: tuple[float, float] = (-0.6, 1.2)
-    """Range of a random forward speed, in m/s."""
-    sideways: NonNegativeFloat = 0.7
-    """Largest random sideways speed, in m/s."""
-    turn: NonNegativeFloat = 1.8
-    """Largest random rate of turning, in rad/s."""
-    seconds: PositiveFloat = 4.0
-    """Mean time for which a prompt lasts."""
 
 
 class BFMLiteSettings(rlx.Settings):

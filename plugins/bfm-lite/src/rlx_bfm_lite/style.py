@@ -8,8 +8,7 @@ from torch import Tensor
 import rlx
 from rlx.torch_tools import to_device
 from rlx_bfm_lite.code import Code
-from rlx_bfm_lite.demonstrations import Demonstrations
-from rlx_bfm_lite.mirroring import Reflection
+from rlx_fb.reference import Clips, Reflection
 
 # Typical sizes: of a leg's angle, of its rate, and of a speed forward, sideways and in turning.
 _ANGLE, _RATE, _VELOCITY = 0.3, 2.5, (0.5, 0.5, 1.2)
@@ -37,14 +36,14 @@ class Strides:
         rates = (next_b - b) @ self._legs / (self._seconds * _RATE)
         return torch.cat([next_b @ self._legs / _ANGLE, rates, self._velocity(z)], -1)
 
-    def shown_for(self, z: Tensor, shown: Demonstrations, mirror: Reflection, rng: np.random.Generator) -> Tensor:
+    def shown_for(self, z: Tensor, shown: Clips, mirror: Reflection, rng: np.random.Generator) -> Tensor:
         """For each prompt, a demonstrated transition whose velocity over a second is near the prompt's.
 
         It is paired with that very prompt, so that the prompts alone tell the discriminator nothing.
         """
         frames = shown.draw(_CANDIDATES_PER_ROW * len(z), rng)
         later = np.minimum(frames + self._repeat, shown.last_frame[frames])
-        codes = torch.stack([shown.codes[frames], shown.codes[later], shown.ahead(frames, self._window)])
+        codes = torch.stack([shown.frames[frames], shown.frames[later], shown.ahead(frames, self._window)])
         b, next_b, means = mirror.half_(to_device(codes, z.device))
         asked, offered = self._velocity(z), self._velocity(means)
         # A tree is faster on a CPU, but a GPU would have to wait for it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 import rlx
 from rlx.agent_tools import Blueprint, Metrics
-from rlx_fb import aux_weights
+from rlx_fb import Replayed, aux_weights
 from rlx_fb_cpr import FBCPR
 from rlx_fb_cpr_aux.normalizer import RewardNormalizer
 from rlx_fb_cpr_aux.settings import FBCPRAuxSettings
@@ -28,21 +29,27 @@ class FBCPRAux(FBCPR):
 
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
         batch = self.draw_replay(buffers["replay"])
-        expert_obs, expert_z = self.draw_expert(buffers["expert"])
-        metrics = self.step_discriminator(batch, expert_obs, expert_z)
-        z = self.relabel(batch, expert_z)
+        expert = cache(partial(self.draw_expert, buffers["expert"]))
+        metrics = self.step_discriminator(batch, *expert()) if self.is_due("discriminator") else {}
+        z = batch.stored["z"] if self.settings.practice else self.relabel(batch, expert()[1])
         next_mean = self.next_mean(batch, z)
         metrics |= self.step_representation(batch, z, next_mean)
-        metrics |= self.step_critic("critic", batch, z, next_mean, self.discriminator_reward(batch, z))
-        terms = batch.stored["aux"]
-        aux_reward = self._aux_normalizer.absorb_and_normalize(terms @ self._aux_weights)
-        metrics |= self.step_critic("aux_critic", batch, z, next_mean, aux_reward)
+        if self.is_due("critic"):
+            metrics |= self.step_critic("critic", batch, z, next_mean, self.discriminator_reward(batch, z))
+        if self.is_due("aux_critic"):
+            metrics |= self.step_aux_critic(batch, z, next_mean)
         critics = [
             ("q_critic", self.settings.reg_coef, self.networks["critic"].frozen),
             ("q_aux_critic", self.settings.aux_coef, self.networks["aux_critic"].frozen),
         ]
         metrics |= self.step_actor(batch, z, critics, self.settings.scale_reg)
         self.move_targets()
+        return metrics
+
+    def step_aux_critic(self, batch: Replayed, z: Tensor, next_mean: Tensor) -> Metrics:
+        terms = batch.stored["aux"].flatten(0, -2)
+        reward = self._aux_normalizer.absorb_and_normalize(terms @ self._aux_weights).view(-1, len(z))
+        metrics = self.step_critic("aux_critic", batch, z, next_mean, reward)
         return metrics | {f"aux/{name}": mean for name, mean in zip(self.env.aux_terms, terms.mean(0), strict=True)}
 
     @classmethod

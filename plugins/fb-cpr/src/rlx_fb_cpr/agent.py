@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 import rlx
 from rlx.agent_tools import Blueprint, Groups, Inputs, Metrics, descend, detached, perturb
-from rlx_fb import FB, ForwardMap, Replayed, compiled, losses
+from rlx_fb import FB, Replayed, compiled, forward_map, losses, network_inputs
 from rlx_fb_cpr.discriminator import Discriminator, classification_loss, gradient_penalty, imitation_reward, pair
 from rlx_fb_cpr.explorer import TrackingExplorer
 from rlx_fb_cpr.settings import CriticSettings, FBCPRSettings
@@ -23,12 +24,13 @@ class FBCPR(FB):
 
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
         batch = self.draw_replay(buffers["replay"])
-        expert_obs, expert_z = self.draw_expert(buffers["expert"])
-        metrics = self.step_discriminator(batch, expert_obs, expert_z)
-        z = self.relabel(batch, expert_z)
+        expert = cache(partial(self.draw_expert, buffers["expert"]))
+        metrics = self.step_discriminator(batch, *expert()) if self.is_due("discriminator") else {}
+        z = batch.stored["z"] if self.settings.practice else self.relabel(batch, expert()[1])
         next_mean = self.next_mean(batch, z)
         metrics |= self.step_representation(batch, z, next_mean)
-        metrics |= self.step_critic("critic", batch, z, next_mean, self.discriminator_reward(batch, z))
+        if self.is_due("critic"):
+            metrics |= self.step_critic("critic", batch, z, next_mean, self.discriminator_reward(batch, z))
         critics = [("q_critic", self.settings.reg_coef, self.networks["critic"].frozen)]
         metrics |= self.step_actor(batch, z, critics, self.settings.scale_reg)
         self.move_targets()
@@ -37,7 +39,9 @@ class FBCPR(FB):
     def draw_expert(self, expert: rlx.WindowSource) -> tuple[Groups, Tensor]:
         """Expert frames, each with the code of its window: the mean of B over the window's next frames."""
         length = self.settings.expert_window
-        frames = self.normalizer(self.model.tensors(expert.sample_windows(self.settings.batch_size // length, length)))
+        frames = self.model.normalized(
+            self.model.tensors(expert.sample_windows(self.settings.batch_size // length, length))
+        )
         with self.products():
             codes = self.networks["backward"].frozen({name: x[:, 1:] for name, x in frames.items()})
         z = self.model.project(codes.mean(1)).repeat_interleave(length, dim=0)
@@ -78,7 +82,10 @@ class FBCPR(FB):
             return imitation_reward(discriminator(pair(discriminator, batch.obs, z)))
 
     def step_critic(self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, reward: Tensor) -> Metrics:
-        """One temporal-difference step of the critic whose network and settings are called `name`."""
+        """One temporal-difference step of the critic whose network and settings are called `name`.
+
+        `reward` is of each step of the batch, or else of its first, which then stands for all.
+        """
         loss, metrics = self.critic_loss(name, batch, z, next_mean, self.draw_noise(batch), reward)
         descend(loss, self.networks[name])
         return {f"{name}_{key}": value for key, value in metrics.items()}
@@ -90,9 +97,9 @@ class FBCPR(FB):
         critic, settings = self.networks[name], getattr(self.settings, name)
         with self.products():
             values = critic.online(batch.obs, batch.action, z).squeeze(-1)
-            target_values = critic.target(batch.next_obs, perturb(next_mean, noise), z).squeeze(-1)
-        discount = self.settings.discount if settings.discount is None else settings.discount
-        loss = losses.td_loss(values, reward, discount * batch.continues, target_values, settings.pessimism)
+            target_values = critic.target(batch.next_obs, perturb(next_mean, noise), batch.next_z(z)).squeeze(-1)
+        weights, discount = batch.steps.weights(_discount(name, self.settings))
+        loss = losses.td_loss(values, (weights * reward).sum(0), discount, target_values, settings.pessimism)
         return loss, detached({}, loss=loss, reward=reward.mean(), uncertainty=losses.uncertainty(target_values).mean())
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
@@ -111,15 +118,13 @@ class FBCPR(FB):
     @classmethod
     def critic_blueprint(cls, name: str, settings: FBCPRSettings, env: rlx.EnvSpec) -> Blueprint:
         critic: CriticSettings = getattr(settings, name)
-        (actions,) = env.action_space.shape
-        inputs = Inputs.of(env, critic.inputs, f"agent.{name}.inputs")
-        network = ForwardMap(critic, inputs, actions, settings.z_dim, outputs=1)
+        network = forward_map(name, settings, env, 1, _discount(name, settings))
         return Blueprint(network, critic.lr, settings.weight_decay, tau=critic.tau)
 
     @classmethod
     def blueprints(cls, settings: FBCPRSettings, env: rlx.EnvSpec) -> dict[str, Blueprint]:
         own = settings.discriminator
-        discriminator = Discriminator(own, Inputs.of(env, own.inputs, "agent.discriminator.inputs"), settings.z_dim)
+        discriminator = Discriminator(own, network_inputs("discriminator", settings, env), settings.z_dim)
         return super().blueprints(settings, env) | {
             "discriminator": Blueprint(discriminator, own.lr, own.weight_decay),
             "critic": cls.critic_blueprint("critic", settings, env),
@@ -127,14 +132,21 @@ class FBCPR(FB):
 
     @classmethod
     def storage(cls, settings: FBCPRSettings, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
-        replay = super().storage(settings, env, groups)["replay"]
+        buffers, expert_groups = super().storage(settings, env, groups), _expert_groups(settings, env)
+        if settings.practice:
+            expert = buffers["expert"]
+            expert_groups = tuple(dict.fromkeys([*expert.groups, *expert_groups]))
+            return buffers | {"expert": replace(expert, groups=expert_groups, window=settings.expert_window)}
         window = max(settings.expert_window, settings.expert_rollout_steps if settings.expert_rollout_share else 1)
         return {
-            "replay": replace(replay, extras={"z": rlx.Column((settings.z_dim,))}),
-            "expert": rlx.Storage(
-                source=rlx.WindowSource, groups=_expert_groups(settings, env), window=window, reads_tensors=True
-            ),
+            "replay": replace(buffers["replay"], extras={"z": rlx.Column((settings.z_dim,))}),
+            "expert": rlx.Storage(source=rlx.WindowSource, groups=expert_groups, window=window, reads_tensors=True),
         }
+
+
+def _discount(critic: str, settings: FBCPRSettings) -> float:
+    own: float | None = getattr(settings, critic).discount
+    return settings.discount if own is None else own
 
 
 def _expert_groups(settings: FBCPRSettings, env: rlx.EnvSpec) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ class CriticSettings(ForwardSettings):
     """Weight of the ensemble's disagreement in the target. With two members, 0.5 takes the smaller."""
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None
     """A discount of its own. Null means the agent's, as in the papers."""
+    every: PositiveInt = 1
+    """It learns in one of this many updates."""
 
 
 class DiscriminatorSettings(NetworkSettings):
@@ -27,6 +29,8 @@ class DiscriminatorSettings(NetworkSettings):
     """Adam's weight decay."""
     gp_coef: NonNegativeFloat = 10.0
     """Weight of the gradient penalty."""
+    every: PositiveInt = 1
+    """It learns in one of this many updates."""
 
 
 class FBCPRSettings(FBSettings):
@@ -57,6 +61,8 @@ class FBCPRSettings(FBSettings):
     def _consistent(self) -> Self:
         if self.batch_size % self.expert_window:
             raise ValueError(f"expert_window ({self.expert_window}) must divide batch_size ({self.batch_size})")
+        if self.practice and self.expert_rollout_share:
+            raise ValueError("practice chooses the motions to track, so expert_rollout_share must be 0")
         if self.p_goal + self.p_expert > 1 + 1e-9:
             raise ValueError(f"p_goal ({self.p_goal}) and p_expert ({self.p_expert}) must add up to at most 1")
         return self

@@ -1,39 +1,21 @@
 """The update of FB (Touati and Ollivier, 2021; Touati, Rapin and Ollivier, 2023)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-import rlx
-from rlx.agent_tools import Groups, Metrics, Network, descend, detached, perturb
+from rlx.agent_tools import Metrics, Network, descend, detached, perturb
 from rlx_fb import losses
 from rlx_fb.base import FBBase
+from rlx_fb.batches import Replayed
 from rlx_fb.compiling import compiled
 from rlx_fb.settings import FBSettings
 
 Loss = tuple[Tensor, Metrics]
 Critics = Sequence[tuple[str, float, Network]]
 """For each critic, the name of its metric, its weight and its network."""
-
-
-@dataclass(frozen=True)
-class Replayed:
-    """A batch on the agent's device, with normalised observations."""
-
-    obs: Groups
-    action: Tensor
-    next_obs: Groups
-    continues: Tensor
-    """0 after a termination, and otherwise 1, even after a time-out."""
-    b: Tensor
-    """B(s'), with its gradient. Goal tasks and the FB loss share this pass."""
-    raw_b_inputs: Tensor
-    """What B read, before it was normalised."""
-    stored: Groups
-    """What else the agent asked the buffer to keep."""
 
 
 class FB(FBBase):
@@ -49,25 +31,16 @@ class FB(FBBase):
         self.move_targets()
         return metrics
 
-    def draw_replay(self, replay: rlx.TransitionSource) -> Replayed:
-        """Draws transitions, lets the normaliser absorb them, and only then normalises."""
-        raw = replay.sample(self.settings.batch_size)
-        obs, next_obs = self.model.tensors(raw.obs), self.model.tensors(raw.next_obs)
-        self.normalizer.absorb(obs)
-        self.normalizer.absorb(next_obs)
-        raw_b_inputs = self.model.backward.inputs.join(next_obs)
-        obs, next_obs = self.normalizer(obs), self.normalizer(next_obs)
-        stored = {**raw.info, **raw.extras}
-        if "physics" in stored:
-            self.recent_states.push(self.model.tensor(stored.pop("physics")))
-        continues = 1 - self.model.tensor(raw.terminated)
-        with self.products():
-            b = self.networks["backward"].online(next_obs)
-        action = self.model.tensor(raw.action)
-        return Replayed(obs, action, next_obs, continues, b, raw_b_inputs, self.model.tensors(stored))
+    def draw_replay(self, replay: Any) -> Replayed:
+        batch = self.sampler(replay)
+        if "physics" in batch.stored:
+            self.recent_states.push(batch.stored["physics"])
+        return batch
 
     def mix_tasks(self, batch: Replayed, others: Sequence[tuple[float, Tensor]] = ()) -> Tensor:
         """A task for each row: a goal from the batch, one of `others` (share, candidates), or else uniform."""
+        if self.settings.practice:
+            return batch.stored["z"]
         rows = len(batch.action)
         z = self.model.uniform_z(rows, self.generator)
         choice = torch.rand(rows, 1, generator=self.generator, device=self.device)
@@ -87,7 +60,7 @@ class FB(FBBase):
     def next_mean(self, batch: Replayed, z: Tensor) -> Tensor:
         """The mean action at s'. All targets share it, and each adds noise of its own."""
         with self.products():
-            return self.networks["actor"].frozen(batch.next_obs, z).tanh()
+            return self.networks["actor"].frozen(batch.next_obs, batch.next_z(z)).tanh()
 
     def draw_noise(self, batch: Replayed) -> Tensor:
         """Clipped noise for one action a row."""
@@ -107,24 +80,36 @@ class FB(FBBase):
     @compiled
     def representation_loss(self, batch: Replayed, z: Tensor, next_mean: Tensor, noise: Tensor) -> Loss:
         settings, forward, backward = self.settings, self.networks["forward"], self.networks["backward"]
-        pessimism, discount = settings.forward.pessimism, settings.discount * batch.continues
+        pessimism, steps, next_z = settings.forward.pessimism, batch.steps, batch.next_z(z)
+        weights, discount = steps.weights(settings.discount, ends_at_fall=True)
         with self.products():
             f = forward.online(batch.obs, batch.action, z)
-            target_f = forward.target(batch.next_obs, perturb(next_mean, noise), z)
-            target_b = backward.target(batch.next_obs)
-        off_diagonal, diagonal = losses.measure_loss(f, batch.b, target_f, target_b, discount, pessimism)
+            target_f = forward.target(batch.next_obs, perturb(next_mean, noise), next_z)
+            target_b = backward.target(batch.b_obs)
+        later_b = (weights[1:, :, None] * steps.b[1:]).sum(0) if len(weights) > 1 else None
+        off_diagonal, diagonal = losses.measure_loss(f, batch.b, target_f, target_b, discount, pessimism, later_b)
         ortho = losses.orthonormality_loss(batch.b)
         loss = off_diagonal + diagonal + settings.ortho_coef * ortho
         metrics = {"fb_off_diagonal": off_diagonal, "fb_diagonal": diagonal, "ortho_loss": ortho}
         if settings.q_coef > 0:
-            reward = losses.implied_reward(batch.b.detach(), z)
-            values, target_values = (f * z).sum(-1), (target_f * z).sum(-1)
+            reward = (weights * self.task_rewards(batch, z)).sum(0)
+            values, target_values = (f * z).sum(-1), (target_f * next_z).sum(-1)
             metrics["q_loss"] = losses.td_loss(values, reward, discount, target_values, pessimism)
             loss = loss + settings.q_coef * metrics["q_loss"]
         return loss, detached(metrics, fb_loss=loss, b_norm=batch.b.norm(dim=-1).mean(), z_norm=z.norm(dim=-1).mean())
 
+    def task_rewards(self, batch: Replayed, z: Tensor) -> Tensor:
+        """Of shape (steps, rows): the reward that each row's task stands for."""
+        b = batch.steps.b.detach()
+        tasks = z.expand_as(b) if batch.steps.z is None else batch.steps.z[:-1]
+        if self.settings.forward.value_head:
+            return (b * tasks).sum(-1)
+        return losses.implied_reward(b.flatten(0, 1), tasks.flatten(0, 1)).view(len(b), -1)
+
     def step_actor(self, batch: Replayed, z: Tensor, critics: Critics = (), scale_critics: bool = True) -> Metrics:
         """Climbs F . z and the value of each of `critics`, with one sampled action."""
+        if not self.is_due("actor"):
+            return {}
         loss, metrics = self.actor_loss(batch, z, self.draw_noise(batch), critics, scale_critics)
         descend(loss, self.networks["actor"])
         return metrics

@@ -1,6 +1,6 @@
 """What the FB family shares apart from its update: construction, the schedule, prompts and state."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ import torch
 import rlx
 from rlx.agent_tools import (
     Blueprint,
-    Inputs,
+    Groups,
     PromptFollower,
     RecentRows,
     TorchAgent,
@@ -19,13 +19,17 @@ from rlx.agent_tools import (
     to_numbers,
     uses_bfloat16,
 )
+from rlx_fb import planning
 from rlx_fb._capture import CapturedUpdate
 from rlx_fb.actors import Explorer
-from rlx_fb.exported import exported_networks
+from rlx_fb.batches import Replayed, Sequences, Transitions
 from rlx_fb.model import Model
-from rlx_fb.networks import BackwardMap, ForwardMap, Policy
 from rlx_fb.objectives import objective_of
+from rlx_fb.reference.explorer import PracticeExplorer
+from rlx_fb.reference.model import ReferenceModel
+from rlx_fb.reference.visited import half_mirrored
 from rlx_fb.settings import FBSettings
+from rlx_fb.threads import torch_threads
 
 
 @contextmanager
@@ -46,30 +50,15 @@ class FBBase(TorchAgent):
 
     @classmethod
     def blueprints(cls, settings: Any, env: rlx.EnvSpec) -> dict[str, Blueprint]:
-        (actions,), d = env.action_space.shape, settings.z_dim
-        forward, backward, actor = settings.forward, settings.backward, settings.actor
-        f = ForwardMap(forward, Inputs.of(env, forward.inputs, "agent.forward.inputs"), actions, d, outputs=d)
-        b = BackwardMap(backward, Inputs.of(env, backward.inputs, "agent.backward.inputs"), d)
-        policy = Policy(actor, Inputs.of(env, actor.inputs, "agent.actor.inputs"), actions, d)
-        shared = settings.weight_decay, settings.max_grad_norm
-        return {
-            "forward": Blueprint(f, forward.lr, *shared, tau=forward.tau),
-            "backward": Blueprint(b, backward.lr, *shared, tau=forward.tau),
-            "actor": Blueprint(policy, actor.lr, *shared),
-        }
+        return planning.blueprints(settings, env)
 
     @classmethod
     def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
-        info = ("physics",) if env.physics_size and settings.state_sample else ()
-        return {"replay": rlx.Storage(source=rlx.TransitionSource, groups=groups, info=info, reads_tensors=True)}
+        return planning.storage(settings, env, groups)
 
     @classmethod
     def plan(cls, settings: FBSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
-        if len(env.action_space.shape) != 1:
-            raise rlx.InputError(
-                f"agent: the FB family controls one robot with a vector of actions, but the env's actions have shape "
-                f"{env.action_space.shape}"
-            )
+        planning.check(settings, env)
         spec = super().plan(settings, env)
         samples = settings.z_buffer * settings.z_dim + settings.state_sample * env.physics_size
         return replace(spec, memory_bytes=spec.memory_bytes + 4 * samples)
@@ -80,8 +69,18 @@ class FBBase(TorchAgent):
         self.action_repeat = context.action_repeat
         self.objective = objective_of(settings)
         policy, backward = self.networks["actor"].frozen, self.networks["backward"].frozen
-        self.model = Model(
-            policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
+        self.model = (
+            ReferenceModel(settings, env, policy, backward, self.normalizer, self.device)
+            if settings.practice
+            else Model(
+                policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
+            )
+        )
+        storage = self.storage(settings, env, tuple(self.normalizer.tensors()))["replay"]
+        self.sampler: Callable[[Any], Replayed] = (
+            Sequences(settings, env, self.model, self._encode, storage)
+            if settings.reads_sequences
+            else Transitions(settings, self.model, self._encode)
         )
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, self.device)
@@ -94,12 +93,29 @@ class FBBase(TorchAgent):
         """The context in which updates run their networks."""
         return torch.autocast(self.device.type, torch.bfloat16) if self._uses_bfloat16 else nullcontext()
 
+    def is_due(self, name: str) -> bool:
+        """Whether the network whose settings are called `name` learns in this update."""
+        return self._updates % getattr(self.settings, name).every == 0
+
+    def _encode(self, obs: Groups) -> torch.Tensor:
+        with self.products():
+            return self.networks["backward"].online(obs)
+
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
+        if isinstance(self.model, ReferenceModel):
+            expert, seed = buffers["expert"], self.explorer_seed
+            return PracticeExplorer(
+                self.settings, self.env, self.model, expert, self.recent_states, self.action_repeat, seed
+            )
         return Explorer(self.settings, self.model, self.recent_z, self.env, self.explorer_seed)
 
     def actor(self, num_envs: int) -> rlx.PromptedActor:
-        fixed_task = np.ones((num_envs, self.settings.z_dim), np.float32)
-        return PromptFollower(self.model.mean_action, fixed_task, self.device)
+        prompts = np.tile(self.model.default_prompt().cpu().numpy(), (num_envs, 1))
+        return PromptFollower(self._mean_action, prompts, self.device, self.action_repeat)
+
+    def _mean_action(self, obs: rlx.Obs, prompt: torch.Tensor) -> torch.Tensor:
+        with torch_threads(self.settings.threads):
+            return self.model.mean_action(obs, prompt)
 
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):
@@ -109,13 +125,14 @@ class FBBase(TorchAgent):
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
         decay_rates(self.networks.values(), self._updates, self.settings.lr_decay_updates)
-        with tf32() if self.settings.precision == "tf32" and self.device.type == "cuda" else nullcontext():
+        uses_tf32 = self.settings.precision == "tf32" and self.device.type == "cuda"
+        with torch_threads(self.settings.threads), tf32() if uses_tf32 else nullcontext():
             metrics = (self._captured or self.learn)(buffers)
         self._updates += 1
         return to_numbers(metrics)
 
     def goal_prompts(self, goals: rlx.Obs) -> rlx.Array:
-        return self.model.project(self.model.encode(goals)).cpu().numpy()
+        return self.model.goal_z(goals).cpu().numpy()
 
     def tracking_prompts(self, frames: rlx.Obs, window: int, decay: float = 1.0) -> rlx.Array:
         return self.model.tracking_z(frames, window, decay).cpu().numpy()
@@ -124,10 +141,16 @@ class FBBase(TorchAgent):
         return self.model.reward_z(obs, rewards, weighted).cpu().numpy()
 
     def visited_states(self) -> rlx.Array:
-        return self.recent_states.rows.cpu().numpy().copy()
+        states = self.recent_states.rows.cpu().numpy().copy()
+        return half_mirrored(states, self.env) if self.settings.mirror else states
 
     def networks_for_export(self) -> rlx.ExportedNetworks:
-        return exported_networks(self.model, self.settings.normalize_obs)
+        return self.model.exported(self.action_repeat)
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        if isinstance(self.model, ReferenceModel):
+            return super().tensors() | {"stride.harmonics": self.model.controller.stride.harmonics}
+        return super().tensors()
 
     def state_dict(self) -> rlx.State:
         return super().state_dict() | {

@@ -1,31 +1,17 @@
 """The policy and B as modules that stand alone: raw rows in, with the normaliser inside."""
 
 import copy
-import math
 
 import torch
 from torch import Tensor, nn
 
-import rlx
-from rlx.agent_tools import Groups, Network
-from rlx_fb.model import Model
-
-
-def exported_networks(model: Model, normalize_obs: bool) -> rlx.ExportedNetworks:
-    statistics = model.normalizer.tensors()
-    return rlx.ExportedNetworks(
-        actor=_Actor(model.policy, statistics, normalize_obs).cpu().eval(),
-        actor_groups=model.policy.inputs.names,
-        encoder=_Encoder(model.backward, statistics, normalize_obs).cpu().eval(),
-        encoder_groups=model.backward.inputs.names,
-        prompt_size=model.z_dim,
-        prompt_length=math.sqrt(model.z_dim) if model.normalize_z else None,
-    )
+from rlx.agent_tools import Groups, Network, ObsNormalizer
 
 
 class _WithNormalizer(nn.Module):
-    def __init__(self, network: Network, statistics: Groups, normalize_obs: bool) -> None:
+    def __init__(self, network: Network, normalizer: ObsNormalizer) -> None:
         super().__init__()
+        statistics, normalize_obs = normalizer.tensors(), normalizer.enabled
         self.network = copy.deepcopy(network)
         self._sizes = [statistics[name].shape[1] for name in network.inputs.names]
         mean, variance = network.inputs.join(statistics)
@@ -37,12 +23,24 @@ class _WithNormalizer(nn.Module):
         return dict(zip(self.network.inputs.names, parts, strict=True))
 
 
-class _Encoder(_WithNormalizer):
+class Encoder(_WithNormalizer):
     def forward(self, rows: Tensor) -> Tensor:
         return self.network(self.groups(rows))
 
 
-class _Actor(_WithNormalizer):
+class Actor(_WithNormalizer):
     def forward(self, rows: Tensor) -> Tensor:
         size = self.network.inputs.size
         return self.network(self.groups(rows[:, :size]), rows[:, size:]).tanh()
+
+
+class OnRows(nn.Module):
+    """Calls a module with the groups at the start of each row, and then with any further parts."""
+
+    def __init__(self, module: nn.Module, groups: dict[str, int], *further: int) -> None:
+        super().__init__()
+        self.module, self._names, self._sizes = module, list(groups), [*groups.values(), *further]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        parts = rows.split(self._sizes, -1)
+        return self.module(dict(zip(self._names, parts, strict=False)), *parts[len(self._names) :])

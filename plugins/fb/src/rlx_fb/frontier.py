@@ -10,7 +10,7 @@ from torch import Tensor
 import rlx
 from rlx import torch_tools
 from rlx.agent_tools import Metrics
-from rlx_fb.agent import Replayed
+from rlx_fb.batches import Replayed
 from rlx_fb.novelty import FBRND
 from rlx_fb.settings import FBFrontierSettings
 

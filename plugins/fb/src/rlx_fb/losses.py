@@ -22,12 +22,21 @@ def pessimistic(values: Tensor, pessimism: float) -> Tensor:
 
 
 def measure_loss(
-    f: Tensor, b: Tensor, target_f: Tensor, target_b: Tensor, discount: Tensor, pessimism: float
+    f: Tensor,
+    b: Tensor,
+    target_f: Tensor,
+    target_b: Tensor,
+    discount: Tensor,
+    pessimism: float,
+    later_b: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The off-diagonal and diagonal parts of the Bellman loss on the successor measure (Touati and Ollivier, 2021).
 
     With R_kij = F_k(s_i, a_i, z_i) . B(s'_j) - discount_i * pessimistic(Fbar_k(s'_i, a'_i, z_i) . Bbar(s'_j)), they are
     0.5 sum_k mean_{i != j} R_kij^2 and -sum_k mean_i R_kii.
+
+    Over several steps, the target is that of the last state, and `later_b` is the discounted sum of B over the states
+    after s'. F_k . later_b_i is then added to R_kii in the second part.
     """
     _, n, d = f.shape
     assert target_f.shape == f.shape
@@ -46,7 +55,8 @@ def measure_loss(
             - 2 * ((f.sum(0).T @ g) * (b.T @ target_b)).sum()
             + len(f) * ((g.T @ g) * (target_b.T @ target_b)).sum()
         )
-    return 0.5 * (squares - diagonal.square().sum()) / (n * (n - 1)), -diagonal.sum() / n
+    visited = diagonal.sum() if later_b is None else diagonal.sum() + (f * later_b).sum()
+    return 0.5 * (squares - diagonal.square().sum()) / (n * (n - 1)), -visited / n
 
 
 def orthonormality_loss(b: Tensor) -> Tensor:

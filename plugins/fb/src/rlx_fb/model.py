@@ -1,5 +1,7 @@
 """What acting and prompting need of an FB agent: the policy, B and the normaliser."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -7,6 +9,7 @@ from torch import Tensor
 
 import rlx
 from rlx.agent_tools import Groups, Network, ObsNormalizer, to_sphere, to_tensor, to_tensors
+from rlx_fb.exported import Actor, Encoder
 from rlx_fb.objectives import Objective
 
 _CHUNK_ROWS = 65_536
@@ -26,7 +29,7 @@ def means_ahead(codes: Tensor, window: int, decay: float) -> Tensor:
     return window_sums(codes, window, decay) / window_sums(torch.ones_like(codes[..., :1]), window, decay)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Model:
     """Takes raw observations, and follows the agent's weights without ever changing them."""
 
@@ -50,12 +53,23 @@ class Model:
     def uniform_z(self, rows: int, generator: torch.Generator) -> Tensor:
         return self.project(torch.randn(rows, self.z_dim, generator=generator, device=self.device))
 
+    def default_prompt(self) -> Tensor:
+        """What an actor follows until it is given a prompt."""
+        return torch.ones(self.z_dim)
+
+    def normalized(self, obs: Groups) -> Groups:
+        """As the networks read them."""
+        return self.normalizer(obs)
+
     def mean_action(self, obs: rlx.Obs, z: Tensor) -> Tensor:
         return self.policy(self._read(self.policy, obs), z).tanh()
 
     def encode(self, obs: rlx.Obs) -> Tensor:
         """B of each observation."""
         return self.backward(self._read(self.backward, obs))
+
+    def goal_z(self, goals: rlx.Obs) -> Tensor:
+        return self.project(self.encode(goals))
 
     def tracking_z(self, frames: rlx.Obs, window: int, decay: float = 1.0) -> Tensor:
         """The mean of B over the window ahead of each step, projected. Time is the second last axis."""
@@ -70,9 +84,25 @@ class Model:
             z += weights[:, rows] @ self.encode({name: x[rows] for name, x in obs.items()})
         return self.project(z)
 
-    def _read(self, network: Network, obs: rlx.Obs) -> Groups:
-        if missing := [name for name in network.inputs.names if name not in obs]:
+    def exported(self, action_repeat: int) -> rlx.ExportedNetworks:
+        """Copies of the policy and B that stand alone."""
+        return rlx.ExportedNetworks(
+            actor=Actor(self.policy, self.normalizer).cpu().eval(),
+            actor_groups=self.policy.inputs.names,
+            encoder=Encoder(self.backward, self.normalizer).cpu().eval(),
+            encoder_groups=self.backward.inputs.names,
+            prompt_size=self.z_dim,
+            prompt_length=math.sqrt(self.z_dim) if self.normalize_z else None,
+            action_repeat=action_repeat,
+        )
+
+    def select(self, obs: rlx.Obs, names: Sequence[str]) -> Groups:
+        """These groups, on the device."""
+        if missing := [name for name in names if name not in obs]:
             raise rlx.InputError(
                 f"the agent reads {', '.join(missing)}, but these observations have only {', '.join(obs)}"
             )
-        return self.normalizer({name: self.tensor(obs[name]) for name in network.inputs.names})
+        return {name: self.tensor(obs[name]) for name in names}
+
+    def _read(self, network: Network, obs: rlx.Obs) -> Groups:
+        return self.normalizer(self.select(obs, network.inputs.names))

@@ -1,10 +1,16 @@
 """F, B and the policy. Each takes normalised observation groups and returns float32."""
 
-import torch
-from torch import Tensor
+import math
+from itertools import pairwise
 
-from rlx.agent_tools import Groups, Inputs, Layers, Network, to_sphere
+import torch
+from torch import Tensor, nn
+
+from rlx.agent_tools import Groups, Inputs, Layers, Network, Shortcut, to_sphere
 from rlx_fb.settings import ActorSettings, BackwardSettings, ForwardSettings, TwoStreamSettings
+
+_ACTION_UNIT, _VALUE_UNIT = 0.4, 0.2
+"""`swish` networks count actions, and values per step, in these units, in which useful changes are about 1."""
 
 
 class TaskNetwork(Network):
@@ -56,14 +62,72 @@ class Policy(TaskNetwork):
         return self._output(obs, [], z)
 
 
+class SwishForwardMap(Network):
+    """As `ForwardMap`, in one stream. Layer norm keeps its values from diverging."""
+
+    def __init__(
+        self, settings: ForwardSettings, inputs: Inputs, actions: int, z_dim: int, outputs: int, discount: float
+    ) -> None:
+        super().__init__(inputs)
+        layers, width = Layers(settings.members), settings.width
+        self.embed_state = layers.linear(inputs.size + z_dim, width)
+        # Apart from the state's, so that the actor's gradient is not also computed for every other input.
+        self.action_weight = nn.Parameter(torch.empty(settings.members, actions, width))
+        self.trunk = nn.Sequential(layers.norm(width), nn.Hardswish())
+        for _ in range(settings.layers):
+            self.trunk.extend([layers.linear(width, width), layers.norm(width), nn.Hardswish()])
+        self.trunk.append(Shortcut(layers.linear(width, outputs)))
+        self._scale = _VALUE_UNIT / (1 - discount)
+
+    def forward(self, obs: Groups, action: Tensor, z: Tensor) -> Tensor:
+        state = self.embed_state(torch.cat([*(obs[name] for name in self.inputs.names), z], -1))
+        actions = action.expand(len(state), -1, -1)
+        return self._scale * self.trunk(state.baddbmm(actions, self.action_weight, alpha=1 / _ACTION_UNIT)).float()
+
+
+class SwishPolicy(Network):
+    """As `Policy`, in one stream that narrows to half its width after the first layer."""
+
+    def __init__(self, settings: ActorSettings, inputs: Inputs, actions: int, z_dim: int) -> None:
+        super().__init__(inputs)
+        # An ensemble of one keeps its weights in the order in which a CPU multiplies fastest.
+        layers, widths = Layers(1), [inputs.size + z_dim, settings.width, *[settings.width // 2] * settings.layers]
+        hidden = [layer for sizes in pairwise(widths) for layer in (layers.linear(*sizes), nn.Hardswish())]
+        self.trunk = nn.Sequential(*hidden, Shortcut(layers.linear(widths[-1], actions)))
+
+    def forward(self, obs: Groups, z: Tensor) -> Tensor:
+        return _ACTION_UNIT * self.trunk(torch.cat([*(obs[name] for name in self.inputs.names), z], -1))[0].float()
+
+
+class WithValueHead(Network):
+    """F from a network with one more output, which replaces F's part along z. z has length sqrt(z_dim)."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network.inputs)
+        self.network = network
+
+    def forward(self, obs: Groups, action: Tensor, z: Tensor) -> Tensor:
+        f, value = self.network(obs, action, z).split([z.shape[-1], 1], -1)
+        return torch.addcmul(f, z, value - (f * z).mean(-1, keepdim=True))
+
+
 class BackwardMap(Network):
     """B(s), of shape (rows, z_dim)."""
 
     def __init__(self, settings: BackwardSettings, inputs: Inputs, z_dim: int) -> None:
         super().__init__(inputs)
-        self.net = Layers().mlp(inputs.size, settings.width, settings.layers, z_dim)
-        self.normalize = settings.normalize
+        self.normalize, self._is_stereographic = settings.normalize, settings.stereographic
+        self.net = Layers().mlp(inputs.size, settings.width, settings.layers, z_dim - settings.stereographic)
 
     def forward(self, obs: Groups) -> Tensor:
         b = self.net(self.inputs.join(obs)).float()
+        if self._is_stereographic:
+            return stereographic(b)
         return to_sphere(b) if self.normalize else b
+
+
+def stereographic(x: Tensor) -> Tensor:
+    """Wraps rows of size d - 1 around the sphere of radius sqrt(d). Those of mean square 1 go to its equator."""
+    size = x.shape[-1]
+    square = x.square().mean(-1, keepdim=True)
+    return torch.cat([2 / math.sqrt(size) * x, 1 - square], -1) * (math.sqrt(size + 1) / (1 + square))

@@ -55,15 +55,15 @@ def objective_of(settings: FBSettings) -> Objective:
     return Matching(*departures, settings.discount) if any(departures) else Objective()
 
 
-def mean_weights(rewards: Tensor, weighted: bool) -> Tensor:
+def mean_weights(rewards: Tensor, weighted: bool, sharpness: float = 10) -> Tensor:
     """Weights that sum to 1 for each task, for a policy that brings B to its prompt."""
     # They must not be negative, and adding a constant to a reward keeps its task.
-    weights = _leaning(rewards - rewards.amin(1, keepdim=True).clamp(max=0), weighted)
+    weights = _leaning(rewards - rewards.amin(1, keepdim=True).clamp(max=0), weighted, sharpness)
     return weights / weights.sum(1, keepdim=True)
 
 
-def _leaning(rewards: Tensor, weighted: bool) -> Tensor:
-    """`weighted` leans on the best states by softmax(10 r)."""
+def _leaning(rewards: Tensor, weighted: bool, sharpness: float = 10) -> Tensor:
+    """`weighted` leans on the best states by softmax(sharpness r)."""
     if not rewards.isfinite().all() or not rewards.any(dim=1).all():
         raise rlx.InputError("a reward must be finite, and other than zero in some sampled state, to give a prompt")
-    return rewards * (torch.softmax(10 * rewards, dim=1) if weighted else 1 / rewards.shape[1])
+    return rewards * (torch.softmax(sharpness * rewards, dim=1) if weighted else 1 / rewards.shape[1])

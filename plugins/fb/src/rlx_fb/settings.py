@@ -33,8 +33,9 @@ class NetworkSettings(rlx.Settings):
 class TwoStreamSettings(NetworkSettings):
     """A network that embeds two inputs and joins them in a trunk."""
 
-    kind: Literal["simple", "residual"] = "simple"
-    """ReLU layers, or residual blocks with layer norm and Mish."""
+    kind: Literal["simple", "residual", "swish"] = "simple"
+    """ReLU layers, or residual blocks with layer norm and Mish. `swish`, which is not in the papers, suits a small
+    network: it has no embeddings, its output starts at zero, and in F or a critic it is divided by 1 - discount."""
     embedding_layers: NonNegativeInt = 2
     """Layers in each embedding. 0, which is not in the papers, puts one layer for all inputs in their place."""
     shortcut: bool = False
@@ -42,6 +43,8 @@ class TwoStreamSettings(NetworkSettings):
 
     @model_validator(mode="after")
     def _buildable(self) -> Self:
+        if self.kind == "swish":
+            return self
         if self.embedding_layers == 1 or (self.embedding_layers == 0 and self.kind != "simple"):
             raise ValueError("embedding_layers must be at least 2, or 0 in a simple network")
         if self.embedding_layers and self.width % 2:
@@ -50,7 +53,7 @@ class TwoStreamSettings(NetworkSettings):
 
 
 class ForwardSettings(TwoStreamSettings):
-    """The forward map F(s, a, z)."""
+    """An ensemble that reads a state, an action and a task, as F does."""
 
     members: PositiveInt = 2
     """Size of the ensemble."""
@@ -58,6 +61,14 @@ class ForwardSettings(TwoStreamSettings):
     """How far the targets of F and B move at each update."""
     pessimism: NonNegativeFloat = 0.0
     """Weight of the ensemble's disagreement in the target. With two members, 0.5 takes the smaller."""
+
+
+class SuccessorSettings(ForwardSettings):
+    """The forward map F(s, a, z)."""
+
+    value_head: bool = False
+    """F's part along z has an output of its own, which the loss of `q_coef` fits to the reward B . z. Otherwise a small
+    network has to pass z through itself. Not in the papers."""
 
 
 class BackwardSettings(NetworkSettings):
@@ -69,6 +80,9 @@ class BackwardSettings(NetworkSettings):
     """Hidden layers. With none, B is linear."""
     normalize: Annotated[bool, rlx.Fixed()] = True
     """Rescale the output to length sqrt(z_dim)."""
+    stereographic: Annotated[bool, rlx.Fixed()] = False
+    """Reach that sphere by the inverse stereographic projection, and not by rescaling. B(s) . B(g) then falls as fast
+    when s overshoots g as when it falls short, so a prompt gives an amount as well as a direction. Not in the papers."""
 
 
 class ActorSettings(TwoStreamSettings):
@@ -82,10 +96,44 @@ class ActorSettings(TwoStreamSettings):
     """Weight of each ensemble's disagreement in the values that the actor climbs."""
     action_penalty: NonNegativeFloat = 0.0
     """Cost of the mean squared output before tanh, relative to the mean size of F . z. Not in the papers."""
+    every: PositiveInt = 1
+    """It learns in one of this many updates."""
     overshoot_penalty: Annotated[NonNegativeFloat, rlx.Fixed()] = 0.0
     """Cost of (1 - discount) |F|^2 / 2. At 1, the policy brings B to z instead of far along z. Not in the papers."""
     compare_decoded: bool = False
     """Compare F with z in the units of what B reads, such as radians, and not as codes. Not in the papers."""
+
+
+class PracticeSettings(rlx.Settings):
+    """The prompts that the robot trains on: motions to track, and steady prompts like those of rewards and goals."""
+
+    p_steady: Share = 0.25
+    """Chance that a robot in a frame of a clip, as when an episode starts, gets a steady prompt and not the clip."""
+    p_join: Share = 0.15
+    """Chance that any other robot gets a clip to join, and not a steady prompt."""
+    p_random_velocity: Share = 0.8
+    """Share of the steady prompts whose velocity is random instead of their clip's."""
+    p_other_limb: Share = 0.5
+    """Chance that a limb of a steady prompt takes its pose from another clip."""
+    forward: tuple[float, float] = (-0.6, 1.2)
+    """Range of a random forward speed, in m/s."""
+    sideways: NonNegativeFloat = 0.7
+    """Largest random sideways speed, in m/s."""
+    turn: NonNegativeFloat = 1.8
+    """Largest random rate of turning, in rad/s."""
+    seconds: PositiveFloat = 4.0
+    """Mean time for which a prompt lasts."""
+
+
+class FBPracticeSettings(PracticeSettings):
+    """Tasks from the env's clips, for a legged robot. Each prompt then carries a reference pose beside z."""
+
+    window: PositiveInt = 8
+    """Frames ahead that the prompt of a tracked motion averages."""
+    reward_sharpness: PositiveFloat = 10.0
+    """A reward's prompt weighs a state by r softmax(this times r). More leaves out the states that are nearly right."""
+    correction_scale: Annotated[PositiveFloat, rlx.Fixed()] = 0.5
+    """The change of the env's action that an output of 1 from the actor makes. It acts on the legs and the trunk."""
 
 
 class FBSettings(rlx.Settings):
@@ -97,7 +145,7 @@ class FBSettings(rlx.Settings):
     """Project task vectors onto the sphere of radius sqrt(z_dim)."""
     normalize_obs: Annotated[bool, rlx.Fixed()] = True
     """Standardize observations with running statistics."""
-    forward: ForwardSettings = ForwardSettings()
+    forward: SuccessorSettings = SuccessorSettings()
     """F(s, a, z): where the policy of task z leads."""
     backward: BackwardSettings = BackwardSettings()
     """B(s): the code of a state, from which prompts are made."""
@@ -128,6 +176,23 @@ class FBSettings(rlx.Settings):
     capture: bool = False
     """On one GPU, record the update as a CUDA graph and replay it. The results are the same."""
 
+    threads: NonNegativeInt = 0
+    """PyTorch's threads while the agent learns; 0 leaves them as they are. With `train.overlap`, leave the env a core."""
+
+    return_steps: Annotated[int, Field(ge=1, le=100)] = 1
+    """Transitions that every target sums before it bootstraps. Above 1 it needs the buffer `trajectories`."""
+    practice: FBPracticeSettings | None = None
+    """Train on motions and steady prompts from the clips, each as it was collected, in place of mixed tasks. This and
+    the next four are not in the papers, and those need this."""
+    feedforward: Annotated[bool, rlx.Fixed()] = False
+    """Add the reference pose to the actor's action. The limbs follow it in any case."""
+    gait_clock: Annotated[bool, rlx.Fixed()] = False
+    """Move a steady prompt along the clips' mean stride, in time with the env's clock."""
+    end_at_fall: bool = False
+    """F counts no state after the robot has fallen away from its reference."""
+    mirror: Annotated[bool, rlx.Fixed()] = False
+    """Swap left and right in half of each batch, and act with the mean of the policy and its mirror image."""
+
     mixed_rollouts: bool = False
     """Explore with recent training tasks instead of uniform ones."""
     z_period: PositiveInt = 150
@@ -148,7 +213,27 @@ class FBSettings(rlx.Settings):
     def _solvable(self) -> Self:
         if self.q_coef > 0 and self.batch_size < self.z_dim:
             raise ValueError(f"q_coef above 0 needs batch_size ({self.batch_size}) of at least z_dim ({self.z_dim})")
+        if self.forward.value_head and not (self.q_coef and self.normalize_z):
+            raise ValueError("forward.value_head needs normalize_z, and a q_coef above 0")
+        if self.backward.stereographic and not (self.backward.normalize and self.z_dim > 1):
+            raise ValueError("backward.stereographic needs backward.normalize, and a z_dim of at least 2")
         return self
+
+    @model_validator(mode="after")
+    def _departures_fit(self) -> Self:
+        for name in ("feedforward", "gait_clock", "end_at_fall", "mirror"):
+            if getattr(self, name) and not self.practice:
+                raise ValueError(f"{name} needs the reference poses of `practice`, which is null")
+        if self.practice and not (self.normalize_z and self.normalize_obs and self.backward.inputs == ("gait",)):
+            raise ValueError("practice needs normalize_z, normalize_obs and `backward.inputs: [gait]`")
+        skips = any(getattr(part, "every", 1) > 1 for _, part in self)
+        if self.capture and (skips or self.reads_sequences):
+            raise ValueError("capture needs single transitions and equal updates: no return_steps, practice or `every`")
+        return self
+
+    @property
+    def reads_sequences(self) -> bool:
+        return self.return_steps > 1 or self.practice is not None
 
 
 class NoveltySettings(rlx.Settings):

@@ -27,6 +27,7 @@ def control_interface(robot: Robot, settings: TaskSettings, default_pose: rlx.Ar
         "armature": robot.armature.tolist(),
         "timestep": robot.timestep,
         "substeps": robot.substeps,
+        "limb_joints": [joint for limb in robot.limbs for joint in limb],
         "link_names": list(robot.links),
         "feet": {
             "links": list(robot.soles),

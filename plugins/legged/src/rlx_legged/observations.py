@@ -16,9 +16,9 @@ from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.rotations import from_quaternions
 from rlx_world import Simulator
 
-PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity", "foot_lift")
+PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity", "foot_lift", "gait", "pd_targets")
 """The groups that clips have."""
-BODY_GROUPS = frozenset(("privileged_state", "foot_lift"))
+BODY_GROUPS = frozenset(("privileged_state", "foot_lift", "gait", "pd_targets"))
 """Those of them that need a `BodyReader`."""
 
 SPIN_SCALE = 0.25
@@ -55,6 +55,14 @@ def layouts(robot: Robot) -> dict[str, list[dict[str, Any]]]:
         "clock": [part("clock", 2)],
         "foot_lift": [part("foot_lift", 1)],
         "foot_load": [part("foot_load", 2)],
+        "gait": [
+            part("centroidal_velocity", 3),
+            part("foot_lift", 1),
+            part("foot_offset", 2),
+            part("pitch", 1),
+            height,
+        ],
+        "pd_targets": [part("pd_targets", joints)],
         "balance": [
             part("sole_positions", 3 * feet),
             part("sole_normals", 3 * feet),
@@ -82,7 +90,16 @@ class BodyReader:
         model, self._robot = simulator.model, robot
         ids = np.array([model.body(name).id for name in (*robot.links, robot.torso)[: robot.bodies]])
         self._xpos, self._xmat, self._cvel = (simulator.bind(field) for field in ("xpos", "xmat", "cvel"))
-        self._centre = simulator.bind("subtree_com")[:, ids[0], None]
+        self._centres, self._axes, self._anchors = (
+            simulator.bind(name) for name in ("subtree_com", "xaxis", "xanchor")
+        )
+        self._centre = self._centres[:, ids[0], None]
+        self._cinert, self._is_own = simulator.bind("cinert"), (model.body_rootid == ids[0]).astype(np.float32)
+        self._limb_joints = [joint for limb in robot.limbs for joint in limb]
+        self._limb_ids = np.array([model.joint(robot.skeleton.joint_names[j]).id for j in self._limb_joints], int)
+        self._limb_bodies = model.jnt_bodyid[self._limb_ids]
+        weights = -model.opt.gravity[2] * model.body_subtreemass[self._limb_bodies]
+        self._sag_per_metre = weights / robot.gains.kp[self._limb_joints]
         self._position_columns = 3 * ids + np.arange(3)[:, None]
         self._axis_columns = 9 * ids + np.array([[0, 3, 6], [2, 5, 8]])[..., None]
         self._motion_columns = 6 * ids + np.arange(6).reshape(2, 3, 1)
@@ -112,6 +129,32 @@ class BodyReader:
         # A set has lifted only if all its feet have, so another gait, such as a pace, lifts neither set.
         first, *second = (lowest[:, feet].min(axis=1, keepdims=True) for feet in self._sets)
         return first - (second[0] if second else -self._centre[worlds, :, 2].astype(np.float32))
+
+    def centroidal_velocity(self, worlds: rlx.Array | slice, yaw: rlx.Array) -> rlx.Array:
+        """The centre of mass's forward and sideways speed, and the vertical angular momentum over the inertia.
+
+        The base moves the same on average, but shakes twice as much.
+        """
+        _, _, zz, _, xz, yz, hx, hy, hz, mass = np.ascontiguousarray(self._cinert[worlds].T, np.float32)
+        wx, wy, wz, vx, vy, _ = np.ascontiguousarray(self._cvel[worlds].T, np.float32)
+        momenta = mass * vx + wy * hz - wz * hy, mass * vy + wz * hx - wx * hz
+        spin = xz * wx + yz * wy + zz * wz + hx * vy - hy * vx
+        velocity = self._is_own @ np.array([*momenta, spin]) / (self._is_own @ np.array([mass, mass, zz]))
+        return in_heading_frame(velocity[None], yaw)
+
+    def foot_offset(self, worlds: rlx.Array | slice, yaw: rlx.Array) -> rlx.Array:
+        """How far the first set of feet is ahead and to the left of the second, or else of the centre of mass."""
+        soles = (self._xpos[:, self._soles] - self._centre)[worlds]
+        first, *second = (soles[:, feet].mean(axis=1) for feet in self._sets)
+        return in_heading_frame((first - sum(second)).T[None], yaw)[:, :2]
+
+    def sag(self, worlds: rlx.Array | slice) -> rlx.Array:
+        """For each joint of a limb, the error at which its drive bears the limb's weight. Others have 0."""
+        lever = (self._centres[:, self._limb_bodies, :2] - self._anchors[:, self._limb_ids, :2])[worlds]
+        axis = self._axes[:, self._limb_ids, :2][worlds]
+        sag = np.zeros((len(axis), self._robot.joints))
+        sag[:, self._limb_joints] = self._sag_per_metre * (axis[..., 0] * lever[..., 1] - axis[..., 1] * lever[..., 0])
+        return sag
 
 
 def _gather(field: rlx.Array, columns: rlx.Array) -> rlx.Array:
@@ -147,6 +190,11 @@ def observe(
     if "root_velocity" in groups:
         motion = np.array([physics[:, robot.velocity].T, _world_spin(physics[:, robot.spin], base).T], np.float32)
         obs["root_velocity"] = _join(in_heading_frame(motion, yaw))
+    if reader and "gait" in groups:
+        feet = reader.foot_lift(worlds), reader.foot_offset(worlds, yaw)
+        obs["gait"] = _join(reader.centroidal_velocity(worlds, yaw), *feet, gravity[:, :1], physics[:, 2:3])
+    if reader and "pd_targets" in groups:
+        obs["pd_targets"] = _join(angles + reader.sag(worlds))
     if reader and "privileged_state" in groups:
         obs["privileged_state"] = _join(physics[:, 2:3], in_heading_frame(reader.vectors(worlds), yaw))
     if reader and "foot_lift" in groups:

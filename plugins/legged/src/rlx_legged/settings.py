@@ -29,6 +29,8 @@ Group = Literal[
     "clock",
     "foot_lift",
     "foot_load",
+    "gait",
+    "pd_targets",
 ]
 
 
@@ -111,7 +113,7 @@ class TaskSettings(rlx.EnvSettings):
         "history_actor",
         "privileged_state",
     )
-    """The observation groups to compute. `pose`, `root_velocity` and `balance` suit small networks."""
+    """The observation groups to compute. `pose`, `gait` and `balance` suit small networks."""
     default_pose: Annotated[DefaultPose | tuple[float, ...], rlx.Fixed()] = "nominal"
     """The joint angles that a zero action asks for, and from which observed angles are measured."""
     action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 5.0

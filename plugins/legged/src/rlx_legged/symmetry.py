@@ -9,7 +9,7 @@ from rlx_legged.observations import HISTORY_STEPS, group_sizes, layouts
 from rlx_legged.robot import Robot
 from rlx_legged.settings import TaskSettings
 
-_OF_JOINTS = ("joint_angles", "joint_velocities", "last_action")
+_OF_JOINTS = ("joint_angles", "joint_velocities", "last_action", "pd_targets")
 
 
 def legged_spec(robot: Robot, settings: TaskSettings) -> rlx.LeggedSpec:
@@ -36,7 +36,7 @@ def _physics_mirror(robot: Robot) -> rlx.Mirror | None:
     if not np.allclose(nominal[list(joints.order)] * joints.signs, nominal, atol=1e-3):
         return None
     place, motion = (rlx.Mirror(tuple(range(len(s))), s) for s in ((1, -1, 1, 1, -1, 1, -1), (1, -1, 1, -1, 1, -1)))
-    return _joined(place, joints, motion, joints)
+    return rlx.Mirror.joined(place, joints, motion, joints)
 
 
 def _joints_of(robot: Robot, group: str) -> tuple[int | None, ...]:
@@ -59,30 +59,27 @@ def _group_mirrors(robot: Robot) -> dict[str, rlx.Mirror] | None:
     number, vector, spin = (rlx.Mirror(tuple(range(len(s))), s) for s in ((1,), (1, -1, 1), (-1, 1, -1)))
     history = (part for part in (joints, spin, joints, joints, vector) for _ in range(HISTORY_STEPS))
     mirrors = {
-        "state": _joined(joints, joints, vector, spin),
+        "state": rlx.Mirror.joined(joints, joints, vector, spin),
         "last_action": joints,
-        "history_actor": _joined(*history),
-        "pose": _joined(joints, vector, number),
-        "root_velocity": _joined(vector, spin),
+        "history_actor": rlx.Mirror.joined(*history),
+        "pose": rlx.Mirror.joined(joints, vector, number),
+        "root_velocity": rlx.Mirror.joined(vector, spin),
         "clock": rlx.Mirror((0, 1), (turn, turn)),
         "foot_lift": rlx.Mirror((0,), (turn,)),
+        "gait": rlx.Mirror(tuple(range(8)), (1, -1, -1, turn, turn, -turn, 1, 1)),
+        "pd_targets": joints,
         "foot_load": _each((0, 1)[::turn], number),
-        "balance": _joined(_each(feet, vector), _each(feet, vector), vector, vector, _each(feet, number), number),
+        "balance": rlx.Mirror.joined(
+            _each(feet, vector), _each(feet, vector), vector, vector, _each(feet, number), number
+        ),
     }
     if bodies:
-        mirrors["privileged_state"] = _joined(
+        mirrors["privileged_state"] = rlx.Mirror.joined(
             number,
             _each([body - 1 for body in bodies[1:]], vector),
-            *(_each(bodies, part) for part in (_joined(vector, vector), vector, spin)),
+            *(_each(bodies, part) for part in (rlx.Mirror.joined(vector, vector), vector, spin)),
         )
     return mirrors
-
-
-def _joined(*parts: rlx.Mirror) -> rlx.Mirror:
-    order: list[int] = []
-    for part in parts:
-        order += [len(order) + index for index in part.order]
-    return rlx.Mirror(tuple(order), tuple(sign for part in parts for sign in part.signs))
 
 
 def _each(opposites: Sequence[int], part: rlx.Mirror) -> rlx.Mirror:

@@ -1,4 +1,4 @@
-"""The demonstrations as codes."""
+"""The demonstrations as references."""
 
 from functools import cached_property
 
@@ -8,25 +8,26 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 import rlx
-from rlx_bfm_lite.code import Code
+from rlx_fb.reference.layout import Layout
 
 _SAME_POSE = 0.5
 
 
-class Demonstrations:
+class Clips:
     """The frames of all clips, laid end to end on the CPU."""
 
-    def __init__(self, source: rlx.ClipSource, code: Code) -> None:
+    def __init__(self, source: rlx.ClipSource, layout: Layout) -> None:
         self._source = source
         clips = source.clips()
-        self.codes = torch.cat([code({name: torch.tensor(x) for name, x in clip.items()}) for clip in clips])
-        self._lengths = np.array([len(clip["pose"]) for clip in clips])
+        self.frames = torch.cat([layout({name: torch.tensor(x) for name, x in clip.items()}) for clip in clips])
+        self._lengths = np.array([len(next(iter(clip.values()))) for clip in clips])
         self._starts = np.cumsum(self._lengths) - self._lengths
-        self.clips = self.codes.split(self._lengths.tolist())
+        self.references = self.frames.split(self._lengths.tolist())
+        """Those of each clip."""
         self.last_frame = np.repeat(self._starts + self._lengths - 1, self._lengths)
         """For each frame, the last one of its clip."""
-        self._sums = np.concatenate([np.zeros((1, code.size)), self.codes.numpy().cumsum(0, np.float64)])
-        self._pose_size = code.height + 1
+        self._sums = np.concatenate([np.zeros((1, layout.size)), self.frames.numpy().cumsum(0, np.float64)])
+        self._posture = layout.posture
 
     def draw(self, count: int, rng: np.random.Generator) -> rlx.Array:
         """Frames, of clips that are drawn by their priorities."""
@@ -34,10 +35,15 @@ class Demonstrations:
         return self._starts[clips] + rng.integers(self._lengths[clips])
 
     def ahead(self, frames: rlx.Array, window: int | rlx.Array) -> Tensor:
-        """The mean code of the frames that follow each, cut short at the end of its clip."""
+        """The mean reference of the frames that follow each, cut short at the end of its clip."""
         last = self.last_frame[frames]
         start, stop = np.minimum(frames + 1, last), np.minimum(frames + window, last) + 1
         return torch.from_numpy((self._sums[stop] - self._sums[start]) / (stop - start)[:, None]).float()
+
+    def windows(self, frames: rlx.Array, window: int) -> Tensor:
+        """The references of the frames that follow each. The last one of a clip repeats."""
+        rows = np.minimum(frames[:, None] + np.arange(1, window + 1), self.last_frame[frames, None])
+        return torch.from_numpy(self.frames.numpy().take(rows, axis=0))
 
     def find(self, poses: rlx.Array) -> rlx.Array:
         """For each pose, a frame that has nearly the same, or -1."""
@@ -46,4 +52,4 @@ class Demonstrations:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self.codes[:, : self._pose_size].numpy())
+        return KDTree(self.frames[:, self._posture].numpy())

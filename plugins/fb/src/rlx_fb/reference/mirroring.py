@@ -26,10 +26,3 @@ class Reflection:
         half = x[..., : x.shape[-2] // 2, :]
         half.copy_(self(half))
         return x
-
-
-def code_mirror(robot: rlx.LeggedSpec) -> rlx.Mirror:
-    """Of a code or a prompt."""
-    pose, velocity, lift = (robot.mirrors[name] for name in ("pose", "root_velocity", "foot_lift"))
-    signs = (*pose.signs, *velocity.signs[:2], velocity.signs[5], *lift.signs, 1)
-    return rlx.Mirror((*pose.order, *range(len(pose.order), len(signs))), signs)

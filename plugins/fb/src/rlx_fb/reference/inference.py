@@ -1,29 +1,26 @@
-"""From the rewards of some states to a prompt."""
+"""From weighted states to the reference of a reward."""
 
 import torch
 from torch import Tensor
 
 import rlx
-from rlx_fb import mean_weights
 
 _CANDIDATES, _SIMILAR_RADIANS = 512, 0.8
 
 
-def reward_prompts(codes: Tensor, rewards: Tensor, robot: rlx.LeggedSpec, weighted: bool) -> Tensor:
-    """The mean of the codes, weighted by each task's rewards, as a steady prompt.
+def steady_reference(references: Tensor, weights: Tensor, robot: rlx.LeggedSpec, weighted: bool) -> Tensor:
+    """The mean of the states' references under each row of `weights`, marked as steady.
 
     With `weighted`, a limb takes the mean of its commonest rewarding pose alone. An arm is high when it points forward
     and when it points sideways, but not in the mean of the two.
     """
-    # The weighting then finds the best states also of a reward that none earns in full.
-    weights = mean_weights(rewards / rewards.abs().amax(1, keepdim=True), weighted)
-    z = weights @ codes
-    z[:, -1] = 1
+    mean = weights @ references
+    mean[:, -1] = 1
     if weighted:
-        best, rows = weights.topk(min(_CANDIDATES, len(codes)))
+        best, rows = weights.topk(min(_CANDIDATES, len(references)))
         for limb in map(list, robot.limbs):
-            z[:, limb] = _commonest(codes[:, limb][rows], best)
-    return z
+            mean[:, limb] = _commonest(references[:, limb][rows], best)
+    return mean
 
 
 def _commonest(poses: Tensor, weights: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
-# BFM-Zero for a laptop. docs/fb.md explains its objective, which differs from that of bfm_zero_paper.yaml.
-# The learning rates are higher than published, because there are 20,000 updates and not six million.
-name: bfm_zero
+# FB-CPR-Aux with a linear B, whose actor brings the mean of B to z. Stored runs of release 0.1.0 have these settings.
+name: matching_g1
 
 env:
   type: g1

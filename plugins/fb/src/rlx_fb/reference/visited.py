@@ -33,3 +33,10 @@ class StrideMeans:
 
     def load_state_dict(self, state: rlx.State) -> None:
         self._sums, self._counts = state["sums"].copy(), state["counts"].copy()
+
+
+def half_mirrored(states: rlx.Array, env: rlx.EnvSpec) -> rlx.Array:
+    """Mirrors every other state in place, or a habit of veering to one side would enter each reward's prompt."""
+    if env.legged and (mirror := env.legged.physics_mirror):
+        states[::2] = states[::2, list(mirror.order)] * mirror.signs
+    return states

@@ -1,4 +1,0 @@
-# Def-MARL on Formation, at laptop size.
-extends: ../defmarl.yaml
-name: defmarl_formation
-env: {type: formation}
