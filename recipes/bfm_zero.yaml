@@ -1,4 +1,4 @@
-# BFM-Zero for a laptop: a G1 that walks, turns and waves from prompts, after about twelve minutes on two cores.
+# BFM-Zero for a laptop: a G1 that walks, turns and waves from prompts, after a quarter of an hour on two cores.
 # docs/bfm_zero.md explains each departure from bfm_zero_paper.yaml.
 name: bfm_zero
 

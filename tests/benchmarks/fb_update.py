@@ -1,4 +1,4 @@
-"""Times the update of FB-CPR-Aux against the plain eager one of the tests, and against the machine's product rate.
+"""Times the update of `bfm_zero` against the plain eager one of the tests, and against the machine's product rate.
 
     python -m tests.benchmarks.fb_update [laptop | wide] [--compile] [key=value ...]
 
@@ -7,7 +7,6 @@ The contenders take turns, and times are medians of CPU time on one thread.
 
 import argparse
 import statistics
-from contextlib import closing
 from time import process_time
 
 import torch
@@ -15,29 +14,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import rlx
 from rlx.agent_tools import uses_bfloat16
-from rlx_buffers.demonstrations import Demonstrations
-from rlx_buffers.trajectories import Trajectories
-from rlx_fb_cpr_aux.agent import FBCPRAux
-from tests.plugins.fb.reference import Reference
+from rlx_fb_cpr_aux import FBCPRAux
+from tests.plugins.fb.plain_bfm_zero import PlainBFMZero, aux_weights, on_g1
 
 NETWORKS = ("forward", "actor", "critic", "aux_critic", "discriminator")
 SIZES = {"laptop": [], "wide": ["agent.batch_size=1024", *(f"agent.{name}.width=1024" for name in NETWORKS)]}
-
-
-def filled_buffers(env, agent, steps=100):
-    wanted, context = FBCPRAux.plan(agent.settings, env.spec).buffers, rlx.Context()
-    buffers = {
-        "replay": Trajectories(Trajectories.Settings(capacity=50_000), env, wanted["replay"], context),
-        "expert": Demonstrations(Demonstrations.Settings(), env, wanted["expert"], context),
-    }
-    explorer, obs = agent.explorer(buffers), env.reset()
-    for _ in range(steps):
-        decision = explorer.act(obs)
-        step = env.step(decision.action)
-        buffers["replay"].add(obs, decision, step)
-        explorer.observe(step)
-        obs = step.obs
-    return buffers
+CYCLE = 8
+"""Updates in which every network has its turns."""
 
 
 def seconds(function, repeats):
@@ -60,38 +43,34 @@ def main():
     args = parser.parse_intermixed_args()
     torch.set_num_threads(1)
     overrides = [*SIZES[args.size], *args.overrides]
-    section = {
-        key: value for key, value in rlx.check("0.1.0/bfm_zero", overrides).recipe["agent"].items() if key != "type"
-    }
+    parts = on_g1("bfm_zero", overrides)
+    buffers = parts.buffers
 
-    with closing(rlx.make_env("0.1.0/bfm_zero", overrides)) as env:
-
-        def agent(precision, compiled=False):
-            settings = FBCPRAux.Settings(**section | {"precision": precision, "compile": compiled})
-            return FBCPRAux(settings, env.spec, rlx.Context(device="cpu"))
-
-        buffers = filled_buffers(env, agent("float32"))
+    def agent(precision, compiled=False):
+        settings = parts.agent.settings.model_copy(update={"precision": precision, "compile": compiled})
+        return FBCPRAux(settings, parts.env.spec, rlx.Context())
 
     def plain(precision):
-        reference = Reference(agent("float32"), list(env.spec.aux_terms.values()))
+        reference = PlainBFMZero(agent("float32"), aux_weights(parts.agent))
         return torch.autocast("cpu", enabled=precision == "bfloat16", cache_enabled=False)(reference.update)
 
     with FlopCounterMode(display=False) as counter:
-        agent("float32").update(buffers)
+        counted = agent("float32")
+        seconds(lambda: counted.update(buffers), CYCLE)
     precisions = ("float32", "bfloat16") if uses_bfloat16("auto", torch.device("cpu")) else ("float32",)
     contenders = {("plain", precision): plain(precision) for precision in precisions}
     contenders |= {("rlx", precision): agent(precision).update for precision in precisions}
     if args.compile:
         contenders |= {("rlx, compiled", precision): agent(precision, True).update for precision in precisions}
-    first = {key: seconds(lambda update=update: update(buffers), 1) for key, update in contenders.items()}
-    repeats = max(1, round(0.3 / first["rlx", "float32"]))
+    first = {key: seconds(lambda update=update: update(buffers), CYCLE) for key, update in contenders.items()}
+    repeats = CYCLE * max(1, round(0.3 / CYCLE / first["rlx", "float32"]))
     times = {key: [] for key in contenders}
     for _ in range(5):
         for key, update in contenders.items():
             times[key].append(seconds(lambda update=update: update(buffers), repeats))
 
     rates = {precision: product_rate(getattr(torch, precision)) for precision in precisions}
-    operations, baseline = counter.get_total_flops(), statistics.median(times["plain", "float32"])
+    operations, baseline = counter.get_total_flops() / CYCLE, statistics.median(times["plain", "float32"])
     print(
         f"{operations / 1e9:.2f} GFLOP an update;",
         *(f"{name} {rate / 1e9:.0f} GFLOP/s" for name, rate in rates.items()),

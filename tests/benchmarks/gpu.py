@@ -20,7 +20,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import rlx
 from rlx_fb.base import tf32
 from rlx_fb_cpr_aux.agent import FBCPRAux
-from tests.benchmarks.fb_update import filled_buffers
+from tests.plugins.fb.plain_bfm_zero import filled_buffers
 from tests.plugins.fb.reference import Reference
 
 LOSSES = ("fb_loss", "ortho_loss", "discriminator_loss", "critic_loss", "aux_critic_loss", "actor_loss")

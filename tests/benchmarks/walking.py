@@ -58,8 +58,7 @@ def score_commands(run, episodes):
         "Drift",
         "Turn",
         "Falls",
-        "Within 35%",
-        "Within 20%",
+        "Within 25%",
         "Strides a second",
         "Swing",
     ]
@@ -71,7 +70,7 @@ def score_commands(run, episodes):
             axis = np.abs(wanted).argmax()
             errors = np.abs(velocity[axis] / wanted[axis] - 1)
             drift = np.linalg.norm([velocity[other] for other in (0, 1) if other != axis], axis=0).mean()
-            shares = [falls.mean(), *(np.mean((errors <= most) & (falls == 0)) for most in (0.35, 0.2))]
+            shares = [falls.mean(), np.mean((errors <= 0.25) & (falls == 0))]
             strides, swing = np.median([gait(each) for each in played], axis=0)
             cells = [
                 f"{wanted[axis]}",
@@ -91,7 +90,7 @@ def is_walk_at(env, states, speed):
     return abs(travel_tools.moving(env, states)["forward_speed"] - speed) <= 0.25 * speed
 
 
-def score_tasks(run, episodes):
+def task_returns(run, episodes):
     """All tasks play at once, each in `episodes` worlds."""
     with closing(run.make_env(0, num_envs=1)) as env:
         tasks, states = list(env.reward_tasks()), run.agent.visited_states()
@@ -105,24 +104,30 @@ def score_tasks(run, episodes):
             obs = step.obs
             played.append(step.info["physics"].reshape(len(tasks), episodes, -1))
         by_task = zip(tasks, np.concatenate(played, axis=1), strict=True)
-        returns = {task: env.rewards([task], own).sum() / episodes for task, own in by_task}
-    print(f"\nMean of the {len(tasks)} tasks: {np.mean(list(returns.values())):.0f} of 500.")
+        return {task: env.rewards([task], own).sum() / episodes for task, own in by_task}
+
+
+def score_tasks(run, episodes):
+    returns = task_returns(run, episodes)
+    print(f"\nMean of the {len(returns)} tasks: {np.mean(list(returns.values())):.0f} of 500.")
     print(", ".join(f"{task} {value:.0f}" for task, value in returns.items()))
 
 
+def tracked(run, motions=None):
+    return Tracking(Tracking.Settings(motions=motions, window=8), run.make_env, rlx.Context()).evaluate(run.agent)
+
+
 def score_tracking(run, motions):
-    result = Tracking(Tracking.Settings(motions=motions, window=8), run.make_env, rlx.Context()).evaluate(run.agent)
-    print("\n| Clips | Count | completed | travel | turn_error | EMD |\n" + "|---" * 6 + "|")
+    result = tracked(run, motions)
+    print("\n| Clips | Count | completed | travel | turn_error | EMD | distance |\n" + "|---" * 7 + "|")
     walks = [row for row in result.table if row["item"].startswith(("walk", "gait"))]
     for name, rows in {"walks": walks, "others": [row for row in result.table if row not in walks]}.items():
         if on_feet := [row for row in rows if "completed" in row]:
             completed, turning = (np.mean([row[key] for row in on_feet]) for key in ("completed", "turn_error"))
             travel = f"{travel_tools.pooled(rows):.2f}" if any("travel" in row for row in rows) else ""
-            emd = np.mean([row["emd"] for row in rows])
-            print(
-                f"| {name} | {len(on_feet)} of {len(rows)} | {completed:.2f} | {travel} | {turning:.2f} | {emd:.2f} |"
-            )
-    overall = (f"{result.metrics[key]:.2f}" for key in ("completed", "travel", "turn_error", "emd"))
+            errors = " | ".join(f"{np.mean([row[key] for row in rows]):.2f}" for key in ("emd", "distance"))
+            print(f"| {name} | {len(on_feet)} of {len(rows)} | {completed:.2f} | {travel} | {turning:.2f} | {errors} |")
+    overall = (f"{result.metrics[key]:.2f}" for key in ("completed", "travel", "turn_error", "emd", "distance"))
     print(f"| all | {len(result.table)} | {' | '.join(overall)} |")
 
 

@@ -3,10 +3,40 @@
 It mirrors and normalises every state of a sequence, loops over its steps, and builds every n x n matrix.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
 import torch
 
+import rlx
+from rlx_buffers.demonstrations import Demonstrations
+from rlx_buffers.trajectories import Trajectories
+from rlx_fb_cpr_aux import FBCPRAux
 from tests.plugins.fb.reference import Reference
+from tests.plugins.fb.small import collect
+
+
+def filled_buffers(env, agent, steps):
+    """Buffers that hold `steps` steps of the agent's explorer."""
+    wanted, context = FBCPRAux.plan(agent.settings, env.spec).buffers, rlx.Context()
+    buffers = {
+        "replay": Trajectories(Trajectories.Settings(capacity=50_000), env, wanted["replay"], context),
+        "expert": Demonstrations(Demonstrations.Settings(), env, wanted["expert"], context),
+    }
+    collect(SimpleNamespace(env=env, buffers=buffers, explorer=agent.explorer(buffers), obs=env.reset()), steps)
+    return buffers
+
+
+def on_g1(recipe, overrides=(), steps=40):
+    """The recipe's env and agent, and filled buffers."""
+    section = {key: value for key, value in rlx.check(recipe, overrides).recipe["agent"].items() if key != "type"}
+    env = rlx.make_env(recipe, overrides)
+    agent = FBCPRAux(FBCPRAux.Settings(**section), env.spec, rlx.Context())
+    return SimpleNamespace(agent=agent, env=env, buffers=filled_buffers(env, agent, steps))
+
+
+def aux_weights(agent):
+    return list((agent.env.aux_terms | agent.settings.aux_weights).values())
 
 
 class PlainBFMZero(Reference):

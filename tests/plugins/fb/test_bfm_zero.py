@@ -1,39 +1,18 @@
 """The departures with which the recipe `bfm_zero` trains FB-CPR-Aux, against plain and hand-computed values."""
 
-from types import SimpleNamespace
+import copy
 
 import numpy as np
 import pytest
 import torch
 
 import rlx
-from rlx_buffers.demonstrations import Demonstrations
-from rlx_buffers.trajectories import Trajectories
 from rlx_fb.networks import stereographic
 from rlx_fb_cpr_aux import FBCPRAux
 from tests.core.helpers import refusal
 from tests.integration import tiny
-from tests.plugins.fb.plain_bfm_zero import PlainBFMZero
-from tests.plugins.fb.small import build, collect
-
-
-def on_g1(recipe, overrides=(), steps=40):
-    """The recipe's agent, with buffers that hold `steps` steps of its explorer."""
-    section = {key: value for key, value in rlx.check(recipe, overrides).recipe["agent"].items() if key != "type"}
-    env, context, settings = rlx.make_env(recipe, overrides), rlx.Context(), FBCPRAux.Settings(**section)
-    wanted = FBCPRAux.plan(settings, env.spec).buffers
-    buffers = {
-        "replay": Trajectories(Trajectories.Settings(capacity=50_000), env, wanted["replay"], context),
-        "expert": Demonstrations(Demonstrations.Settings(), env, wanted["expert"], context),
-    }
-    agent = FBCPRAux(settings, env.spec, context)
-    parts = SimpleNamespace(agent=agent, env=env, buffers=buffers, explorer=agent.explorer(buffers), obs=env.reset())
-    collect(parts, steps)
-    return parts
-
-
-def aux_weights(agent):
-    return list((agent.env.aux_terms | agent.settings.aux_weights).values())
+from tests.plugins.fb.plain_bfm_zero import PlainBFMZero, aux_weights, on_g1
+from tests.plugins.fb.small import build
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +32,8 @@ def test_losses_and_gradients_equal_the_plain_version(recipe):
     # The robots fall within these episodes, and the small coefficients are raised so that a mistake in them shows.
     overrides = ["env.episode_steps=70", "agent.batch_size=256", "agent.reg_coef=0.3", "agent.aux_coef=0.2"]
     ours, theirs = (on_g1(recipe, [*overrides, "agent.precision=float32"], steps=150) for _ in range(2))
-    steps = on_g1(recipe, overrides, steps=150)
-    steps = steps.agent.draw_replay(steps.buffers["replay"]).steps
+    replay = copy.deepcopy(ours.buffers["replay"])
+    steps = FBCPRAux(ours.agent.settings, ours.env.spec, rlx.Context()).draw_replay(replay).steps
     assert not steps.stays_up.all()
     assert not steps.exists.all()
     plain = PlainBFMZero(theirs.agent, aux_weights(theirs.agent))
@@ -123,7 +102,8 @@ def test_a_mirrored_state_and_prompt_get_the_mirrored_action(trained):
         actor.prompt = agent.goal_prompts(goals)
         return actor.act(obs).action
 
-    obs, goals = trained.obs, {name: x[::-1].copy() for name, x in trained.obs.items()}
+    obs = trained.env.step(np.zeros((4, 29))).obs
+    goals = {name: x[::-1].copy() for name, x in obs.items()}
     flipped = ({name: flip(x, robot.mirrors[name]) for name, x in each.items()} for each in (obs, goals))
     np.testing.assert_allclose(action(*flipped), flip(action(obs, goals), robot.action_mirror), atol=1e-4)
 
