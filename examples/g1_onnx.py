@@ -164,6 +164,7 @@ class Controller:
         return on_board | {
             "centroidal_velocity": [*(pelvis.subtree_linvel @ heading)[:2], momentum],
             "foot_offset": (data.xpos[feet[0]] - data.xpos[feet[1]]) @ heading[:, :2],
+            "speed": np.linalg.norm(pelvis.subtree_linvel[:2]),
             "pitch": on_board["gravity"][0],
             "pd_targets": on_board["joint_angles"] + self.sag(model, data),
             "height": pelvis.xpos[2],

@@ -20,7 +20,7 @@ env:
 
 agent:
   type: fb_cpr_aux
-  z_dim: 9  # the eight numbers that B reads, wrapped around a sphere
+  z_dim: 11  # the nine numbers that B reads, a constant, and one more for the sphere
   batch_size: 512
   backward: {inputs: [gait], layers: 0, stereographic: true, lr: 1e-3}
   forward:
@@ -31,7 +31,7 @@ agent:
     value_head: true
     lr: 1e-3
     tau: 0.08
-  actor: {inputs: *robot, kind: swish, width: 192, lr: 7e-4, std: 0.17, noise_clip: 0.06, action_penalty: 0.015, every: 2}
+  actor: {inputs: *robot, kind: swish, width: 192, lr: 7e-4, std: 0.17, noise_clip: 0.06, action_penalty: 0.035, every: 2}
   discriminator: {inputs: [state], width: 64, lr: 1e-3, every: 8}
   critic: {inputs: [state], kind: swish, width: 48, members: 1, lr: 1e-3, tau: 0.05, every: 2}
   aux_critic: {inputs: [state, last_action, foot_load], kind: swish, width: 48, members: 1, lr: 1e-3, tau: 0.05, every: 2}
@@ -57,7 +57,7 @@ agent:
   warmup_steps: 5_000
   burst_every: 256
   burst_updates: 4
-  lr_decay_updates: 32_000  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 24_000  # the whole run: scale it with train.env_steps
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}  # a larger one holds on to the first falls for too long
@@ -68,4 +68,4 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-train: {action_repeat: 2, overlap: true, env_steps: 4_096_000, eval_every: 1_024_000, checkpoint_every: 512_000}
+train: {action_repeat: 2, overlap: true, env_steps: 3_072_000, eval_every: 1_024_000, checkpoint_every: 512_000}

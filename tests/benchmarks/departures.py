@@ -67,9 +67,7 @@ def main():
     parser.add_argument("--seed", type=int, default=21)
     args = parser.parse_intermixed_args()
     rows = [row(name, train(name, args.out / name, args.steps, args.seed)) for name in args.names or CHANGES]
-    print(
-        "| Change | completed | travel | distance | Speed for 0.7 m/s | Falls there | 38 tasks |\n" + "|---" * 7 + "|"
-    )
+    print("| Change | completed | travel | distance | Speed for 0.7 m/s | Falls | 38 tasks |\n" + "|---" * 7 + "|")
     print(*rows, sep="\n")
 
 

@@ -70,7 +70,9 @@ def bfm_lite(folder):
 
 
 def bfm_zero(folder):
-    return bfm_lite(folder) | {"extends": "bfm_zero"}
+    recipe = bfm_lite(folder) | {"extends": "bfm_zero"}
+    recipe["agent"]["actor"] = {"lr": 1e-2}
+    return recipe
 
 
 def offline_fb(source):

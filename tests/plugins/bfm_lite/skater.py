@@ -7,7 +7,7 @@ import rlx
 
 PERIOD, SAG, EPISODE_STEPS = 0.05, 0.3, 40
 GROUPS = {"state": 3, "pose": 7, "root_velocity": 6, "foot_lift": 1, "foot_load": 2, "clock": 2}
-GROUPS |= {"gait": 8, "pd_targets": 3}
+GROUPS |= {"gait": 9, "pd_targets": 3}
 JOINTS = rlx.Mirror((1, 0, 2), (1, 1, 1))
 MIRRORS = {
     "state": JOINTS,
@@ -16,7 +16,7 @@ MIRRORS = {
     "foot_lift": rlx.Mirror((0,), (-1,)),
     "foot_load": rlx.Mirror((1, 0), (1, 1)),
     "clock": rlx.Mirror((0, 1), (-1, -1)),
-    "gait": rlx.Mirror(tuple(range(8)), (1, -1, -1, -1, -1, 1, 1, 1)),
+    "gait": rlx.Mirror(tuple(range(9)), (1, -1, -1, -1, -1, 1, 1, 1, 1)),
     "pd_targets": JOINTS,
 }
 
@@ -115,7 +115,8 @@ def observe(physics):
     velocity = np.zeros((rows, 6), np.float32)
     velocity[:, [0, 5]] = physics[:, 3:]
     pose = np.hstack([physics[:, :3], np.tile((0, 0, -1, 1), (rows, 1))], dtype=np.float32, casting="unsafe")
-    gait = np.hstack([velocity[:, [0, 1, 5]], np.tile((0, 0, 0, 0, 1), (rows, 1))], dtype=np.float32, casting="unsafe")
+    gait = np.zeros((rows, 9), np.float32)
+    gait[:, :3], gait[:, 6], gait[:, 8] = velocity[:, [0, 1, 5]], np.abs(velocity[:, 0]), 1
     obs = {"pose": pose, "root_velocity": velocity, "foot_lift": np.zeros((rows, 1), np.float32)}
     return obs | {"gait": gait, "pd_targets": np.float32(physics[:, :3] + (0, 0, SAG))}
 

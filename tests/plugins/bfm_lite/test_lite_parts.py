@@ -11,6 +11,7 @@ from rlx_bfm_lite.agent import BFMLite
 from rlx_bfm_lite.code import Code
 from rlx_bfm_lite.replayed import discounted
 from rlx_bfm_lite.settings import BFMLiteSettings, NearnessSettings
+from rlx_fb.reference import MeanStride, steady_reference
 from tests.core.helpers import refusal
 from tests.plugins.bfm_lite.skater import AGENT, CLIPS, Skater
 

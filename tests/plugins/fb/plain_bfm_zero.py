@@ -64,7 +64,7 @@ class PlainBFMZero(Reference):
 
     def prompt(self, replay, column, rows):
         d, joints, mirrors = self.s.z_dim, len(self.robot.reach), self.robot.mirrors
-        z, other_z, angles, gait, stepping = self.tensor(replay.read(column, rows)).split([d, d, joints, 8, 1], 1)
+        z, other_z, angles, gait, stepping = self.tensor(replay.read(column, rows)).split([d, d, joints, 9, 1], 1)
         angles, gait = (self.half(x, self.flip(x, mirrors[k])) for x, k in [(angles, "pd_targets"), (gait, "gait")])
         return {"z": self.proj(self.half(z, other_z)), "angles": angles, "gait": gait, "stepping": stepping}
 
@@ -112,7 +112,7 @@ class PlainBFMZero(Reference):
         for j in range(k):
             exists, gait, wanted = self.tensor(j < lengths), states[j + 1]["gait"], prompts[j]["gait"]
             goes_on = s.discount * ~self.tensor(replay.read("terminated", starts[j]))
-            fell = (gait[:, 7] < 0.68 * wanted[:, 7]) | ((gait[:, 6] - wanted[:, 6]).abs() > 0.7)
+            fell = (gait[:, 8] < 0.68 * wanted[:, 8]) | ((gait[:, 7] - wanted[:, 7]).abs() > 0.7)
             f_weights.append(f_weight * exists)
             weights.append(weight * exists)
             f_weight = torch.where(exists, f_weight * goes_on * ~fell, f_weight)

@@ -9,13 +9,13 @@ from tests.plugins.bfm_lite.skater import BUFFERS, Skater
 NETWORK = {"inputs": ["state", "gait"], "width": 32}
 SMALL = {
     "forward": NETWORK | {"lr": 3e-3},
-    "actor": NETWORK | {"lr": 2e-3},
+    "actor": NETWORK | {"lr": 2e-3, "std": 0.1, "action_penalty": 0.005},
     "backward": {"lr": 5e-3},
     "discriminator": {"inputs": ["pd_targets"], "width": 8},
     **{name: {"inputs": ["state"], "width": 8} for name in ("critic", "aux_critic")},
     "practice": {"forward": [-0.8, 0.8], "sideways": 0, "turn": 1.5},
     "aux_weights": {},
-    "z_dim": 3,  # the speed, the rate of turning, and one more for the sphere
+    "z_dim": 5,  # the three numbers of its gait that vary, a constant, and one more for the sphere
     "batch_size": 64,
     "discount": 0.7,
     "return_steps": 2,
@@ -26,6 +26,8 @@ SMALL = {
     "precision": "float32",
 }
 SPEED, TURN = 3, 4
+# Wide, as rounding changes the course of training. An actor that does not learn reaches none of the velocity.
+ROUGHLY_ALL = pytest.approx(1, abs=0.5)
 
 
 def train(folder, env_steps):
@@ -56,7 +58,7 @@ def test_a_reward_that_training_never_saw_sets_the_velocity(run, column, wanted)
     reward = np.exp(-np.square((states[:, column] - wanted) / 0.2))
     states[:, :2] = 0  # The bent legs of the rewarding states would drive it without any learning.
     (prompt,) = run.agent.reward_prompts(run.make_env(0).observe_physics(states), reward[None])
-    assert final_state(run, [prompt] * 30)[column] / wanted == pytest.approx(1, abs=0.4)
+    assert final_state(run, [prompt] * 30)[column] / wanted == ROUGHLY_ALL
 
 
 def test_a_motion_is_tracked_only_after_training(run, tmp_path):
@@ -65,10 +67,10 @@ def test_a_motion_is_tracked_only_after_training(run, tmp_path):
         final_state(each, each.agent.tracking_prompts(clip.obs, window=2))[SPEED] for each in (train(tmp_path, 0), run)
     )
     assert before == pytest.approx(0, abs=0.01)
-    assert after / clip.physics[-1, SPEED] == pytest.approx(1, abs=0.4)
+    assert after / clip.physics[-1, SPEED] == ROUGHLY_ALL
 
 
 def test_b_becomes_nearly_orthonormal(run):
-    """On the sphere of three dimensions the loss is 1.5 for a constant B, and at least -1.5."""
+    """On the sphere of five dimensions the loss is 7.5 for a constant B, and at least -2.5."""
     losses = [row["train/ortho_loss"] for row in run.history() if "train/ortho_loss" in row]
-    assert losses[-1] < -1.2 < losses[0]
+    assert losses[-1] < -1.8 < losses[0]

@@ -30,8 +30,8 @@ class LeggedSpec:
     `clock` is the cosine and sine of a phase that turns once in each stride. The feet step in two sets. `foot_lift`
     is the height of the first set's lowest foot less the second's, and `foot_load` the share of the weight on each set.
     `gait` is the forward and sideways speed, the rate of turning, `foot_lift`, how far the first set is ahead and to
-    the left of the second, the forward part of gravity's direction, and the height. `pd_targets` is the joint angles
-    plus what the limbs need to hold them against gravity.
+    the left of the second, the speed, the forward part of gravity's direction, and the height. `pd_targets` is the
+    joint angles plus what the limbs need to hold them against gravity.
     """
 
     legs: tuple[int, ...]

@@ -29,7 +29,7 @@ class Follower(rlx.PromptedActor):
     def __init__(self, policy: Policy, num_envs: int, threads: int, height: float, repeat: int) -> None:
         self._policy, self._threads, self._repeat = policy, threads, repeat
         self._steps, self._action = 0, np.zeros(0, np.float32)
-        code = policy.gait.layout
+        code = policy.code
         self.prompt = np.zeros((num_envs, code.size), np.float32)
         self.prompt[:, code.height - 1] = -1
         self.prompt[:, code.height] = height

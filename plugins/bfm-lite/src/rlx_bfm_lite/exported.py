@@ -10,7 +10,7 @@ from rlx_fb import OnRows
 
 def exported_networks(policy: Policy, env: rlx.EnvSpec, action_repeat: int) -> rlx.ExportedNetworks:
     policy = copy.deepcopy(policy).cpu()
-    groups, code = policy.groups, policy.gait.layout
+    groups, code = policy.groups, policy.code
 
     def sizes(names: tuple[str, ...]) -> dict[str, int]:
         return {name: env.groups[name].shape[0] for name in names}

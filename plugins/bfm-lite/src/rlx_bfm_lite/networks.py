@@ -107,14 +107,15 @@ class Policy(nn.Module):
         robot: rlx.LeggedSpec,
     ) -> None:
         super().__init__()
+        self.code = cast(Code, gait.layout)
         self.gait, self.senses, self.actor, self.holding = gait, senses, actor, holding
         self.groups = cast(tuple[str, ...], senses.groups)
         self.boost = nn.Buffer(torch.zeros_like(gait.harmonics[0]))
-        self.boost[gait.layout.velocity] = torch.tensor(settings.velocity_gain) - 1
+        self.boost[self.code.velocity] = torch.tensor(settings.velocity_gain) - 1
         self.backward_boost = nn.Buffer(torch.zeros_like(self.boost))
-        self.backward_boost[gait.layout.velocity.start] = settings.backward_gain - 1
+        self.backward_boost[self.code.velocity.start] = settings.backward_gain - 1
         mirrors = {name: robot.mirrors[name] for name in self.groups} | {
-            "z": gait.layout.mirror,
+            "z": self.code.mirror,
             "action": robot.action_mirror,
         }
         for name, mirror in mirrors.items():
@@ -135,6 +136,6 @@ class Policy(nn.Module):
         return self.actor(self.senses(obs, z))
 
     def action(self, z: Tensor, correction: Tensor) -> Tensor:
-        code = self.gait.layout
+        code = self.code
         corrections = correction @ code.from_body + self.holding(z[:, code.pose]) * code.is_limb
         return (code.action(z) + CORRECTION_UNIT * corrections).clamp(-1, 1)

@@ -81,8 +81,8 @@ class BackwardSettings(NetworkSettings):
     normalize: Annotated[bool, rlx.Fixed()] = True
     """Rescale the output to length sqrt(z_dim)."""
     stereographic: Annotated[bool, rlx.Fixed()] = False
-    """Reach that sphere by the inverse stereographic projection, and not by rescaling. B(s) . B(g) then falls as fast
-    when s overshoots g as when it falls short, so a prompt gives an amount as well as a direction. Not in the papers."""
+    """Reach that sphere by the inverse stereographic projection, and not by rescaling. B(s) . B(g) then also falls
+    when s overshoots g, so a prompt gives an amount as well as a direction. Not in the papers."""
 
 
 class ActorSettings(TwoStreamSettings):
@@ -177,7 +177,7 @@ class FBSettings(rlx.Settings):
     """On one GPU, record the update as a CUDA graph and replay it. The results are the same."""
 
     threads: NonNegativeInt = 0
-    """PyTorch's threads while the agent learns; 0 leaves them as they are. With `train.overlap`, leave the env a core."""
+    """PyTorch's threads while the agent learns; 0 leaves them as they are. With `train.overlap`, spare a core."""
 
     return_steps: Annotated[int, Field(ge=1, le=100)] = 1
     """Transitions that every target sums before it bootstraps. Above 1 it needs the buffer `trajectories`."""

@@ -59,6 +59,7 @@ def layouts(robot: Robot) -> dict[str, list[dict[str, Any]]]:
             part("centroidal_velocity", 3),
             part("foot_lift", 1),
             part("foot_offset", 2),
+            part("speed", 1),
             part("pitch", 1),
             height,
         ],
@@ -191,8 +192,12 @@ def observe(
         motion = np.array([physics[:, robot.velocity].T, _world_spin(physics[:, robot.spin], base).T], np.float32)
         obs["root_velocity"] = _join(in_heading_frame(motion, yaw))
     if reader and "gait" in groups:
-        feet = reader.foot_lift(worlds), reader.foot_offset(worlds, yaw)
-        obs["gait"] = _join(reader.centroidal_velocity(worlds, yaw), *feet, gravity[:, :1], physics[:, 2:3])
+        velocity, feet = (
+            reader.centroidal_velocity(worlds, yaw),
+            (reader.foot_lift(worlds), reader.foot_offset(worlds, yaw)),
+        )
+        speed = np.hypot(velocity[:, :1], velocity[:, 1:2])
+        obs["gait"] = _join(velocity, *feet, speed, gravity[:, :1], physics[:, 2:3])
     if reader and "pd_targets" in groups:
         obs["pd_targets"] = _join(angles + reader.sag(worlds))
     if reader and "privileged_state" in groups:

@@ -66,7 +66,7 @@ def _group_mirrors(robot: Robot) -> dict[str, rlx.Mirror] | None:
         "root_velocity": rlx.Mirror.joined(vector, spin),
         "clock": rlx.Mirror((0, 1), (turn, turn)),
         "foot_lift": rlx.Mirror((0,), (turn,)),
-        "gait": rlx.Mirror(tuple(range(8)), (1, -1, -1, turn, turn, -turn, 1, 1)),
+        "gait": rlx.Mirror(tuple(range(9)), (1, -1, -1, turn, turn, -turn, 1, 1, 1)),
         "pd_targets": joints,
         "foot_load": _each((0, 1)[::turn], number),
         "balance": rlx.Mirror.joined(

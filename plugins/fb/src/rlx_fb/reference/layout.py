@@ -49,6 +49,10 @@ class Layout(nn.Module):
         """How far a reference asks the robot to travel without saying how."""
         return reference[..., -1:] * self.briskness(reference[..., self.velocity])
 
+    def consistent(self, reference: Tensor) -> Tensor:
+        """Recomputes in place what follows from the velocity of a steady reference."""
+        return reference
+
     def action(self, reference: Tensor) -> Tensor:
         """The action whose PD targets are the reference's angles."""
         return (reference[..., self.angles] / self.reach).clamp(-1, 1)
@@ -64,11 +68,16 @@ class GaitLayout(Layout):
         super().__init__(robot, rlx.Mirror.joined(*(robot.mirrors[name] for name in self.groups), steady))
         joints = len(robot.reach)
         self.gait, self.velocity, self.lift = slice(joints, -1), slice(joints, joints + 3), joints + 3
-        self.posture = [*range(joints), joints + 6, joints + 7]
+        self._speed = joints + 6
+        self.posture = [*range(joints), joints + 7, joints + 8]
         self.swinging = [*robot.legs, *range(joints + 3, joints + 6)]
 
     def forward(self, obs: Groups) -> Tensor:
         return torch.cat([obs["pd_targets"], obs["gait"], torch.zeros_like(obs["gait"][..., :1])], -1)
+
+    def consistent(self, reference: Tensor) -> Tensor:
+        reference[..., self._speed] = reference[..., self.velocity][..., :2].norm(dim=-1)
+        return reference
 
     def has_fallen(self, gait: Tensor, reference: Tensor) -> Tensor:
         """Whether the base is a third below the reference's height, or pitched about 45 degrees from it."""

@@ -59,7 +59,7 @@ class ReferenceModel(Model):
         # The weighting then finds the best states also of a reward that none earns in full.
         weights = mean_weights(values / values.abs().amax(1, keepdim=True), weighted, self._sharpness)
         reference = steady_reference(self.encoder.reference(codes), weights, self._robot, weighted)
-        return torch.cat([weights @ codes[:, : 2 * self.z_dim], reference], 1)
+        return torch.cat([weights @ codes[:, : 2 * self.z_dim], self.encoder.layout.consistent(reference)], 1)
 
     def exported(self, action_repeat: int) -> rlx.ExportedNetworks:
         controller = copy.deepcopy(self.controller).cpu()

@@ -89,7 +89,7 @@ class Practice:
             z[:, limb] = torch.where(chance(settings.p_other_limb), self._limb_poses(limb, count, rng), z[:, limb])
         goal = clips.frames[frames].clone()
         goal[:, self._layout.velocity] = 0
-        return torch.where(chance(_P_GOAL), goal, z)
+        return self._layout.consistent(torch.where(chance(_P_GOAL), goal, z))
 
     def _limb_poses(self, limb: list[int], count: int, rng: np.random.Generator) -> Tensor:
         """The most unusual of a few, since recordings mostly show arms that hang."""
