@@ -40,14 +40,14 @@ agent:
   ortho_coef: 100
   q_coef: 2
   # Wide ranges keep B from spending its resolution on standing still.
-  practice: {forward: [-0.7, 1.5], sideways: 0.8, turn: 2.6, p_steady: 0.45, p_random_velocity: 0.9, reward_sharpness: 30}
+  practice: {forward: [-0.7, 1.5], sideways: 0.8, turn: 2.6, p_steady: 0.45, p_random_velocity: 0.9, p_own: 0.4, reward_sharpness: 30}
   feedforward: true
   gait_clock: true
   end_at_fall: true
   mirror: true
   expert_window: 8
-  reg_coef: 0.002
-  aux_coef: 0.002
+  reg_coef: 0.0004  # times the size of F . z, which is about 170; five times this lowered `travel`
+  aux_coef: 0.0007
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
   center_aux: true
   scale_aux: true

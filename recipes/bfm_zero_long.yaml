@@ -5,9 +5,9 @@ name: bfm_zero_long
 agent:
   forward: {width: 256}
   actor: {width: 256}
-  lr_decay_updates: 128_000
+  lr_decay_updates: 96_000
 
 buffers:
   replay: {capacity: 200_000}
 
-train: {env_steps: 16_384_000, eval_every: 2_048_000, checkpoint_every: 1_024_000}
+train: {env_steps: 12_288_000, eval_every: 2_048_000, checkpoint_every: 1_024_000}

@@ -130,6 +130,9 @@ class FBPracticeSettings(PracticeSettings):
 
     window: PositiveInt = 8
     """Frames ahead that the prompt of a tracked motion averages."""
+    p_own: Share = 0.0
+    """Share of the steady prompts that ask for the recent mean pose and velocity of an exploring robot. A reward's
+    prompt is made of such states, whose legs give way under the weight as no clip's do."""
     reward_sharpness: PositiveFloat = 10.0
     """A reward's prompt weighs a state by r softmax(this times r). More leaves out the states that are nearly right."""
     correction_scale: Annotated[PositiveFloat, rlx.Fixed()] = 0.5

@@ -51,12 +51,13 @@ class PracticeExplorer(rlx.Actor):
         self._std = settings.actor.std * np.linspace(0.3, 1.5, env.num_envs, dtype=np.float32)[:, None]
         self._noise = np.zeros((env.num_envs, len(self._layout.body_joints)), np.float32)
         self._needs_prompt = np.ones(env.num_envs, bool)
+        # A running mean over about a stride, and the transitions since each robot was placed or fell.
+        self._p_own, self._recent_share = settings.practice.p_own, min(turn / (2 * math.pi), 1)
+        self._recent, self._age = torch.zeros(env.num_envs, self._layout.size), np.zeros(env.num_envs, np.int64)
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
         with torch_threads(self._threads):
-            if len(envs := np.flatnonzero(self._needs_prompt)):
-                present = self._layout({name: torch.from_numpy(obs[name][envs]) for name in self._layout.groups})
-                self._practice.renew(envs, present[:, self._layout.posture].numpy(), self._rng)
+            self._renew_prompts(self._layout({name: torch.tensor(obs[name]) for name in self._layout.groups}))
             fresh = self._rng.standard_normal(self._noise.shape, np.float32)
             self._noise = _NOISE_MEMORY * self._noise + (1 - _NOISE_MEMORY**2) ** 0.5 * fresh
             read = self._model.select(obs, self._policy.groups)
@@ -65,6 +66,16 @@ class PracticeExplorer(rlx.Actor):
             action = self._policy.action(prompt, correction)
         extras = {"prompt": prompt, "next_prompt": next_prompt, "correction": correction}
         return rlx.Decision(action.cpu().numpy(), {name: x.cpu().numpy() for name, x in extras.items()})
+
+    def _renew_prompts(self, present: Tensor) -> None:
+        """Given the reference of each robot's state."""
+        self._recent.lerp_(present, self._recent_share)
+        self._recent[self._age == 0] = present[self._age == 0]
+        if len(envs := np.flatnonzero(self._needs_prompt)):
+            self._practice.renew(envs, present[envs][:, self._layout.posture].numpy(), self._rng)
+            if len(settled := np.flatnonzero(self._age * self._recent_share > 2)):
+                own = envs[self._rng.random(len(envs)) < self._p_own]
+                self._practice.ask_for(own, self._recent[self._rng.choice(settled, len(own))])
 
     def _prompts(self, clock: Tensor) -> Tensor:
         """Those of now and of the next transition, each at its phase."""
@@ -77,6 +88,7 @@ class PracticeExplorer(rlx.Actor):
         with torch_threads(self._threads):
             has_fallen = self._layout.has_fallen(torch.tensor(step.next_obs["gait"]), self._practice.prompts())
         self._needs_prompt = self._practice.advance(self._rng) | has_fallen.numpy() | step.ended
+        self._age = np.where(has_fallen.numpy() | step.ended, 0, self._age + 1)
         self._states.add(step)
 
     def state_dict(self) -> rlx.State:
@@ -85,6 +97,8 @@ class PracticeExplorer(rlx.Actor):
             "rng": self._rng.bit_generator.state,
             "noise": self._noise,
             "needs_prompt": self._needs_prompt,
+            "recent": self._recent.numpy(),
+            "age": self._age,
             "states": self._states.state_dict(),
         }
 
@@ -92,4 +106,5 @@ class PracticeExplorer(rlx.Actor):
         self._practice.load_state_dict(state["practice"])
         self._rng.bit_generator.state = state["rng"]
         self._noise, self._needs_prompt = state["noise"].copy(), state["needs_prompt"].copy()
+        self._recent, self._age = torch.tensor(state["recent"]), state["age"].copy()
         self._states.load_state_dict(state["states"])

@@ -68,6 +68,13 @@ class Practice:
         self._is_steady[envs] = rng.random(len(envs)) >= p_motion
         self._steady[envs] = self._steady_prompts(frames, rng)
 
+    def ask_for(self, envs: rlx.Array, references: Tensor) -> None:
+        """Replaces the steady prompts of these environments, but for the limbs."""
+        layout = self._layout
+        is_kept = torch.nn.functional.pad(layout.is_limb, (0, layout.size - len(layout.is_limb))) > 0
+        is_kept[-1] = True
+        self._steady[envs] = layout.consistent(torch.where(is_kept, self._steady[envs], references))
+
     def _steady_prompts(self, frames: rlx.Array, rng: np.random.Generator) -> Tensor:
         """A reward's prompt is a mean over states of many clips, and may ask for what no clip shows as a whole."""
         settings, clips, count = self._settings, self._clips, len(frames)
