@@ -63,7 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("names", nargs="*", help=f"by default all of {', '.join(CHANGES)}")
-    parser.add_argument("--steps", type=int, default=640_000)
+    parser.add_argument("--steps", type=int, default=1_024_000)
     parser.add_argument("--seed", type=int, default=21)
     args = parser.parse_intermixed_args()
     rows = [row(name, train(name, args.out / name, args.steps, args.seed)) for name in args.names or CHANGES]

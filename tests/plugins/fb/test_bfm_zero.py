@@ -122,6 +122,7 @@ def test_an_actor_holds_its_action_for_as_many_steps_as_training_does():
     ("override", "message"),
     [
         ("agent.practice=null", "feedforward needs the reference poses of `practice`"),
+        ("agent.type=fb_rnd", "cannot practise"),
         ("agent.q_coef=0", "value_head needs"),
         ("agent.backward.inputs=[state]", "backward.inputs: [gait]"),
         ("agent.backward.normalize=false", "stereographic needs"),

@@ -275,6 +275,12 @@ class FBRNDSettings(FBSettings):
             raise ValueError("this agent's updates differ from each other, so one CUDA graph cannot hold them")
         return capture
 
+    @field_validator("practice")
+    @classmethod
+    def _not_practising(cls, practice: FBPracticeSettings | None) -> None:
+        if practice:
+            raise ValueError("this agent explores by novelty, so it cannot practise the clips' tasks")
+
 
 class FrontierSettings(rlx.Settings):
     """The search of the replay for the stretches whose mean B lies farthest in each direction."""

@@ -79,7 +79,7 @@ class ReferencePolicy(nn.Module):
         super().__init__()
         assert settings.practice
         self.actor, self.encoder, self.stride = actor, encoder, MeanStride(robot, encoder.layout)
-        self.groups = (*(name for name in actor.inputs.names if name in robot.joints), "clock")
+        self.groups = tuple(name for name in dict.fromkeys([*actor.inputs.names, "clock"]) if name in robot.joints)
         self._settings, self._scale = settings, settings.practice.correction_scale
         layout = encoder.layout
         self.is_fed = nn.Buffer(torch.ones_like(layout.is_limb) if settings.feedforward else layout.is_limb.clone())
