@@ -99,6 +99,19 @@ def test_an_added_clip_leaves_the_exported_default_pose_as_it_was(g1, capsys):
     assert default_pose(again.folder) != trained
 
 
+def test_bfm_zero_acts_as_before_once_its_motions_are_gone(tmp_path):
+    def action(run):
+        with closing(run.make_env(0, num_envs=1)) as env:
+            actor, states = run.agent.actor(1), env.task_starts()
+            states[:, 36] = 0.5
+            actor.prompt = run.agent.reward_prompts(env.observe_physics(states), np.ones((1, 1), np.float32))
+            return actor.act(env.start_from(states)).action
+
+    before = action(rlx.run(tiny.bfm_zero(tmp_path), {"train.env_steps": 64}, tmp_path / "run"))
+    shutil.rmtree(tmp_path / "motions")
+    np.testing.assert_array_equal(action(rlx.load(tmp_path / "run")), before)
+
+
 def test_a_moved_run_works_without_its_motions(g1, capsys):
     def results(folder):
         with Prompter(rlx.load(folder), episodes=1) as prompter:
