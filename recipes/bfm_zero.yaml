@@ -1,4 +1,4 @@
-# BFM-Zero for a laptop: a G1 that walks, turns and waves from prompts, after a quarter of an hour on two cores.
+# BFM-Zero for a laptop: a G1 that walks, turns and waves from prompts, after 10 to 15 minutes on two cores.
 # docs/bfm_zero.md explains each departure from bfm_zero_paper.yaml.
 name: bfm_zero
 
@@ -46,7 +46,7 @@ agent:
   end_at_fall: true
   mirror: true
   expert_window: 8
-  reg_coef: 0.0004  # times the size of F . z, which is about 170; five times this lowered `travel`
+  reg_coef: 0.0004  # both are multiplied by the size of F . z, which is about 170
   aux_coef: 0.0007
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
   center_aux: true
