@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -77,20 +77,19 @@ class FBBase(TorchAgent):
                 policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
             )
         )
+        # Asked for only in training, as a run that is merely opened may have lost the clips that FB-CPR's storage needs.
+        replay = cache(lambda: self.storage(settings, env, tuple(self.normalizer.tensors()))["replay"])
+        self.sampler: Callable[[Any], Replayed] = (
+            Sequences(settings, env, self.model, self._encode, replay)
+            if settings.reads_sequences
+            else Transitions(settings, self.model, self._encode)
+        )
         self.recent_z = RecentRows(settings.z_buffer, settings.z_dim, self.device)
         self.recent_states = RecentRows(settings.state_sample, env.physics_size, self.device)
         self._last_burst = self._updates = 0
         self._uses_bfloat16 = uses_bfloat16(settings.precision, self.device)
         is_captured = settings.capture and self.device.type == "cuda" and context.group.size == 1
         self._captured = CapturedUpdate(self.learn, self.generator) if is_captured else None
-
-    @cached_property
-    def sampler(self) -> Callable[[Any], Replayed]:
-        """Made at the first update, as a run that is only opened needs no buffers and may have lost its clips."""
-        if not self.settings.reads_sequences:
-            return Transitions(self.settings, self.model, self._encode)
-        storage = self.storage(self.settings, self.env, tuple(self.normalizer.tensors()))["replay"]
-        return Sequences(self.settings, self.env, self.model, self._encode, storage)
 
     def products(self) -> AbstractContextManager[Any]:
         """The context in which updates run their networks."""

@@ -93,21 +93,21 @@ class Sequences:
     """Draws `return_steps` consecutive transitions for each row. `stored["aux"]` has those of every step."""
 
     def __init__(
-        self, settings: FBSettings, env: rlx.EnvSpec, model: Model, encode: Encode, storage: rlx.Storage
+        self, settings: FBSettings, env: rlx.EnvSpec, model: Model, encode: Encode, storage: Callable[[], rlx.Storage]
     ) -> None:
         self._settings, self._model, self._encode, self._storage = settings, model, encode, storage
         self._mirrors: dict[str, Reflection] = {}
         if settings.mirror:
             assert env.legged
             assert isinstance(model, ReferenceModel)
-            mirrors = {f"obs.{name}": env.legged.mirrors[name] for name in storage.groups}
+            mirrors = {f"obs.{name}": env.legged.mirrors[name] for name in (*model.normalizer.tensors(), "clock")}
             mirrors |= dict.fromkeys(("extras.prompt", "extras.next_prompt"), model.encoder.mirror)
             self._mirrors = {column: Reflection.of(mirror, model.device) for column, mirror in mirrors.items()}
             body, action = model.encoder.layout.from_body, Reflection.of(env.legged.action_mirror, model.device)
             self._mirrors["extras.correction"] = Reflection(body @ action.matrix @ body.T)
 
     def __call__(self, replay: rlx.SequenceSource) -> Replayed:
-        settings, model = self._settings, self._model
+        settings, model, storage = self._settings, self._model, self._storage()
 
         def read(column: str, indices: rlx.Array) -> Tensor:
             values = model.tensor(replay.read(column, indices))
@@ -118,14 +118,12 @@ class Sequences:
         # Past its end a sequence repeats its last transition, as the row of a final state holds nothing else.
         last = states[exists.sum(0) - 1, range(settings.batch_size)]
         transitions = np.where(exists, states[:-1], last)
-        ends = {name: read(f"obs.{name}", states[[0, -1]]) for name in self._storage.groups}
+        ends = {name: read(f"obs.{name}", states[[0, -1]]) for name in storage.groups}
         model.normalizer.absorb({name: both[0] for name, both in ends.items()})
         reached = {name: read(f"obs.{name}", states[1:]) for name in model.backward.inputs.names}
         b_obs = model.normalizer(reached)
         b, continues = self._encode(b_obs), 1 - read("terminated", transitions)
-        stored = {
-            name: read(f"info.{name}", transitions if name == "aux" else states[0]) for name in self._storage.info
-        }
+        stored = {name: read(f"info.{name}", transitions if name == "aux" else states[0]) for name in storage.info}
         stays_up: Tensor | float = 1.0
         if isinstance(model, ReferenceModel):
             prompts = torch.cat([read("extras.prompt", transitions), read("extras.next_prompt", last[None])])
@@ -135,7 +133,7 @@ class Sequences:
                 stays_up = ~model.encoder.layout.has_fallen(reached["gait"], prompts[:-1])
         else:
             z, action, groups = None, read("action", states[0]), model.normalizer(ends)
-            stored |= {name: read(f"extras.{name}", states[0]) for name in self._storage.extras}
+            stored |= {name: read(f"extras.{name}", states[0]) for name in storage.extras}
         return Replayed(
             obs={name: both[0] for name, both in groups.items()},
             action=action,
