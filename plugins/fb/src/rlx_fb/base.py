@@ -77,7 +77,7 @@ class FBBase(TorchAgent):
                 policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
             )
         )
-        # Asked for only in training, as a run that is merely opened may have lost the clips that FB-CPR's storage needs.
+        # Asked for only in training: a run that is merely opened may have lost the clips that FB-CPR's storage needs.
         replay = cache(lambda: self.storage(settings, env, tuple(self.normalizer.tensors()))["replay"])
         self.sampler: Callable[[Any], Replayed] = (
             Sequences(settings, env, self.model, self._encode, replay)
