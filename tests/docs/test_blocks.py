@@ -41,8 +41,8 @@ def own_robot(names, output):
 
 
 def prompts(names, output):
-    assert np.isfinite(names["obs"]["state"]).all()
-    assert not np.allclose(names["obs"]["state"], names["clip"].obs["pose"][:1])
+    assert np.isfinite(names["obs"]["pd_targets"]).all()
+    assert not np.allclose(names["obs"]["pd_targets"], names["clip"].obs["pd_targets"][:1])
 
 
 def export(names, output):
