@@ -121,6 +121,15 @@ def observe(physics):
     return obs | {"gait": gait, "pd_targets": np.float32(physics[:, :3] + (0, 0, SAG))}
 
 
+def final_state(run, prompts):
+    env, actor = run.make_env(0, num_envs=1), run.agent.actor(1)
+    obs = env.start_from(np.zeros((1, 5)))
+    for prompt in prompts:
+        actor.prompt = prompt[None]
+        obs = env.step(actor.act(obs).action).obs
+    return env.physics[0]
+
+
 def clip(name, arm, speed, legs=(0, 0)):
     physics = np.float32([(*legs, arm + 0.3 * np.sin(frame / 20), speed, 0) for frame in range(80)])
     return rlx.Demonstration(name=name, obs=observe(physics), physics=physics)

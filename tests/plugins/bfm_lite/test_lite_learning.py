@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import rlx
-from tests.plugins.bfm_lite.skater import AGENT, BUFFERS, NETWORK, SAG, Skater
+from tests.plugins.bfm_lite.skater import AGENT, BUFFERS, NETWORK, SAG, Skater, final_state
 
 QUICKER = {
     "actor": NETWORK | {"lr": 2e-3},
@@ -29,15 +29,6 @@ ROUGHLY_ALL = pytest.approx(1, abs=0.5)
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return rlx.run(RECIPE, out=tmp_path_factory.mktemp("skater") / "run")
-
-
-def final_state(run, prompts):
-    env, actor = run.make_env(0, num_envs=1), run.agent.actor(1)
-    obs = env.start_from(np.zeros((1, 5)))
-    for prompt in prompts:
-        actor.prompt = prompt[None]
-        obs = env.step(actor.act(obs).action).obs
-    return env.physics[0]
 
 
 @pytest.mark.parametrize(("column", "wanted"), [(SPEED, 0.6), (SPEED, -0.4), (TURN, 1.0), (TURN, -1.0)])

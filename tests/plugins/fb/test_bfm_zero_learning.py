@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rlx
-from tests.plugins.bfm_lite.skater import BUFFERS, Skater
+from tests.plugins.bfm_lite.skater import BUFFERS, Skater, final_state
 
 NETWORK = {"inputs": ["state", "gait"], "width": 32}
 SMALL = {
@@ -41,15 +41,6 @@ def train(folder, env_steps):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return train(tmp_path_factory.mktemp("skater"), 12_800)
-
-
-def final_state(run, prompts):
-    env, actor = run.make_env(0, num_envs=1), run.agent.actor(1)
-    obs = env.start_from(np.zeros((1, 5)))
-    for prompt in prompts:
-        actor.prompt = prompt[None]
-        obs = env.step(actor.act(obs).action).obs
-    return env.physics[0]
 
 
 @pytest.mark.parametrize(("column", "wanted"), [(SPEED, 0.3), (SPEED, -0.4), (TURN, 1.0), (TURN, -1.0)])
