@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 import rlx
-from rlx.agent_tools import Groups
+from rlx.agent_tools import Groups, PromptFollower
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.networks import CORRECTION_UNIT, Policy
 from rlx_bfm_lite.settings import BFMLiteSettings
@@ -20,27 +20,17 @@ def tensors(obs: rlx.Obs, names: tuple[str, ...], device: torch.device | None = 
     return {name: torch.tensor(obs[name], dtype=torch.float32, device=device) for name in names}
 
 
-class Follower(rlx.PromptedActor):
-    """Takes the mean action for its prompt, and keeps it for `repeat` steps, as training does.
+def follower(policy: Policy, num_envs: int, threads: int, height: float, repeat: int) -> PromptFollower:
+    """Takes the mean action for its prompt. Until it is given one, it holds the default pose."""
 
-    Until it is given a prompt, it holds the default pose.
-    """
+    def mean_action(obs: rlx.Obs, z: torch.Tensor) -> torch.Tensor:
+        with torch_threads(threads):
+            return policy(tensors(obs, policy.groups, z.device), z)
 
-    def __init__(self, policy: Policy, num_envs: int, threads: int, height: float, repeat: int) -> None:
-        self._policy, self._threads, self._repeat = policy, threads, repeat
-        self._steps, self._action = 0, np.zeros(0, np.float32)
-        code = policy.code
-        self.prompt = np.zeros((num_envs, code.size), np.float32)
-        self.prompt[:, code.height - 1] = -1
-        self.prompt[:, code.height] = height
-
-    def act(self, obs: rlx.Obs) -> rlx.Decision:
-        if self._steps % self._repeat == 0:
-            with torch_threads(self._threads):
-                z = torch.tensor(self.prompt, dtype=torch.float32, device=self._policy.boost.device)
-                self._action = self._policy(tensors(obs, self._policy.groups, z.device), z).cpu().numpy()
-        self._steps += 1
-        return rlx.Decision(self._action.copy())
+    prompt = np.zeros((num_envs, policy.code.size), np.float32)
+    prompt[:, policy.code.height - 1] = -1
+    prompt[:, policy.code.height] = height
+    return PromptFollower(mean_action, prompt, policy.boost.device, repeat)
 
 
 class Explorer(rlx.Actor):

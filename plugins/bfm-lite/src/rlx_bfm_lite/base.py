@@ -13,7 +13,7 @@ import rlx
 from rlx import torch_tools
 from rlx.agent_tools import Groups, Metrics, RecentRows, Trained, decay_rates, to_numbers, uses_bfloat16
 from rlx_bfm_lite import planning
-from rlx_bfm_lite.actors import Explorer, Follower, tensors
+from rlx_bfm_lite.actors import Explorer, follower, tensors
 from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.estimator import Estimator
 from rlx_bfm_lite.exported import exported_networks
@@ -95,7 +95,7 @@ class Base(rlx.Agent):
 
     def actor(self, num_envs: int) -> rlx.PromptedActor:
         mean_height = self.readers["actor"].mean[self.code.height].item()
-        return Follower(self.policy, num_envs, self.settings.threads, mean_height, self._context.action_repeat)
+        return follower(self.policy, num_envs, self.settings.threads, mean_height, self._context.action_repeat)
 
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):

@@ -51,9 +51,11 @@ class PracticeExplorer(rlx.Actor):
         self._std = settings.actor.std * np.linspace(0.3, 1.5, env.num_envs, dtype=np.float32)[:, None]
         self._noise = np.zeros((env.num_envs, len(self._layout.body_joints)), np.float32)
         self._needs_prompt = np.ones(env.num_envs, bool)
-        # A running mean over about a stride, and the transitions since each robot was placed or fell.
         self._p_own, self._recent_share = settings.practice.p_own, min(turn / (2 * math.pi), 1)
-        self._recent, self._age = torch.zeros(env.num_envs, self._layout.size), np.zeros(env.num_envs, np.int64)
+        self._recent = torch.zeros(env.num_envs, self._layout.size)
+        """Each robot's pose and velocity, as an exponential moving average over about one stride."""
+        self._age = np.zeros(env.num_envs, np.int64)
+        """The transitions since each robot was reset or fell."""
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
         with torch_threads(self._threads):
@@ -68,7 +70,7 @@ class PracticeExplorer(rlx.Actor):
         return rlx.Decision(action.cpu().numpy(), {name: x.cpu().numpy() for name, x in extras.items()})
 
     def _renew_prompts(self, present: Tensor) -> None:
-        """Given the reference of each robot's state."""
+        """Updates the moving averages with each robot's present pose and velocity, and replaces finished prompts."""
         self._recent.lerp_(present, self._recent_share)
         self._recent[self._age == 0] = present[self._age == 0]
         if len(envs := np.flatnonzero(self._needs_prompt)):
@@ -78,7 +80,7 @@ class PracticeExplorer(rlx.Actor):
                 self._practice.ask_for(own, self._recent[self._rng.choice(settled, len(own))])
 
     def _prompts(self, clock: Tensor) -> Tensor:
-        """Those of now and of the next transition, each at its phase."""
+        """The prompts of this transition and of the next, each at its own phase of the gait."""
         windows = to_device(torch.stack([self._practice.windows(ahead) for ahead in (0, 1)]), clock.device)
         return self._policy.at_phase(
             self._model.encoder.code(windows).mean(-2), torch.stack([clock, clock @ self._tick])

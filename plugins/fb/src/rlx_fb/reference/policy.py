@@ -66,7 +66,7 @@ class Encoder(nn.Module):
 
 
 def standardized(x: Tensor, statistics: Tensor) -> Tensor:
-    """Given the mean and the variance, as rows."""
+    """Standardizes x by `statistics`, whose rows are the mean and the variance."""
     return (x - statistics[0]) * (statistics[1] + 1e-5).rsqrt()
 
 
@@ -103,7 +103,7 @@ class ReferencePolicy(nn.Module):
         return (actions[0] + actions[1] @ self.get_buffer("action_mirror")) / 2
 
     def at_phase(self, prompt: Tensor, clock: Tensor) -> Tensor:
-        """Moves the states of a steady prompt along the mean stride, to the clock's phase."""
+        """Moves a steady prompt along the mean stride, to the clock's phase."""
         if not self._settings.gait_clock:
             return prompt
         return self.encoder.shifted(prompt, self.stride(self.encoder.reference(prompt), clock))
