@@ -22,7 +22,7 @@ agent:
   reg_coef: 0.3
   velocity_gain: [1.25, 1.5, 1.7]  # without these the robot is slower than asked
   backward_gain: 1.65
-  lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 100%
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}  # a larger one holds on to the first falls for too long
@@ -33,5 +33,4 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-# A slow machine stops at the time limit, and `rlx resume RUN train.minutes=null` then does the rest.
-train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, minutes: 12.75, eval_every: 1_408_000}
+train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, eval_every: 1_408_000}

@@ -14,9 +14,8 @@ agent:
   discount: 0.96
   velocity_gain: [1.25, 1.35, 1.7]
   backward_gain: 1.2
-  lr_decay_updates: 100_000
 
 buffers:
   replay: {capacity: 200_000}
 
-train: {env_steps: 10_240_000, minutes: 120, eval_every: 2_560_000}
+train: {env_steps: 10_240_000, eval_every: 2_560_000}

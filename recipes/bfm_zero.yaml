@@ -20,9 +20,10 @@ env:
 
 agent:
   type: fb_cpr_aux
-  z_dim: 11  # the nine numbers that B reads, a constant, and one more for the sphere
+  z_dim: 11  # the eight numbers that B reads, one more for each sphere, and a constant
   batch_size: 512
-  backward: {inputs: [gait], layers: 0, stereographic: true, lr: 1e-3}
+  # One sphere for the velocity, and one for the feet, the pitch and the height.
+  backward: {inputs: [gait], layers: 0, spheres: [[0, 1, 2], [3, 4, 5, 7, 8]], lr: 1e-3}
   forward:
     inputs: &robot [state, last_action, gait, balance, foot_load]
     kind: swish
@@ -57,7 +58,7 @@ agent:
   warmup_steps: 5_000
   burst_every: 256
   burst_updates: 4
-  lr_decay_updates: 24_000  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 100%
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}  # a larger one holds on to the first falls for too long
@@ -68,4 +69,4 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-train: {action_repeat: 2, overlap: true, env_steps: 3_072_000, eval_every: 1_024_000, checkpoint_every: 512_000}
+train: {action_repeat: 2, overlap: true, env_steps: 3_072_000, eval_every: 1_024_000}

@@ -5,7 +5,6 @@ name: bfm_zero_long
 agent:
   forward: {width: 256}
   actor: {width: 256}
-  lr_decay_updates: 96_000
 
 buffers:
   replay: {capacity: 200_000}

@@ -43,7 +43,7 @@ buffers:
   expert: {type: demonstrations}
 
 evaluators:
-  tracking: {type: tracking, num_envs: 1024}
+  tracking: {type: tracking, window: 1, num_envs: 1024}
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 

@@ -7,7 +7,7 @@ agent:
   minibatches: 32
   policy_lr: 1.0e-3
   critic_lr: 2.0e-3
-  lr_decay_updates: 250
+  lr_decay_updates: 100%
   standardize_over: rollout
   # A safe constraint value is at most -0.5, so up to this budget the cost still counts wherever the team is safe.
   z_max: 0.5

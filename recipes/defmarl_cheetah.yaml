@@ -3,7 +3,7 @@ name: defmarl_cheetah
 env:
   type: safe_cheetah
   num_envs: 128
-  rescale: true
+  scaling: constants
   constraint_scale: 3.0
   tilt_cost: 3.0
   # Whole episodes seldom come near the wall. The first drill is the task itself, which `rlx play` shows. Those of 50
@@ -17,7 +17,7 @@ agent:
   epochs: 3
   policy_lr: 1.0e-3
   critic_lr: 2.0e-3
-  lr_decay_updates: 375
+  lr_decay_updates: 100%
   discount: 0.98
   trace_decay: 0.93
   network: {policy_layers: 1, value_layers: 1, heads: 1, rnn: none}

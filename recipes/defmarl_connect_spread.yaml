@@ -9,5 +9,4 @@ agent:
   entropy_coef: 0.012
   reward_scale: 2
   policy_lr: 1.5e-3
-  lr_decay_updates: 400
 train: {env_steps: 6_553_600, eval_every: 1_638_400}

@@ -6,5 +6,5 @@ agent:
   minibatches: 16
   policy_lr: 5.0e-4
   critic_lr: 1.0e-3
-  lr_decay_updates: 6400
+  lr_decay_updates: 80%
 train: {env_steps: 131_072_000, eval_every: 6_553_600}

@@ -7,6 +7,5 @@ agent:
   network: {nearest: [2, 1, 3], value_scale: 0.2, last_reward: false}
   # Trips are longer than with 3 agents. A larger scale would make the largest budget too small for them.
   reward_scale: 1.3
-  lr_decay_updates: 400
 evaluators: {safety: {episodes: 64}}
 train: {env_steps: 2_457_600, eval_every: 614_400}

@@ -6,5 +6,4 @@ agent:
   # Agents must share the goals out, for which each must see where all three are.
   network: {nearest: [2, 3, 2], clip_lengths: false}
   reward_scale: 4
-  lr_decay_updates: 250
 train: {env_steps: 4_096_000}

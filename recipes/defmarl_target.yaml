@@ -2,7 +2,7 @@
 extends: defmarl.yaml
 name: defmarl_target
 # The second half of an episode is spent at the goal, so training leaves it out. Evaluation plays all 128 steps.
-env: {type: target, num_envs: 256, episode_steps: 64}
+env: {type: target, num_envs: 256, training_steps: 64}
 agent:
   network: {nearest: [2, 1, 2], facing: 1, value_scale: 0.3, last_reward: true}
   # The cost of stopping a little off the goal is tiny beside a violation, so it is scaled up.
@@ -11,6 +11,5 @@ agent:
   discount: 0.97
   trace_decay: 0.92
   entropy_coef: 0.007
-  lr_decay_updates: 200
-evaluators: {safety: {env: {episode_steps: 128}}}
+evaluators: {safety: {env: {training_steps: null}}}
 train: {env_steps: 3_276_800}

@@ -18,7 +18,7 @@ agent:
   aux_weights: {penalty_action_rate: -0.02, penalty_ankle_roll: -2, penalty_imbalance: 0}
   reg_coef: 0.3
   expert_window: 4
-  lr_decay_updates: 27_500  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 100%
 
 buffers:
   replay: {type: trajectories, capacity: 100_000}
@@ -29,5 +29,4 @@ evaluators:
 
 prioritizer: {type: emd, evaluator: tracking, mode: exp, high: 2}
 
-# A slow machine stops at the time limit, and `rlx resume RUN train.minutes=null` then does the rest.
-train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, minutes: 14, eval_every: 704_000}
+train: {action_repeat: 2, overlap: true, env_steps: 2_816_000, eval_every: 704_000}

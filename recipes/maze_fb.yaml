@@ -18,7 +18,7 @@ agent:
   discount: 0.9
   q_coef: 0.5
   p_goal: 0.2  # with more goals, every policy learns to stop somewhere
-  lr_decay_updates: 12_000
+  lr_decay_updates: 93.75%
   warmup_steps: 12_800
   burst_every: 128
   burst_updates: 8

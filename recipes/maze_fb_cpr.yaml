@@ -20,7 +20,7 @@ agent:
   expert_window: 8
   reg_coef: 0.1
   mixed_rollouts: true
-  lr_decay_updates: 4000
+  lr_decay_updates: 83.33%
   warmup_steps: 12_800
   burst_every: 128
   burst_updates: 8

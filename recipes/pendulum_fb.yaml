@@ -16,6 +16,6 @@ agent:
   actor: {width: 96}
   discount: 0.95
   p_goal: 0.3
-  lr_decay_updates: 8000
+  lr_decay_updates: 90.91%
 
 train: {env_steps: 140_800, eval_every: 35_200}

@@ -14,7 +14,7 @@ agent:
   minibatches: 16
   policy_lr: 1.0e-3
   critic_lr: 2.0e-3
-  lr_decay_updates: 200  # the whole run: scale it with train.env_steps
+  lr_decay_updates: 100%
   trace_decay: 0.85
   entropy_coef: 0.005
   standardize_over: rollout

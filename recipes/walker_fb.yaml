@@ -16,7 +16,7 @@ agent:
   forward: {inputs: [state], width: 192, embedding_layers: 0, members: 1, lr: 1e-3, tau: 0.03}
   backward: {inputs: [motion], layers: 0, normalize: false, lr: 1e-3}
   actor: {inputs: [state], width: 192, embedding_layers: 0, lr: 1e-3, std: 0.3, action_penalty: 0.001}
-  novelty: {inputs: [state], gather_updates: 9000, share: 0}
+  novelty: {inputs: [state], gather_updates: 10%, share: 0}
   discount: 0.97
   ortho_coef: 3
   q_coef: 1
@@ -24,7 +24,7 @@ agent:
   warmup_steps: 5000
   burst_every: 32
   burst_updates: 3
-  lr_decay_updates: 90_000
+  lr_decay_updates: 100%
 
 buffers:
   replay: {type: trajectories, capacity: 1_000_000}

@@ -61,7 +61,7 @@ case(
     },
 )
 case("env", "gymnasium", SHORT | {"id": "Pendulum-v1"})
-case("env", "g1", PHYSICS | {"randomization": {"push_interval": (0.04, 0.1)}})
+case("env", "g1", PHYSICS | {"pushes": {"interval": (0.04, 0.1)}})
 WALKING = {"groups": ["state", "clock", "foot_lift", "foot_load"], "randomization": {"action_delay": 0.02}}
 case("env", "g1", PHYSICS | WALKING, "walking")
 ANT = Path(gymnasium.__file__).parent / "envs/mujoco/assets/ant.xml"

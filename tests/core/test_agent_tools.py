@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 import rlx
+from rlx import torch_tools
 from rlx.agent_tools import Blueprint, Inputs, Network, ObsNormalizer, PolicyActor, Trained
 
 
@@ -35,3 +36,16 @@ def test_pooled_statistics_count_the_distance_between_batches():
 def test_a_policy_actor_holds_its_action():
     actor = PolicyActor(lambda obs: torch.as_tensor(obs["x"]), repeat=2)
     assert [actor.act({"x": np.full((1, 1), step)}).action.item() for step in range(5)] == [0, 0, 2, 2, 4]
+
+
+def test_a_gpu_that_this_build_has_no_kernels_for_is_not_used(monkeypatch, capsys):
+    def no_kernel(*arguments, **options):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert torch_tools.resolve_device("auto").type == "cpu"
+    assert "no kernel image" in capsys.readouterr().err
+    with pytest.raises(rlx.InputError, match="cannot run on the GPU"):
+        torch_tools.resolve_device("cuda")

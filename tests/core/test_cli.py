@@ -126,22 +126,6 @@ def test_a_name_offered_twice_names_both_packages(add_plugin, capsys):
     assert "offered by both extra and toys" in command(capsys, "list").err
 
 
-def test_a_users_own_ppo_wins_over_the_later_one_of_the_project_but_not_over_an_original_name(add_plugin, monkeypatch):
-    offers = "[rlx.Offer(name, 'rlx.testing:ExampleAgent', 'Mine') for name in ('ppo', 'fb')]"
-    add_plugin(f"import rlx\n@rlx.hookimpl\ndef rlx_agents(): return {offers}")
-    monkeypatch.setenv("RLX_DISABLE_PLUGINS", "")
-    recipe = {
-        "env": {"type": "rlx.testing:ExampleEnv"},
-        "agent": {"type": "ppo"},
-        "buffers": {"replay": {"type": "rlx.testing:ExampleBuffer"}},
-        "train": {"env_steps": 1},
-    }
-    assert any("the agent 'ppo' is that of extra. rlx-baselines has" in each for each in rlx.check(recipe).notices)
-    assert Registry().problems == ["The agent 'fb' is offered by both extra and rlx-fb; uninstall one of them."]
-    monkeypatch.setenv("RLX_DISABLE_PLUGINS", "extra")
-    assert Registry().entry("agent", "ppo").package == "rlx-baselines"
-
-
 def test_the_catalogue_matches_the_projects_plugins(monkeypatch):
     monkeypatch.delenv("RLX_DISABLE_PLUGINS")
     registry = Registry()
@@ -192,3 +176,9 @@ def test_the_first_evaluation_does_not_count_in_the_rates(capsys):
 def test_a_tilde_that_is_no_home_folder_is_part_of_the_name():
     rlx.run(TOY, (), "~nobody-here/run").evaluate("~nobody-here/scores")
     assert Path("~nobody-here/scores/distance/note.txt").is_file()
+
+
+def test_a_listener_that_does_not_load_is_refused_unless_it_is_disabled(add_plugin):
+    add_plugin("import rlx\n@rlx.hookimpl\ndef rlx_listeners(): return [rlx.Offer('log', 'absent:Log', 'A log')]")
+    assert "set log.enabled=false" in refusal()
+    assert rlx.check(TOY, ["log.enabled=false"]).recipe["log"] == {"enabled": False}

@@ -110,6 +110,12 @@ def test_a_failing_listener_is_reported_once_and_stops_nothing(capsys):
     assert capsys.readouterr().err.count("the listener diary failed in on_metrics") == 1
 
 
+def test_a_listener_that_cannot_start_stops_the_run_before_it_is_missed(monkeypatch):
+    monkeypatch.setattr(toys.Diary, "__init__", lambda *arguments: 1 / 0)
+    with pytest.raises(rlx.InputError, match="the listener diary cannot start: ZeroDivisionError"):
+        rlx.run(TOY, out="run")
+
+
 def test_a_run_that_is_refused_leaves_nothing_and_changes_nothing():
     with pytest.raises(rlx.InputError, match=r"diary\.mood: refused"):
         rlx.run(TOY, ["diary.mood=refuse"], "run")

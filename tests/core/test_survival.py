@@ -1,13 +1,16 @@
 """Stops, kills, damage and full disks."""
 
 import errno
+import itertools
 import json
+import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import rlx
@@ -194,8 +197,8 @@ def test_with_every_checkpoint_damaged_the_run_is_left_as_it_is():
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage():
     rlx.run(TOY, out="run")
-    (checkpoints("run")[-1] / "checkpoint.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(rlx.InputError, match="has format 2; this rlx reads 1"):
+    (checkpoints("run")[-1] / "checkpoint.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(rlx.InputError, match="has format 3; this rlx reads up to 2"):
         rlx.resume("run")
 
 
@@ -353,3 +356,66 @@ def test_opening_a_run_reads_only_the_agent():
     assert run.make_env(0, num_envs=2).reset()["point"].shape == (2, 3)
     with pytest.raises(rlx.InputError, match=r"env\.num_envs: should be greater than 0"):
         run.make_env(0, num_envs=0)
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_signal_to_every_process_of_an_overlapped_run_saves_it(name, monkeypatch):
+    update = toys.Regressor.update
+
+    def signalled(self, buffers):
+        if self.updates == 30:
+            for process in (*psutil.Process().children(), psutil.Process()):
+                if process.pid == os.getpid() or "env_process" in " ".join(process.cmdline()):
+                    process.send_signal(getattr(signal, name))
+        return update(self, buffers)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(toys.Regressor, "update", signalled)
+        with pytest.raises((SystemExit, KeyboardInterrupt)):
+            rlx.run(TOY, ["train.overlap=true"], "run")
+    assert storage.Checkpoint(checkpoints("run")[-1]).manifest["updates"] > 30
+    rlx.resume("run")
+    assert_same_as_never_stopping(["train.overlap=true"])
+
+
+def test_a_run_saves_at_every_tenth_however_seldom_it_is_evaluated():
+    rlx.run(TOY, ["train.eval_every=120", "train.checkpoint_every=null", "train.keep_checkpoints=null"], "run")
+    assert [int(each.name.rpartition("-")[2]) for each in checkpoints("run")] == list(range(0, 121, 12))
+
+
+def test_a_file_saved_in_a_checkpoint_neither_damages_it_nor_is_pruned():
+    rlx.run(TOY, ["train.env_steps=80"], "run")
+    own = write(checkpoints("run")[-1] / "walk.safetensors", "a prompt")
+    rlx.resume("run", ["train.env_steps=400"])
+    assert toys.Diary.latest.run.resumed_at == 80
+    assert [file.name for file in own.parent.with_suffix(".pruned").iterdir()] == [own.name]
+
+
+def deny_renames(monkeypatch, is_denied):
+    replace = os.replace
+
+    def denied(source, target):
+        if is_denied(Path(source), Path(target)):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", denied)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+def test_renames_that_are_briefly_denied_and_a_prune_that_fails_end_nothing(monkeypatch):
+    calls = itertools.count()
+    with monkeypatch.context() as patch:
+        deny_renames(patch, lambda source, target: target.suffix == ".pruned" or next(calls) % 3)
+        assert rlx.run(TOY, out="run").summary["status"] == "finished"
+    assert_same_as_never_stopping()
+
+
+def test_a_finished_checkpoint_that_cannot_be_renamed_is_kept_for_the_resume(monkeypatch):
+    with monkeypatch.context() as patch:
+        deny_renames(patch, lambda source, target: target.name.endswith("-step-80"))
+        with pytest.raises(rlx.RunError, match="Access is denied"):
+            rlx.run(TOY, out="run")
+    rlx.resume("run")
+    assert toys.Diary.latest.run.resumed_at == 80
+    assert_same_as_never_stopping()

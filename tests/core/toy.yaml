@@ -15,4 +15,5 @@ prioritizer: {type: proportional, evaluator: distance}
 train:
   env_steps: 120
   eval_every: 40
+  checkpoint_every: 40
   log_every: 20

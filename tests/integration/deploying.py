@@ -35,8 +35,8 @@ def trial(folder, model="model.xml", prompt=0, **conditions):
 def compare_trials_with_the_env(run, folder, monkeypatch):
     """Two simulations, each in its own loop. They are short, as a falling robot amplifies any rounding."""
     only_delay = {"mass": (1, 1), "friction": (1, 1), "action_delay": 0.02}
-    only_delay |= dict.fromkeys(["torso_com", "joint_offset", "push_speed", "push_spin"], 0)
-    with closing(run.make_env(0, num_envs=5, noise=False, randomization=only_delay)) as env:
+    only_delay |= dict.fromkeys(["center_of_mass", "joint_offset"], 0)
+    with closing(run.make_env(0, num_envs=5, noise=False, randomization=only_delay, pushes=None)) as env:
         obs, actor, states = env.start_from(env.task_starts()), run.agent.actor(5), []
         groups, observed = config_of(folder)["actor_groups"], []
         env._disturbances.delays[:] = range(5)

@@ -10,7 +10,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -147,8 +146,20 @@ def test_an_env_that_does_not_say_what_is_sensed_is_not_called_fit(blind, tmp_pa
 
 def test_a_second_export_replaces_only_the_first(run, folder):
     (folder / "notes.txt").write_text("mine")
+    with pytest.raises(rlx.InputError, match=f"holds the prompts {WALK}.*--overwrite"):
+        export_deploy(run, folder)
+    export_deploy(run, folder, overwrite=True)
     export_deploy(run, folder)
     assert sorted(contents(folder)) == ["deploy.yaml", "encoder.onnx", "model.xml", "notes.txt", "policy.onnx"]
+
+
+@pytest.mark.parametrize("name", ["deploy.yaml", "model.xml"])
+def test_a_second_export_keeps_hand_edits(run, folder, name):
+    (folder / name).write_text((folder / name).read_text().replace("0.0", "0.00"))
+    before = contents(folder)
+    with pytest.raises(rlx.InputError, match="edited since it was exported"):
+        export_deploy(run, folder)
+    assert contents(folder) == before
 
 
 @pytest.mark.parametrize("name", ["policy.onnx", "model.xml", "deploy.yaml"])
@@ -163,7 +174,7 @@ def test_a_users_own_file_is_not_replaced(run, tmp_path, name):
 @pytest.mark.parametrize(("failing", "error"), [(2, OSError), (7, OSError), (11, KeyboardInterrupt), (13, OSError)])
 def test_a_failure_while_writing_leaves_the_folder_as_it_was(run, folder, monkeypatch, failing, error):
     (folder / "policy.onnx").write_text("old")
-    before, honest, moves = contents(folder), Path.replace, []
+    before, honest, moves = contents(folder), os.replace, []
 
     def move(source, target):
         moves.append(target)
@@ -171,9 +182,9 @@ def test_a_failure_while_writing_leaves_the_folder_as_it_was(run, folder, monkey
             raise error
         return honest(source, target)
 
-    monkeypatch.setattr(Path, "replace", move)
+    monkeypatch.setattr(os, "replace", move)
     with pytest.raises((rlx.RunError, KeyboardInterrupt)):
-        export_deploy(run, folder)
+        export_deploy(run, folder, overwrite=True)
     assert contents(folder) == before
 
 
@@ -182,7 +193,7 @@ def test_graphs_that_differ_from_the_agent_are_not_written(blind, folder, monkey
     before = contents(folder)
     monkeypatch.setattr(_deploy, "traced", lambda run: replace(graph, expected=graph.expected + 0.01))
     with pytest.raises(rlx.RunError, match="differs from the agent"):
-        export_deploy(run, folder)
+        export_deploy(run, folder, overwrite=True)
     assert contents(folder) == before
 
 

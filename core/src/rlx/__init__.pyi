@@ -41,6 +41,7 @@ from ._kinds.capabilities import PromptedActor as PromptedActor
 from ._kinds.capabilities import TakesPrompts as TakesPrompts
 from ._kinds.capabilities import TakesRewardFunctions as TakesRewardFunctions
 from ._kinds.component import Array as Array
+from ._kinds.component import Budget as Budget
 from ._kinds.component import Column as Column
 from ._kinds.component import Context as Context
 from ._kinds.component import Obs as Obs
@@ -59,6 +60,8 @@ from ._kinds.legged import LeggedSpec as LeggedSpec
 from ._kinds.legged import Mirror as Mirror
 from ._kinds.listener import Listener as Listener
 from ._kinds.listener import RunInfo as RunInfo
+from ._kinds.migration import Migration as Migration
+from ._kinds.migration import OldRun as OldRun
 from ._kinds.team import ExportsTeamPolicy as ExportsTeamPolicy
 from ._kinds.team import FilmsSteps as FilmsSteps
 from ._kinds.team import TeamSpec as TeamSpec
@@ -72,5 +75,6 @@ from ._settings import EnvSettings as EnvSettings
 from ._settings import Fixed as Fixed
 from ._settings import Location as Location
 from ._settings import Settings as Settings
+from ._settings import Updates as Updates
 from ._storage.files import replace_file as replace_file
 from ._text import decode_text as decode_text

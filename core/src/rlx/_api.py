@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from rlx._building import Builder
+from rlx._compatibility import Compatibility, evaluators_with_files
 from rlx._errors import InputError
 from rlx._hooks import Comparison
 from rlx._kinds.component import Context, State
 from rlx._kinds.env import Env
 from rlx._kinds.group import Group
-from rlx._meaning import Meaning, evaluators_with_files
 from rlx._memory import shortage
 from rlx._planning import Report, make_plan, plan_agent, plan_env
 from rlx._provenance import provenance
@@ -84,7 +84,7 @@ def store(
     counts = {"env_steps": 0, "updates": 0}
     with RunFolder.claim(out, valid.public["name"]) as folder:
         folder.write_recipe(valid.public, provenance(registry))
-        Meaning(valid, folder).keep()
+        Compatibility(valid, folder).record()
         folder.checkpoints.save("step", 0, {"agent": lambda: weights}, counts, Group())
         folder.write_summary({"status": "finished", **counts, "seconds": 0.0, "first": {}, "last": {}})
     return Run(folder, trust_code=True)

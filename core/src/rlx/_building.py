@@ -10,7 +10,7 @@ import numpy as np
 from rlx._errors import InputError
 from rlx._kinds.agent import Agent
 from rlx._kinds.buffer import Buffer, Storage
-from rlx._kinds.component import Context
+from rlx._kinds.component import Budget, Context
 from rlx._kinds.env import Env, EnvSpec
 from rlx._kinds.evaluator import Evaluator, Prioritizer
 from rlx._kinds.group import Group
@@ -22,10 +22,11 @@ from rlx._training.env_process import EnvProcess
 class Builder(ExitStack):
     """Closes what it built when it exits, but for the envs of `make_env`, which their users close."""
 
-    def __init__(self, recipe: Recipe, group: Group | None = None) -> None:
+    def __init__(self, recipe: Recipe, group: Group | None = None, budget: Budget | None = None) -> None:
         super().__init__()
         self.recipe = recipe
         self.group = group or Group()
+        self.budget = budget or Budget()
 
     def env(self) -> Env:
         return self._build("env", self.recipe.env)
@@ -67,4 +68,4 @@ class Builder(ExitStack):
         # Seeded by its key, so that adding or removing one component changes no other.
         sequence = np.random.SeedSequence(self.recipe.seed, spawn_key=(self.group.rank, zlib.crc32(key.encode())))
         seed = int(sequence.generate_state(1)[0] >> 1)
-        return Context(seed, self.recipe.device, self.group, self.recipe.train.action_repeat)
+        return Context(seed, self.recipe.device, self.group, self.recipe.train.action_repeat, self.budget)

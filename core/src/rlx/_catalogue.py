@@ -30,17 +30,6 @@ OFFERED_BY: dict[str, dict[str, tuple[str, ...]]] = {
     "listener": {"mlflow": ("mlflow",)},
 }
 
-_FIRST_RELEASE = {
-    "env": "safe_cheetah safe_coupled_cheetah gymnasium g1 target spread formation line corridor connect_spread "
-    "mujoco pendulum double_pendulum cartpole maze",
-    "agent": "defmarl informarl mappo_lagrangian fb fb_cpr fb_cpr_aux",
-    "buffer": "transitions trajectories demonstrations episodes dataset",
-    "evaluator": "safety tracking returns reward_tasks goals",
-    "prioritizer": "emd",
-    "listener": "mlflow",
-}
-"""The names of release 0.1.0. It never grows."""
-
 VIEWER = "rlx-play"
 """The package with the command `play`, which a run suggests when it ends."""
 
@@ -54,12 +43,6 @@ _BUILDS_ON = {
     "control": ("world",),
     "robot-team": ("world",),
 }
-
-
-def gives_way(kind: str, name: str, package: str) -> bool:
-    """Whether this is one of the project's own offers, of a name that another plugin may have had first."""
-    is_own = any(package == f"rlx-{plugin}" and name in names for plugin, names in OFFERED_BY[kind].items())
-    return is_own and name not in _FIRST_RELEASE[kind].split()
 
 
 def how_to_install(kind: str, name: str) -> str | None:

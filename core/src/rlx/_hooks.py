@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     import typer
 
+    from rlx._kinds.migration import Migration
     from rlx._run import Run
 
 hookspec = pluggy.HookspecMarker("rlx")
@@ -84,6 +85,11 @@ class Hooks:
     @hookspec
     def rlx_listeners(self) -> Iterable[Offer]:
         """Subclasses of `rlx.Listener`. Each hears every run and owns the recipe section of its name."""
+        raise NotImplementedError
+
+    @hookspec
+    def rlx_migrations(self) -> Iterable[Migration]:
+        """What keeps the plugin's stored runs working. It is called only when they are needed."""
         raise NotImplementedError
 
     @hookspec

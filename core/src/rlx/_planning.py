@@ -142,6 +142,9 @@ def _priority_mistakes(recipe: Recipe, buffers: dict[str, Choice], scored: dict[
 
 def _budget_mistakes(recipe: Recipe, offline: bool) -> list[str]:
     train = recipe.train
+    if recipe.shares and train.updates is None and (offline or train.env_steps is None):
+        budget = "train.updates" if offline else "train.env_steps"
+        return [f"{key}: is a share of the budget; set {budget}, or give a number of updates" for key in recipe.shares]
     if train.updates is not None or train.minutes is not None:
         return []
     if offline:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pluggy
 
-from rlx._catalogue import gives_way, how_to_install
+from rlx._catalogue import how_to_install
 from rlx._errors import InputError
 from rlx._hooks import Hooks, Offer
 from rlx._messages import cause, suggestion
@@ -37,15 +37,12 @@ class Registry:
         self.entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
         self.versions = {"rlx-core": version("rlx-core")}
         self.broken: list[str] = []
-        self.replaced: dict[tuple[str, str], str] = {}
-        """A notice for each kind and name whose offer by this project gave way to that of another package."""
         self.command_hooks: list[tuple[str, Callable[..., object]]] = []
         self.hooks: list[pluggy.HookRelay] = []
         disabled = {name.strip().replace("-", "_") for name in os.environ.get("RLX_DISABLE_PLUGINS", "").split(",")}
         for point in sorted(entry_points(group="rlx"), key=lambda point: point.name):
             if point.name.replace("-", "_") not in disabled:
                 self._add(point)
-        self._give_way()
 
     @property
     def problems(self) -> list[str]:
@@ -84,16 +81,10 @@ class Registry:
         target = None if ":" in name else self.entry(kind, name).offer.settings
         return import_code(target) if target else self.component(kind, name).Settings
 
-    def _give_way(self) -> None:
-        for kind, offered in self.entries.items():
-            for name, entries in offered.items():
-                own = [entry for entry in entries if gives_way(kind, name, entry.package)]
-                if own and (others := [entry for entry in entries if entry not in own]):
-                    offered[name] = others
-                    self.replaced[kind, name] = (
-                        f"the {kind} {name!r} is that of {others[0].package}. {own[0].package} has one of that name "
-                        "too; to use it, name the other plugin in RLX_DISABLE_PLUGINS, or uninstall it"
-                    )
+    def migrations(self, after: int = 0) -> list[Any]:
+        """Those to the formats after this one, in order."""
+        found = [each for hooks in self.hooks for offered in hooks.rlx_migrations() for each in offered]
+        return sorted((each for each in found if each.format > after), key=lambda each: each.format)
 
     def _add(self, point: EntryPoint) -> None:
         # Each access to a distribution's metadata parses its file again.
@@ -151,7 +142,7 @@ def _offers(manager: pluggy.PluginManager, kind: str) -> Iterator[Offer]:
 
 def _clash(kind: str, name: str, entries: list[Entry]) -> str:
     packages = " and ".join(entry.package for entry in entries)
-    return f"The {kind} {name!r} is offered by both {packages}; uninstall one of them."
+    return f"The {kind} {name!r} is offered by both {packages}; uninstall one, or name it in RLX_DISABLE_PLUGINS."
 
 
 def import_code(target: str, key: str | None = None) -> Any:

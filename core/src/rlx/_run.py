@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from rlx._building import Builder
+from rlx._compatibility import Compatibility
 from rlx._errors import InputError, RunError
 from rlx._kinds.agent import Agent
 from rlx._kinds.component import State
 from rlx._kinds.env import Env, EnvSpec
 from rlx._kinds.evaluator import Evaluation
-from rlx._meaning import Meaning
 from rlx._messages import notify, refuse, suggestion
 from rlx._planning import plan_agent, plan_env, plan_evaluators
 from rlx._recipes.layers import Draft, Overrides
@@ -29,7 +29,7 @@ from rlx._training.parts import load
 class Run:
     """What `rlx.run`, `rlx.resume` and `rlx.load` return. Its constructor is not public.
 
-    `recipe`, `summary`, `history` and `buffer_state` read only files, and so need no plugins and no trust.
+    `recipe`, `summary`, `history`, `inputs` and `buffer_state` read only files, and so need no plugins and no trust.
     """
 
     def __init__(self, folder: RunFolder, overrides: Overrides = (), trust_code: bool = False) -> None:
@@ -38,7 +38,7 @@ class Run:
         self._trust_code = trust_code
         stored = read_file(folder.recipe_file, [])[0]
         self.folder: Path = folder.path
-        self.recipe: dict[str, Any] = stored
+        self.recipe: dict[str, Any] = {key: value for key, value in stored.items() if key != "format"}
         """As in `recipe.yaml`, with any overrides."""
         if self._overrides:
             self.recipe |= {key: section for key, section in self._asked.public.items() if key != "prioritizer"}
@@ -50,6 +50,12 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """What `summary.json` says now."""
         return self._folder.read_summary()
+
+    @property
+    def inputs(self) -> dict[str, dict[str, str]]:
+        """For each setting that names files, the SHA-256 of each file that the run was last trained with."""
+        record = self._folder.kept_inputs.read()
+        return record.files if record else {}
 
     def history(self) -> list[dict[str, Any]]:
         """The rows of `metrics.jsonl`. Each has `step` and some of the metrics."""
@@ -68,7 +74,7 @@ class Run:
     @cached_property
     def agent(self) -> Agent:
         """The agent, with the weights of the last whole checkpoint or of the one that was opened."""
-        if not self._meaning.gone:  # The plan asks for all that training needs.
+        if not self._compatibility.gone:  # The plan asks for all that training needs.
             plan_agent(self._valid, self.env_spec)
         checkpoint = self._checkpoint
         agent = Builder(self._valid).agent(self.env_spec)
@@ -89,7 +95,7 @@ class Run:
         mistakes: list[str] = []
         plan_evaluators(self._valid, self.env_spec, mistakes)
         refuse(mistakes)
-        self._meaning.tell_of_evaluators()
+        self._compatibility.notify_of_evaluators()
         agent = self.agent
         metrics: dict[str, float] = {}
         with Builder(self._valid) as builder:
@@ -120,12 +126,12 @@ class Run:
         return validate(self._draft, Registry(), trust_code=self._trust_code, for_training=False)
 
     @cached_property
-    def _meaning(self) -> Meaning:
-        return Meaning(self._asked, self._folder, self._draft)
+    def _compatibility(self) -> Compatibility:
+        return Compatibility(self._asked, self._folder, self._draft)
 
     @cached_property
     def _valid(self) -> Recipe:
-        return self._meaning.held(for_training=False)
+        return self._compatibility.resolve(for_training=False)
 
 
 def _keep(folder: Path, evaluation: Evaluation) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from rlx._catalogue import OFFERED_BY, gives_way
+from rlx._catalogue import OFFERED_BY
 from rlx._errors import InputError
 from rlx._messages import suggestion
 from rlx._registry import Registry
@@ -105,7 +105,7 @@ def _named(text: str, example: str, registry: Registry) -> NewPlugin:
         raise InputError(f"there is a package {plugin.package} already; choose another name")
     owners = [entry.package for entry in registry.entries[kind].get(name, [])]
     owners += [f"rlx-{owner}" for owner, names in OFFERED_BY[kind].items() if name in names]
-    if owners := [owner for owner in owners if not gives_way(kind, name, owner)]:
+    if owners:
         raise InputError(f"{owners[0]} offers the {kind} {name!r} already; choose another name")
     return plugin
 
@@ -213,7 +213,7 @@ agent:
   chunk_steps: 16  # it must divide env.episode_steps
   policy_lr: 2.0e-3
   critic_lr: 3.0e-3
-  lr_decay_updates: 60
+  lr_decay_updates: 100%
   discount: 0.9
   trace_decay: 0.9
   reward_scale: 1  # choose it so that an episode's discounted cost is a few tenths

@@ -1,8 +1,14 @@
 """Base classes for the typed settings of components."""
 
 from dataclasses import dataclass
+from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+
+SHARE = r"^\d+(\.\d+)?%$"
+
+Updates: TypeAlias = NonNegativeInt | Annotated[str, Field(pattern=SHARE)]
+"""The length of a schedule: a share of the run's budget, such as `100%`, or a number of updates. See `rlx.Budget`."""
 
 
 class Settings(BaseModel):

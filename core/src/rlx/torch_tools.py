@@ -12,6 +12,7 @@ from torch import Tensor
 from rlx._errors import InputError
 from rlx._kinds.component import Array, State
 from rlx._kinds.group import Group
+from rlx._messages import notify
 
 __all__ = [
     "average_gradients",
@@ -27,16 +28,30 @@ __all__ = [
 
 
 def resolve_device(name: str) -> torch.device:
-    """The device for a recipe's `device`. `auto` is this process's GPU if there is one."""
+    """The device for a recipe's `device`. `auto` is this process's GPU if there is one that works."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() and _runs_kernels("cuda") else "cpu"
     try:
         device = torch.device(name)
     except RuntimeError:
         raise InputError(f"device: {name!r} is not a device; use auto, cpu, cuda or cuda:N") from None
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device: PyTorch finds no GPU {name!r} here; use device=cpu or device=auto")
+    if device.type == "cuda" and not _runs_kernels(name):
+        raise InputError(
+            f"device: this build of PyTorch cannot run on the GPU {name!r}; use device=cpu, or another build"
+        )
     return device
+
+
+def _runs_kernels(device: str) -> bool:
+    """PyTorch also lists cards that are too old for the kernels in its build."""
+    try:
+        torch.ones(1, device=device).add_(1)
+    except RuntimeError as error:
+        notify(f"PyTorch cannot use the GPU: {str(error).splitlines()[0]}")
+        return False
+    return True
 
 
 @contextmanager

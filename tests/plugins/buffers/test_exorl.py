@@ -66,6 +66,15 @@ def test_it_draws_exactly_the_steps_that_were_taken(walker, folder, episodes):
     np.testing.assert_array_equal(drawn(buffer), np.unique(np.array(expected, np.float32), axis=0))
 
 
+@pytest.mark.parametrize("task", ["stand", "run"])
+def test_the_reward_is_that_of_the_envs_task_whatever_the_files_hold(task, tmp_path, episodes):
+    env = rlx.make_env({"env": {"type": "walker", "task": task, "num_envs": 1}})
+    folder = write(tmp_path / "buffer", [each | {"reward": 0 * each["reward"] + 7} for each in episodes])
+    batch = build(env, folder).sample(50)
+    np.testing.assert_allclose(batch.reward, env.rewards([task], batch.info["physics"])[0], atol=1e-6)
+    assert len(np.unique(batch.reward)) > 5
+
+
 def test_the_limit_takes_the_first_episodes_and_memory_is_planned_for_them(walker, folder):
     (folder / "episode_10.npz").write_bytes(b"never opened")
     assert len(build(walker, folder, exorl_episodes=2)) == 7

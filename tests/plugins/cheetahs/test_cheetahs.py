@@ -23,7 +23,7 @@ def still(env):
 
 
 def test_one_cheetah_moves_and_is_rewarded_as_in_gymnasium():
-    env, peer = make(SafeCheetah, standardize=False), gymnasium.make("HalfCheetah-v5").unwrapped
+    env, peer = make(SafeCheetah, scaling="none"), gymnasium.make("HalfCheetah-v5").unwrapped
     peer.reset(seed=0)
     peer.set_state(env.simulator.qpos[0, :9], env.simulator.qvel[0, :9])
     for action in np.random.default_rng(0).uniform(-1, 1, (10, 1, 2, 3)):
@@ -121,7 +121,7 @@ def test_a_scale_steepens_the_constraint_and_keeps_its_sign(torso, expected):
 
 
 def test_a_rescaled_observation_has_fixed_units_and_the_room_of_the_nearer_torso():
-    env = make(SafeCoupledCheetah, rescale=True)
+    env = make(SafeCoupledCheetah, scaling="constants")
     obs = env.reset()["nodes"][0]
     qpos, qvel = env.simulator.qpos[0], env.simulator.qvel[0]
     assert_array_equal(obs[:, :4], np.eye(4))
@@ -149,12 +149,15 @@ def test_a_cheetah_on_its_back_pays_the_tilt_cost_and_is_not_upright():
         each.simulator.qpos[0, [1, 2, 10, 11]] = [1, 0, 1, np.pi]
     step = env.step(still(env))
     assert free.step(still(free)).reward[0] - step.reward[0] == pytest.approx(3, abs=0.02)
-    assert step.info["measures"][0, 1] == 0.75
+    assert step.info["measures"][0, [0, 2]].tolist() == [0, 0.75]
+    falls = [env.step(still(env)).info["measures"][0, 0] for _ in range(19)]
+    env.simulator.qpos[0, 11] = 0
+    assert [*falls[-2:], env.step(still(env)).info["measures"][0, 0]] == [0, 1, 1]
 
 
 def test_the_wall_share_is_the_mean_advance_over_the_walls_at_the_end_of_the_episode():
     env = make(SafeCoupledCheetah, episode_steps=2)
-    assert env.step(still(env)).info["measures"].tolist() == [[0, 1]]
+    assert env.step(still(env)).info["measures"].tolist() == [[0, 0, 1]]
     env.simulator.qpos[0, ::9] = [59, 61, 100]
-    assert env.spec.team.measures == ("wall_share", "upright_share")
-    assert_allclose(env.step(still(env)).info["measures"], [[0.6, 1]], atol=2e-3)
+    assert env.spec.team.measures == ("falls", "wall_share", "upright_share")
+    assert_allclose(env.step(still(env)).info["measures"], [[0, 0.6, 1]], atol=2e-3)

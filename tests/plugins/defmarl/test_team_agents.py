@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
 from rlx.torch_tools import to_state
+from rlx_defmarl import plugin
 from rlx_defmarl._adam import GuardedAdam
 from rlx_defmarl._constraints import ConstraintShaper
 from rlx_defmarl.baselines import InforMarl, MappoLagrangian
@@ -310,15 +312,30 @@ def test_a_constraint_without_the_gap_is_scaled_by_its_first_rollout():
     )
 
 
-def test_scales_are_stored_and_a_run_of_the_first_release_keeps_its_constraints():
+def test_scales_are_stored_with_the_weights():
     training, resumed = Training(), Training()
     training.collect(8)
     batch = training.buffer.take()
     small, large = (replace(batch, info={"constraints": np.full((4, 8, 3, 2), size)}) for size in (0.1, 0.04))
     training.agent.read(small)
     state = training.agent.state_dict()
-    resumed.agent.load_state_dict(state)
+    resumed.agent.load_weights(state)
     assert_allclose(resumed.agent.read(large)["constraints"], 0.7)
-    del state["constraint_scales"]
-    resumed.agent.load_state_dict(state)
-    assert_allclose(resumed.agent.read(large)["constraints"], 0.04)
+
+
+def test_a_margin_asks_for_the_same_clearance_at_any_scale_of_the_constraint():
+    shaper = ConstraintShaper(3, rlx.Group())
+    shaper(np.array([[-2, -10, -0.9]], np.float32))
+    # The last constraint has the gap already, so a clearance of 0.3 is -0.8 there.
+    assert_allclose(shaper(np.array([[-0.3, -0.3, -0.8]], np.float32))[0], -shaper.margins(0.8))
+    assert_allclose(shaper.margins(0.4), 0.4)
+
+
+def test_a_stored_margin_keeps_its_place_on_the_critics_scale():
+    shaper = ConstraintShaper(2, rlx.Group())
+    shaper.scales = np.array([4.0, 0])
+    recipe = {"agent": {"z_choice": "search", "safety_margin": 0.8}}
+    stored = {"constraint_scales": shaper.scales}
+    for migration in plugin.rlx_migrations():
+        migration.recipe(rlx.OldRun(recipe=recipe, folder=Path(), copies={}, state=lambda part: stored))
+    assert_allclose(shaper.margins(recipe["agent"]["safety_margin"]), 0.8)

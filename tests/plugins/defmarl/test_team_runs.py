@@ -74,3 +74,10 @@ def test_a_run_stopped_within_a_rollout_resumes_exactly_and_scales_up(tmp_path):
     larger = rlx.load(resumed.folder, {"env.num_agents": 32, "env.keep_density": True})
     assert larger.agent.budget == straight.agent.budget
     assert larger.evaluate()["eval/safety/cost"] > 2 * straight.summary["last"]["eval/safety/cost"]
+
+
+@pytest.mark.parametrize(("length", "trained"), [(32, 32), (80, 64)])
+def test_the_particle_recipes_score_episodes_of_the_envs_length(length, trained, tmp_path):
+    overrides = {"env.episode_steps": length, "train.env_steps": 0, "evaluators.safety.episodes": 2}
+    run = rlx.run("defmarl_target", overrides, tmp_path)
+    assert (run.env_spec.episode_steps, run.summary["last"]["eval/safety/episode_steps"]) == (trained, length)

@@ -125,7 +125,7 @@ def test_an_actor_holds_its_action_for_as_many_steps_as_training_does():
         ("agent.type=fb_rnd", "cannot practise"),
         ("agent.q_coef=0", "value_head needs"),
         ("agent.backward.inputs=[state]", "backward.inputs: [gait]"),
-        ("agent.backward.normalize=false", "stereographic needs"),
+        ("agent.backward.normalize=false", "spheres needs"),
         ("agent.capture=true", "capture needs single transitions"),
         ("agent.expert_rollout_share=0.5", "expert_rollout_share must be 0"),
         ("env.groups=[state,last_action,gait,balance,foot_load]", "reads pd_targets, clock"),

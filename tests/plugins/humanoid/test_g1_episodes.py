@@ -184,8 +184,8 @@ def test_the_joint_offset_shifts_target_and_sensor_alike_and_changes_with_the_ep
 
 @pytest.mark.parametrize("randomize", [True, False])
 def test_pushes_come_at_the_stated_intervals_unless_randomisation_is_off(randomize):
-    ranges = {"push_interval": (0.1, 0.3), "joint_offset": 0, "push_spin": 0}
-    env = make_env(num_envs=16, randomize=randomize, randomization=ranges, groups=["pose"])
+    settings = {"randomization": {"joint_offset": 0}, "pushes": {"interval": (0.1, 0.3), "angular": 0}}
+    env = make_env(num_envs=16, randomize=randomize, groups=["pose"], **settings)
     states = standing(env)
     states[:, 2] = 100
     env.start_from(states)
@@ -197,7 +197,7 @@ def test_pushes_come_at_the_stated_intervals_unless_randomisation_is_off(randomi
         assert_fills(kicks[..., :2], -0.5, 0.5)
         assert np.abs(kicks[..., 2]).max() < 1e-3
         gaps = np.concatenate([np.diff(np.flatnonzero(column)) for column in pushed.T])
-        assert (gaps.min(), gaps.max()) == (6, 15)
+        assert (gaps.min(), gaps.max()) == (5, 15)
 
 
 def as_saved(state):
@@ -211,7 +211,7 @@ def as_saved(state):
 
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_restored_env_goes_on_bit_for_bit_at_any_thread_count(timed):
-    settings = {"noise": True, "randomize": True, "randomization": {"push_interval": (0.05, 0.2)}}
+    settings = {"noise": True, "randomize": True, "pushes": {"interval": (0.05, 0.2)}}
     settings |= {"episode_steps": 9, "fallen_steps": 5, "fallen_height": 0.6}
     env, restored = make_env(seed=1, **settings), make_env(seed=2, threads=2, **settings)
     env.set_priorities({name: index**2 for index, name in enumerate(env.spec.demonstration_frames)})

@@ -103,11 +103,11 @@ def test_the_feet_carry_the_weight_and_the_clock_starts_with_the_episode():
 
 
 def test_a_delayed_action_reaches_the_drives_up_to_a_whole_step_late():
-    same = {"mass": (1, 1), "torso_com": 0, "joint_offset": 0, "push_interval": (100, 100)}
+    same = {"mass": (1, 1), "center_of_mass": 0, "joint_offset": 0}
     action, elbow = np.tile(0.2 * np.eye(29)[18], (60, 1)), 7 + 18
 
     def elbow_after_a_step(delay):
-        env = make_env(num_envs=60, randomize=True, randomization=same | {"action_delay": delay})
+        env = make_env(num_envs=60, randomize=True, pushes=None, randomization=same | {"action_delay": delay})
         env.start_from(env.task_starts() + np.eye(71)[2])
         env.step(action)
         return np.unique(live_physics(env)[:, elbow].round(5))

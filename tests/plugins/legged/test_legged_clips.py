@@ -34,8 +34,6 @@ FORMS = {
     "amp json": dog.amp_json(ROWS, TOES),
     "amp json in utf-16": dog.amp_json(ROWS, TOES).encode("utf-16"),
     "amp json, right legs first": dog.amp_json(np.c_[ROWS[:, :7], ROWS[:, 7:][:, SWAPPED]], TOES[:, SWAPPED]),
-    "json without toes": json.dumps({"FrameDuration": 1 / 60, "Frames": ROWS.tolist()}),
-    "csv": table(ROWS),
     "named csv": table(ROWS[:, ::-1], ",".join(HEADER.split(",")[::-1])),
     "gmr pickle": pickle.dumps({"root_pos": ROWS[:, :3], "root_rot": ROWS[:, 3:7], "dof_pos": ROWS[:, 7:]}),
     "qpos": npz(qpos=QPOS),
@@ -57,7 +55,7 @@ def test_every_form_gives_the_same_motion(model, form):
 def test_a_quaternion_that_was_interpolated_is_scaled_with_a_notice(model):
     rows = ROWS.copy()
     rows[:, 3:7] *= np.linspace(1, 0.9, len(rows))[:, None]
-    motion = read(model, table(rows), fps=60)
+    motion = read(model, table(rows, HEADER), fps=60)
     assert_allclose(motion.qpos, QPOS, atol=1e-9)
     assert "as short as 0.9" in motion.notices[0]
 
@@ -110,17 +108,28 @@ def test_the_commands_take_a_model_and_keep_the_loop(model, capsys):
     assert dog.make(model, motions=str(folder / "plain")).spec.demonstration_frames == {"trot": 500}
 
 
-def test_env_mujoco_keeps_its_reading_of_a_bare_quaternion_and_can_take_every_format(model):
+@pytest.mark.parametrize("legs", [range(12), SWAPPED], ids=["left first", "right first"])
+@pytest.mark.parametrize("write", [table, lambda rows: json.dumps({"Frames": rows.tolist()})], ids=["csv", "amp json"])
+def test_unnamed_legs_need_their_order_if_no_toes_prove_it(model, legs, write):
+    content = write(np.c_[ROWS[:, :7], ROWS[:, 7:][:, legs]])
+    with pytest.raises(rlx.InputError, match=r"Set env\.motion_format\.joint_order"):
+        read(model, content, fps=60)
+    order = "swapped_sides" if legs is SWAPPED else "mujoco"
+    assert_allclose(read(model, content, fps=60, joint_order=order).qpos, QPOS, atol=1e-9)
+
+
+def test_env_mujoco_takes_every_format_and_guesses_no_bare_quaternion(model):
     (file := model.with_name("clip.csv")).write_text(table(ROWS))
 
-    def env(clips, **more):
-        settings = {"model": str(model), "floating_base_height": 0.3, "armature": 0.01, "demonstration_fps": 60}
-        return rlx.make_env({"env": {"type": "mujoco", "demonstrations": str(clips)} | settings | more})
+    def first_frame(clips, **conventions):
+        settings = {"model": str(model), "floating_base_height": 0.3, "demonstration_fps": 60}
+        env = {"type": "mujoco", "demonstrations": str(clips), "motion_format": conventions}
+        return rlx.make_env({"env": env | settings}).demonstrations()[0].physics[0, :19]
 
-    assert_allclose(env(file).demonstrations()[0].physics[0, 3:7], [0, 0, 0, 1])
-    assert "read as wxyz" in env(file).spec.notices[0]
-    for clips in (file, model.parent / "motions"):
-        assert_allclose(env(clips, motion_format={}).demonstrations()[0].physics[0, :19], QPOS[0], atol=1e-6)
+    with pytest.raises(rlx.InputError, match=r"Set env\.motion_format\.quaternion"):
+        first_frame(file, joint_order="mujoco")
+    assert_allclose(first_frame(file, joint_order="mujoco", quaternion="xyzw"), QPOS[0], atol=1e-6)
+    assert_allclose(first_frame(model.parent / "motions"), QPOS[0], atol=1e-6)
 
 
 def test_the_real_dog_fits_the_real_go2(real_data):

@@ -14,9 +14,9 @@ from rlx_mlflow.compare.report import report
 from tests.plugins.mlflow import toy
 
 
-def stored(seed, agent, status="finished", history=()):
+def stored(seed, agent, status="finished", history=(), inputs=None):
     recipe = {"name": f"run{seed}", "seed": seed, "agent": agent, "mlflow": {"parent": str(seed)}}
-    return None, StoredRun(Path(), recipe, {"status": status, "env_steps": 1, "last": {"m": 0}}, history)
+    return None, StoredRun(Path(), recipe, {"status": status, "env_steps": 1, "last": {"m": 0}}, history, inputs or {})
 
 
 def test_iqm_ignores_the_outer_quarters():
@@ -47,6 +47,15 @@ def test_groups_show_only_what_tells_them_apart():
         ("agent.type=fb_cpr, agent.alpha=9", [0]),
         ("agent.type=fb_cpr, agent.alpha=10", [0]),
     ]
+
+
+def test_runs_on_an_edited_file_are_no_seeds_of_one_experiment():
+    runs = [
+        stored(seed, {"model": "a.xml"}, inputs={"agent.model": {"a.xml": mark}}) for seed, mark in enumerate("aab")
+    ]
+    groups = group_runs(runs)
+    assert sorted(group.seeds for group in groups) == [[0, 1], [2]]
+    assert list(groups[0].differences) == ["agent.model (content)"]
 
 
 def test_unfinished_runs_are_not_averaged_with_finished_ones():
@@ -82,6 +91,10 @@ def test_real_runs(tmp_path, monkeypatch, capsys):
         for slope, note in [(1, "plain"), (2, odd)]
     ]
     assert Path("runs/compare.png").read_bytes().startswith(b"\x89PNG")
+
+    rlx.run("runs/1-0/recipe.yaml", out="again")
+    (repeated,) = rlx.compare(["runs/1-0", "runs/1-1", "again"]).scores.values()
+    assert repeated["eval/count/score"] == {"iqm": 40, "interval": None, "runs": 3}
 
     capsys.readouterr()
     report(["runs"], ["*score"], [], Path("curves.svg"), "text")

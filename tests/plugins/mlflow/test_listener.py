@@ -73,7 +73,7 @@ def test_resume_after_a_kill_repeats_no_point_and_keeps_both_values_of_a_paramet
     changed = {**RECIPE, "agent": {**RECIPE["agent"], "lr": 0.1}}
     resumed = listen(recipe=changed, resumed_at=10)
     for step in (20, 30, 40):
-        resumed.on_metrics(step, {"train/loss": 2.0, "train/new": 5.0})
+        resumed.on_metrics(step, {"train/loss": 1.0 + (step == 40), "train/new": 5.0})
     end(resumed, client)
     run = end(listen(recipe=changed, resumed_at=40), client)
 
@@ -85,6 +85,29 @@ def test_resume_after_a_kill_repeats_no_point_and_keeps_both_values_of_a_paramet
     assert {key: value for key, value in run.data.params.items() if "/" in key} == {"resume1/agent.lr": "0.1"}
     assert run.data.tags["resume1/rlx.step"] == "10"
     assert json.loads(artifact(client, run, "resume1/recipe.yaml")) == changed
+
+
+@pytest.mark.parametrize("again", [{20: 7.0, 30: 8.0}, {15: 7.0}, {20: 2.0}])
+def test_a_resume_that_leaves_its_curve_goes_on_as_a_new_run(again, listen, client, project):
+    first = listen()
+    for step in (10, 20, 30):
+        first.on_metrics(step, {"eval/a/score": step / 10})
+    first.on_evaluation(30, "a", rlx.Evaluation(metrics={}, files={"old.gif": b"x"}))
+    old = end(first, client)
+
+    resumed, curve = listen(resumed_at=10), {10: 1.0}
+    for step, score in again.items():
+        curve[step] = score
+        rows = [json.dumps({"step": step, "eval/a/score": score}) + "\n" for step, score in curve.items()]
+        (project / "runs/one/metrics.jsonl").write_text("".join(rows))
+        resumed.on_metrics(step, {"eval/a/score": score})
+    run = end(resumed, client)
+
+    assert points(client, run, "eval/a/score") == list(curve.items())
+    assert (run.info.status, run.data.params["seed"]) == ("FINISHED", "3")
+    assert not client.list_artifacts(run.info.run_id, "eval")
+    old = client.get_run(old.info.run_id)
+    assert (old.info.status, old.info.run_name) == ("KILLED", "abandoned one")
 
 
 def test_a_lost_receipt_repeats_neither_the_run_nor_a_point(listen, client, project):

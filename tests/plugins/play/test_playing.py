@@ -1,9 +1,11 @@
 """Everything but the browser."""
 
+import http.client
 import shutil
 import signal
 import socket
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 import rlx
 from rlx._cli import main
 from rlx_play._robot import robot_of
+from rlx_play._server import Server
 from rlx_play._session import Session
 from rlx_play._status import status_html
 from rlx_play._steering import steering_reward
@@ -199,3 +202,26 @@ def test_a_team_of_cheetahs_is_a_model_and_counts_who_stayed_safe(tmp_path, play
 def test_an_env_with_nothing_to_show_is_refused(tmp_path, play):
     with pytest.raises(rlx.InputError, match="nothing to show of the env gymnasium"):
         play(untrained(tmp_path, {"type": "gymnasium", "id": "Pendulum-v1"}, steps=8))
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "status"),
+    [
+        ("localhost:{}", "http://localhost:{}", 101),
+        ("127.0.0.1:{}", None, 101),
+        ("127.0.0.1:{}", "https://example.com", 403),
+        ("127.0.0.1:{}", "http://127.0.0.1:1", 403),
+        ("example.com:{}", "http://example.com:{}", 403),
+    ],
+)
+def test_only_the_servers_own_page_may_open_a_websocket(host, origin, status):
+    server = Server("127.0.0.1", 0, "test")
+    try:
+        port = server.get_port()
+        headers = {"Host": host, "Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+        headers |= {"Sec-WebSocket-Key": "A" * 22 + "=="} | ({"Origin": origin} if origin else {})
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+            connection.request("GET", "/", headers={key: value.format(port) for key, value in headers.items()})
+            assert connection.getresponse().status == status
+    finally:
+        server.stop()

@@ -20,7 +20,7 @@ def _train(folder):
         "buffers": {"replay": {"type": "trajectories", "capacity": 200}},
         "train": {"env_steps": 64, "action_repeat": 2},
     }
-    recipe["env"] |= {"threads": 1, "randomization": {"push_interval": [0.04, 0.1]}}
+    recipe["env"] |= {"threads": 1, "pushes": {"interval": [0.04, 0.1]}}
     return rlx.run(recipe, out=folder / "walker").folder
 
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
+from tests.plugins.legged import dog
 
 ARM = Path(__file__).resolve().parents[3] / "examples/arm/arm.xml"
 DRONE = """<mujoco><option timestep="0.01"/><worldbody><body><freejoint/><geom size="0.1"/>
@@ -132,7 +134,7 @@ def test_folders_and_globs(tmp_path):
         written(folder, "no clip", name)
     assert list(make(folder).spec.demonstration_frames) == ["a", "b", "day2/b"]
     assert list(make(folder / "*.csv").spec.demonstration_frames) == ["b"]
-    for source, message in [("*.md", r"there are no motion files \(\.csv"), ("c.csv", "no such file")]:
+    for source, message in [("*.md", r"there are no motion files \(CSV"), ("c.csv", "no such file")]:
         with pytest.raises(rlx.InputError, match=message):
             make(folder / source)
     written(folder, SAME_CLIP["fps"], "b.npz")
@@ -162,7 +164,35 @@ def test_the_goals_are_last_frames_and_keyframes_at_rest(tmp_path):
     assert_allclose(list(goals.values()), [[0.2, 0.6, 0, 0], [1.2, 0.4, 0, 0], [-0.8, 2, 0, 0]], atol=1e-6)
 
 
-def test_observed_forces_bring_a_notice(tmp_path):
-    file = written(tmp_path, SAME_CLIP["plain"])
-    assert not make(file).spec.notices
-    assert "demonstrations do not record" in make(file, observe=["contact_forces"]).spec.notices[0]
+def test_the_discriminator_does_not_read_the_forces_that_clips_lack(tmp_path):
+    env = {"type": "mujoco", "model": str(ARM), "demonstrations": str(written(tmp_path, SAME_CLIP["plain"]))}
+    env |= {"observe": ["joint_positions", "contact_forces"], "frame_skip": 5, "num_envs": 2}
+    buffers = {"replay": {"type": "transitions", "capacity": 10}, "expert": {"type": "demonstrations"}}
+    agent = {"type": "fb_cpr", "z_dim": 1, **{name: {"width": 4} for name in ("forward", "actor", "critic")}}
+    run = rlx.run({"env": env, "agent": agent, "buffers": buffers, "train": {"env_steps": 0}}, out=tmp_path / "run")
+    size = run.env_spec.groups["state"].shape[0]
+    assert size > 2
+    seen = run.agent.pair({"state": torch.ones(1, size)}, torch.ones(1, 1))
+    assert seen.tolist() == [[1, 1, 1] + [0] * (size - 2)]
+
+
+def test_an_unnamed_quaternion_that_nothing_settles_needs_the_setting(tmp_path):
+    ball = written(
+        tmp_path,
+        DRONE.replace('<joint name="rotor"/>', "")
+        .replace('joint="rotor"', 'joint="free"')
+        .replace("<freejoint/>", '<freejoint name="free"/>'),
+        "ball.xml",
+    )
+    file = written(tmp_path, npy(np.tile([0, 0, 5, 0, 0, 0.6, 0.8], (3, 1))), "flight.npy")
+    with pytest.raises(rlx.InputError, match=r"set env\.motion_format\.quaternion"):
+        make(file, ball, demonstration_fps=10)
+    (clip,) = make(file, ball, demonstration_fps=10, motion_format={"quaternion": "xyzw"}).demonstrations()
+    assert_allclose(clip.physics[0, 3:7], [0.8, 0, 0, 0.6])
+
+
+def test_every_clip_of_a_mixed_folder_counts_as_an_input(tmp_path):
+    names = {"a.csv": SAME_CLIP["plain"], "b.pkl": SAME_CLIP["pickle"], "c.json": dog.amp_json(*dog.trot())}
+    for name, content in names.items():
+        written(tmp_path, content, name)
+    assert [file.name for file in type(make(tmp_path / "a.csv")).files_at(str(tmp_path))] == list(names)

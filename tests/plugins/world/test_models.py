@@ -60,7 +60,7 @@ def test_includes_are_found_beside_a_file_of_any_name(tmp_path, walker_file):
 
 def test_a_urdf_gets_motors_as_strong_as_its_effort_limits(tmp_path):
     (tmp_path / "arm.urdf").write_text(ARM_URDF)
-    world = World(model=tmp_path / "arm.urdf")
+    world = World(model=tmp_path / "arm.urdf", armature=0)
     assert_allclose(world.step([[0.5]]).obs[0, 1], 0.5 * 7 / 0.5 * 0.008)
 
 

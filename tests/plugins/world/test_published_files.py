@@ -84,48 +84,41 @@ def test_armature_keeps_light_links_from_diverging(tmp_path):
         world = World(model=chain(tmp_path), num_envs=8, **settings)
         return sum(world.step(each).diverged.sum() for each in np.random.default_rng(0).uniform(-1, 1, (200, 8, 3)))
 
-    assert divergences() > divergences(armature=0.01) == 0
-    assert "Set armature" in notices(chain(tmp_path))
-    assert not notices(chain(tmp_path), armature=0)
+    assert divergences(armature=0) > divergences() == 0
+    assert_allclose(World(model=chain(tmp_path)).model.dof_armature, 25 * 0.00025)
+    assert not notices(chain(tmp_path))
 
 
-def test_a_mimic_joint_can_go_without_a_motor(tmp_path):
+def test_a_mimic_joint_has_no_motor(tmp_path):
     model = chain(tmp_path, '<mimic joint="l2_joint" multiplier="0.5"/>')
-    assert World(model=model).model.nu == 3
-    assert "drive_followers=false" in notices(model)
-    world = World(model=model, drive_followers=False, armature=0.01, frame_skip=100)
+    world = World(model=model, armature=0.01, frame_skip=100)
     _, leader, follower = world.step([[0, 0.02]]).obs[0, :3]
     assert leader > 0.1
     assert follower == pytest.approx(leader / 2, abs=0.01)
+    assert World(model=model, motors=["l3_joint"]).model.actuator(0).name == "l3_joint"
+    with pytest.raises(rlx.InputError, match="has no joint 'l4_joint'"):
+        World(model=model, motors=["l4_joint"])
+    with pytest.raises(rlx.InputError, match="list the driven joints in `motors`"):
+        World(model=model, drive_followers=False)
 
 
 @pytest.mark.parametrize(
-    ("limit", "actuator", "settings", "fix", "as_released", "right"),
+    ("limit", "actuator", "settings", "controls"),
     [
-        ('actuatorfrcrange="-100 100"', "motor", {}, "ranges_from_joints", [-1, 0, 1], [-100, 0, 100]),
-        ("", 'motor gear="2" forcerange="-9 9"', {}, "ranges_from_joints", [-1, 0, 1], [-9, 0, 9]),
-        ('range="-2.8 -0.8"', 'position kp="20"', {}, "ranges_from_joints", [-1, 0, 1], [-2.8, -1.8, -0.8]),
-        (
-            "",
-            'position ctrlrange="-2.8 -0.8"',
-            {"action_scale": 0.25},
-            "scale_about_middle",
-            [-0.7, -0.45, -0.2],
-            [-2.05, -1.8, -1.55],
-        ),
+        ('actuatorfrcrange="-100 100"', "motor", {}, [-100, 0, 100]),
+        ("", 'motor gear="2" forcerange="-9 9"', {}, [-9, 0, 9]),
+        ('range="-2.8 -0.8"', 'position kp="20"', {}, [-2.8, -1.8, -0.8]),
+        ("", 'position ctrlrange="-2.8 -0.8"', {"action_scale": 0.25}, [-2.05, -1.8, -1.55]),
+        ('actuatorfrcrange="-100 100"', "motor", {"control_ranges": [[0, 30]]}, [0, 15, 30]),
     ],
 )
-def test_actions_map_as_released_with_a_notice_and_rightly_on_request(
-    tmp_path, limit, actuator, settings, fix, as_released, right
-):
+def test_actions_span_what_the_actuator_can_do(tmp_path, limit, actuator, settings, controls):
     body = f'<worldbody><body><joint name="knee" {limit}/><geom size=".2"/></body></worldbody>'
     model = tmp_path / "leg.xml"
     model.write_text(
         f'<mujoco><compiler angle="radian"/>{body}<actuator><{actuator} joint="knee"/></actuator></mujoco>'
     )
-    for more, expected in (({}, as_released), ({fix: True}, right)):
-        world = World(model=model, num_envs=3, **settings, **more)
-        world.step([[-1], [0], [1]])
-        assert_allclose(world.simulator.ctrl[:, 0], expected)
-    assert f"{fix}=true" in notices(model, **settings)
-    assert not notices(model, **settings, **{fix: True})
+    world = World(model=model, num_envs=3, **settings)
+    world.step([[-1], [0], [1]])
+    assert_allclose(world.simulator.ctrl[:, 0], controls)
+    assert not notices(model, **settings)

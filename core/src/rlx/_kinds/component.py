@@ -30,6 +30,23 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Budget:
+    """How long a run was to last when it began. Extending the run does not change it."""
+
+    transitions: int | None = None
+    """On each rank."""
+    updates: int | None = None
+
+    def length(self, schedule: int | str | None, updates_per_transition: float) -> int:
+        """The updates that an `rlx.Updates` setting stands for, given the agent's pace. None stands for 0."""
+        if not isinstance(schedule, str):
+            return schedule or 0
+        limits = [self.updates, None if self.transitions is None else self.transitions * updates_per_transition]
+        total = min((limit for limit in limits if limit is not None), default=0)
+        return round(total * float(schedule.removesuffix("%")) / 100)
+
+
+@dataclass(frozen=True)
 class Context:
     """What a run gives each component. All of a component's randomness comes from `seed`."""
 
@@ -40,6 +57,7 @@ class Context:
     group: Group = field(default_factory=Group)
     action_repeat: int = 1
     """The env steps in each transition of training: the recipe's `train.action_repeat`."""
+    budget: Budget = Budget()
 
 
 class Stateful:

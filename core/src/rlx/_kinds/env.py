@@ -39,6 +39,10 @@ class EnvSpec:
     """The groups that demonstrations hold. If there are any, the env is a `HasDemonstrations`."""
     demonstration_frames: Mapping[str, int] = field(default_factory=dict)
     """The length of each demonstration, by name."""
+    unrecorded: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The columns of those groups that no demonstration can record, such as contact forces."""
+    reward_task: str | None = None
+    """The task of `HasRewardTasks.rewards` that gives `Step.reward`, if the user chooses one."""
     team: TeamSpec | None = None
     legged: LeggedSpec | None = None
     memory_bytes: int = 0

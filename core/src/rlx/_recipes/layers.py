@@ -1,5 +1,6 @@
 """Lays a recipe over those that it extends, and overrides over all, remembering who set each key."""
 
+import copy
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -15,6 +16,7 @@ from rlx._recipes.reading import Mark
 from rlx._recipes.secrets import without_credentials
 from rlx._recipes.shipped import shipped_recipes
 from rlx._recipes.tree import Keys, children, dotted
+from rlx._storage.folder import RunFolder
 
 RecipeSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Overrides: TypeAlias = Iterable[str] | Mapping[str, Any]
@@ -59,6 +61,7 @@ class Draft:
             path = _find(os.fspath(recipe), Path(), "")
             self.name = path.stem
             self._add_file(path, ())
+        self.before_overrides = copy.deepcopy(self.data)
         origin = Origin("override", Path.cwd(), self._layers)
         for key, value, marks in self._pairs(overrides):
             self._add_override(key, value, origin, marks)
@@ -79,7 +82,10 @@ class Draft:
             raise InputError(f"{chain[-2]}: extends: goes round in a circle: {' -> '.join(p.name for p in chain)}")
         if len(chain) > MAX_EXTENDS:
             raise InputError(f"{chain[0]}: extends: a chain may have at most {MAX_EXTENDS} recipes")
-        self._add_recipe(*reading.read_file(path, self.mistakes), str(path), path.parent, chain)
+        data, marks = reading.read_file(path, self.mistakes)
+        folder = RunFolder(path.absolute().parent)
+        is_stored = path.name == folder.recipe_file.name and (self._stored or folder.provenance_file.exists())
+        self._add_recipe(folder.migrated(data, is_stored), marks, str(path), path.parent, chain)
 
     def _add_recipe(
         self, data: dict[str, Any], marks: dict[Keys, Mark], source: str, folder: Path, chain: tuple[Path, ...]

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from rlx._recipes.secrets import scrubbed
-from rlx._settings import Location, Settings
+from rlx._recipes.tree import dotted, leaves
+from rlx._settings import SHARE, Location, Settings
 
 
 class TrainSettings(Settings):
@@ -20,15 +21,15 @@ class TrainSettings(Settings):
     minutes: PositiveFloat | None = None
     """Stop after this much time, added up across resumes."""
     action_repeat: Annotated[int, Field(ge=1, le=100)] = 1
-    """Env steps for which training holds each action, as one transition. `bfm_lite` and `sac` then always hold it."""
+    """Env steps for which training holds each action, as one transition. The trained agent holds it too."""
     overlap: bool = False
     """Runs the updates that a step brings while the env takes the next step, in a process of its own."""
     eval_every: PositiveInt | None = None
     """Steps between evaluations. There is always one at the start and one at the end."""
     checkpoint_every: PositiveInt | None = None
-    """Steps between checkpoints. By default `eval_every`, or else a tenth of a budget in steps, or 40,000."""
+    """Steps between checkpoints. By default a tenth of a budget in steps, or `eval_every` if that is less."""
     log_every: PositiveInt | None = None
-    """Steps between rows of `train/` and `speed/` metrics. By default a two-hundredth of such a budget, or 2,000."""
+    """Steps between rows of `train/` and `speed/` metrics. By default a two-hundredth of such a budget."""
     keep_checkpoints: PositiveInt | None = 2
     """How many of the latest checkpoints to keep; null keeps all."""
     save_replay: bool = True
@@ -93,6 +94,12 @@ class Recipe:
     needs_this_process: bool
     """Whether it names code that no other process can import."""
     notices: tuple[str, ...]
+
+    @property
+    def shares(self) -> list[str]:
+        """The keys of the agent's schedules that are shares of the budget."""
+        values = leaves(self.agent.settings.model_dump(by_alias=True), ("agent",))
+        return [dotted(keys) for keys, value in values if isinstance(value, str) and re.match(SHARE, value)]
 
     def scrub(self, text: str) -> str:
         """A message without credentials or values from the environment."""

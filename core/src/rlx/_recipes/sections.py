@@ -17,16 +17,17 @@ from rlx._recipes.layers import Draft
 from rlx._recipes.objects import kept_name
 from rlx._recipes.secrets import without_credentials
 from rlx._recipes.tree import Keys, children, dotted, leaves, put, reach
-from rlx._registry import HANDED_OVER
+from rlx._registry import HANDED_OVER, Registry
 from rlx._settings import Code, Location
 
 
 class SectionReader:
     """Turns sections into settings, and what is wrong with them into the draft's mistakes."""
 
-    def __init__(self, draft: Draft, resolved: Resolved, trust_code: bool) -> None:
+    def __init__(self, draft: Draft, resolved: Resolved, registry: Registry, trust_code: bool) -> None:
         self.draft = draft
         self.resolved = resolved
+        self.registry = registry
         self.trust_code = trust_code
         self.notices: list[str] = []
         self.names_code = False
@@ -136,7 +137,9 @@ class SectionReader:
             if section + keys in self.resolved.failed:
                 continue
             if detail["type"] == "extra_forbidden":
-                self.draft.blame(section + keys, f"unknown key. {_advice(model, data, keys)}")
+                retired = {key: step for each in self.registry.migrations() for key, step in each.retired.items()}
+                advice = retired.get(dotted(section + keys)) or _advice(model, data, keys)
+                self.draft.blame(section + keys, f"unknown key. {advice}")
             elif detail["type"] == "missing":
                 self.draft.blame((*section, *keys, str(detail["loc"][-1])), "must be given")
             else:

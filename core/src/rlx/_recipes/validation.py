@@ -40,7 +40,7 @@ class _Validator:
         self.registry = registry
         self.resolved = resolve(draft)
         self.data = self.resolved.data
-        self.reader = SectionReader(draft, self.resolved, trust_code)
+        self.reader = SectionReader(draft, self.resolved, registry, trust_code)
         self.notices = self.reader.notices
 
     def env(self) -> tuple[Choice, RunSettings]:
@@ -128,8 +128,6 @@ class _Validator:
         except InputError as error:
             self.draft.blame(place, str(error))
             return None
-        if notice := self.registry.replaced.get((kind, name)):
-            self.notices.append(notice)
         return Choice(name, component, settings)
 
     def _choices(self, kind: str) -> dict[str, Any]:
@@ -186,9 +184,8 @@ class _Validator:
             try:
                 model = self.registry.settings("listener", name)
             except InputError as error:
-                if self.data.get(name):
-                    self.draft.blame((name,), str(error))
-                self.notices.append(f"the listener {name} will not hear this run: {error}")
+                if self._mapping((name,)).get("enabled") is not False:
+                    self.draft.blame((name,), f"{error}. To train without this listener, set {name}.enabled=false")
             else:
                 listeners[name] = self.reader.read(model, self._mapping((name,)), (name,))
         return listeners

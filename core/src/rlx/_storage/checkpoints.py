@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,14 @@ from typing import Any
 from safetensors import SafetensorError
 
 from rlx._distributed import on_first_rank, together
-from rlx._errors import InputError
+from rlx._errors import InputError, RunError
 from rlx._kinds.component import State
 from rlx._kinds.group import Group
 from rlx._messages import cause, notify
-from rlx._storage.files import replace_json, sync_folder, writing
+from rlx._storage.files import rename, replace_json, sync_folder, writing
+from rlx._storage.migrations import FORMAT, migrate_state, require_known
 from rlx._storage.states import fingerprint, read_state, write_state
 
-FORMAT = 1
 MANIFEST = "checkpoint.json"
 
 _NAME = re.compile(r"(\d+)-(step|best)-\d+")
@@ -39,14 +40,12 @@ class Checkpoint:
     def manifest(self) -> dict[str, Any]:
         try:
             manifest = json.loads((self.folder / MANIFEST).read_bytes())
-            is_newer = manifest["format"] > FORMAT
-            is_sound = is_newer or (isinstance(manifest["files"], dict) and manifest["ranks"] > 0)
+            is_sound = manifest["format"] > FORMAT or (isinstance(manifest["files"], dict) and manifest["ranks"] > 0)
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            is_newer = is_sound = False
-        if is_newer:
-            raise InputError(f"{self.folder} has format {manifest['format']}; this rlx reads {FORMAT}, so upgrade it")
+            is_sound = False
         if not is_sound:
             raise DamagedError(f"{self.folder} is damaged: its {MANIFEST} is missing or unreadable")
+        require_known(manifest["format"], self.folder)
         return manifest
 
     def has(self, part: str, rank: int = 0) -> bool:
@@ -54,16 +53,15 @@ class Checkpoint:
 
     def verify(self, parts: Iterable[str] | None = None) -> None:
         """Raises `DamagedError` unless the files of these parts, by default all files, are as they were written."""
-        listed = self.manifest["files"]
-        if parts is None:
-            # Taking the names from the folder too catches damage to a name in the manifest.
-            names = sorted({*listed, *(path.name for path in self.folder.glob("[!.]*.safetensors"))})
-        else:
-            names = [_file_name(part, 0) for part in parts if self.has(part)]
+        names = self.manifest["files"] if parts is None else [_file_name(part, 0) for part in parts if self.has(part)]
         for name in names:
             self._verify_file(name)
 
     def read(self, part: str, rank: int = 0) -> State:
+        """In today's format."""
+        return migrate_state(part, self.read_stored(part, rank), self.manifest["format"])
+
+    def read_stored(self, part: str, rank: int = 0) -> State:
         path = self.folder / _file_name(part, rank)
         try:
             return read_state(path)
@@ -86,6 +84,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._partial = folder / ".partial"
 
     def series(self, series: str = "step") -> list[Checkpoint]:
         """Newest first."""
@@ -111,7 +110,7 @@ class Checkpoints:
         self, series: str, step: int, parts: Mapping[str, Callable[[], State]], facts: Mapping[str, Any], group: Group
     ) -> None:
         """Every rank writes its parts; then one rename makes them a checkpoint."""
-        partial = self.folder / ".partial"
+        partial = self._partial
 
         def begin() -> None:
             with writing(partial):
@@ -125,33 +124,49 @@ class Checkpoints:
 
         def commit(shards: list[dict[str, Any]]) -> None:
             files = {name: mark for shard in shards for name, mark in shard.items()}
-            replace_json(partial / MANIFEST, {"format": FORMAT, "ranks": group.size, **facts, "files": files})
             # Those that were set aside count too, so that no name is used twice.
             serial = 1 + max((_serial(path.name) for path in self.folder.glob("*")), default=0)
-            with writing(self.folder):
-                sync_folder(partial)
-                partial.rename(self.folder / f"{serial:05}-{series}-{step}")
-                sync_folder(self.folder)
+            own = {"format": FORMAT, "name": f"{serial:05}-{series}-{step}", "ranks": group.size}
+            replace_json(partial / MANIFEST, {**own, **facts, "files": files})
+            self.finish_saving()
 
         try:
             on_first_rank(group, begin)
             shards = together(group, write)
             on_first_rank(group, lambda: commit(shards))
         finally:
-            if group.rank == 0:
+            if group.rank == 0 and not (partial / MANIFEST).exists():
                 shutil.rmtree(partial, ignore_errors=True)
+
+    def finish_saving(self) -> None:
+        """Renames a checkpoint whose files are all written. A resume does this if the run could not."""
+        with suppress(DamagedError):
+            if _NAME.fullmatch(name := str(Checkpoint(self._partial).manifest.get("name"))):
+                with writing(self.folder):
+                    sync_folder(self._partial)
+                    rename(self._partial, self.folder / name)
+                    sync_folder(self.folder)
 
     def prune(self, series: str, keep: int) -> None:
         self.remove(self.series(series)[keep:])
 
     def remove(self, checkpoints: Iterable[Checkpoint]) -> None:
-        trash = self.folder / ".pruned"
+        """Deletes only their own files. What a user saved beside those stays, in a folder `NAME.pruned`."""
         for checkpoint in checkpoints:
-            with writing(self.folder):
+            try:
+                own = {MANIFEST, *checkpoint.manifest["files"]}
                 # Renamed first, so that a kill never leaves half a checkpoint under a real name.
-                shutil.rmtree(trash, ignore_errors=True)
-                checkpoint.folder.rename(trash)
-        shutil.rmtree(trash, ignore_errors=True)
+                pruned = _set_aside(checkpoint, "pruned")
+            except DamagedError:
+                with suppress(RunError):
+                    _set_aside(checkpoint, "damaged")
+            except RunError as error:
+                notify(f"{error}, so {checkpoint.folder.name} stays for now")
+            else:
+                with suppress(OSError):
+                    for path in [path for path in pruned.iterdir() if path.name in own]:
+                        path.unlink()
+                    pruned.rmdir()
 
     def newest_name(self) -> str | None:
         return next((checkpoint.folder.name for checkpoint in self.series()), None)
@@ -184,11 +199,12 @@ def _serial(name: str) -> int:
     return int(match[1]) if (match := _NAME.match(name)) else 0
 
 
-def _set_aside(checkpoint: Checkpoint, reason: str) -> None:
+def _set_aside(checkpoint: Checkpoint, reason: str) -> Path:
     aside = checkpoint.folder.with_name(f"{checkpoint.folder.name}.{reason}")
     with writing(aside):
         shutil.rmtree(aside, ignore_errors=True)
-        checkpoint.folder.rename(aside)
+        rename(checkpoint.folder, aside)
+    return aside
 
 
 def _file_name(part: str, rank: int) -> str:

@@ -4,6 +4,7 @@ import errno
 import json
 import math
 import os
+import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from rlx._errors import RunError
+
+_RENAME_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
 @contextmanager
@@ -33,9 +36,21 @@ def replace_file(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Tries again for some seconds, as an antivirus or a network share may hold a new file for a moment."""
+    for pause in _RENAME_PAUSES:
+        try:
+            return os.replace(source, target)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EBUSY):
+                raise
+            time.sleep(pause)
+    return os.replace(source, target)
 
 
 def replace_json(path: Path, data: Mapping[str, Any]) -> None:

@@ -17,11 +17,14 @@ from typing import Any
 import filelock
 
 from rlx._errors import InputError
+from rlx._kinds.component import State
 from rlx._kinds.evaluator import Evaluation
+from rlx._kinds.migration import OldRun
 from rlx._recipes.writing import to_yaml
-from rlx._storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
+from rlx._storage.checkpoints import MANIFEST, Checkpoint, Checkpoints, DamagedError
 from rlx._storage.files import finite, replace_file, replace_json, writing
-from rlx._storage.inputs import KeptInputs
+from rlx._storage.inputs import KeptInputs, Record
+from rlx._storage.migrations import FIRST_FORMAT, FORMAT, migrate_recipe, require_known
 
 
 class RunFolder:
@@ -128,15 +131,30 @@ class RunFolder:
                     f"or go back to an earlier one with `rlx resume {shlex.quote(str(place / newest))}`"
                 )
             return
-        # Every run saves before its first step. Those of release 0.1.0 name no checkpoint in their summary.
-        has_run = summary.get("env_steps") or summary.get("updates") or summary.get("status") == "finished"
-        if recorded or has_run or any(row.get("step") for row in self.read_metrics()):
+        # Every run saves before its first step.
+        if recorded or summary.get("status") == "finished" or any(row.get("step") for row in self.read_metrics()):
             where = f"{place} (a link to {os.readlink(place)})" if place.is_symlink() else place
             raise InputError(f"the run saved checkpoints, and there are none in {where}; put them back or mount them")
 
     def write_recipe(self, recipe: dict[str, Any], provenance: Mapping[str, str]) -> None:
-        replace_file(self.recipe_file, to_yaml(recipe).encode())
+        replace_file(self.recipe_file, to_yaml({"format": FORMAT} | recipe).encode())
         replace_json(self.provenance_file, provenance)
+
+    def migrated(self, recipe: dict[str, Any], is_stored: bool = True) -> dict[str, Any]:
+        """A recipe of this folder in today's format. One that no run stored, and that has no number, is current."""
+        number = recipe.pop("format", FIRST_FORMAT if is_stored else FORMAT)
+        require_known(number, self.recipe_file)
+        if number < FORMAT and all(isinstance(recipe.get(section), dict) for section in ("env", "agent")):
+            kept = self.kept_inputs
+            copies = {key: kept.folder / path for key, path in (kept.read() or Record()).copies.items()}
+            migrate_recipe(OldRun(recipe=recipe, folder=self.path, copies=copies, state=self._stored_state), number)
+        return recipe
+
+    def _stored_state(self, part: str) -> State:
+        for checkpoint in self.checkpoints.series():
+            with suppress(DamagedError):
+                return checkpoint.read_stored(part)
+        return {}
 
     def restore_recipe(self, content: bytes) -> None:
         replace_file(self.recipe_file, content)

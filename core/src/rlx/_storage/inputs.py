@@ -41,7 +41,6 @@ class KeptInputs:
         self.file = folder / "inputs.json"
 
     def read(self) -> Record | None:
-        """None for a run of release 0.1.0."""
         try:
             return Record.model_validate_json(self.file.read_bytes())
         except FileNotFoundError:

@@ -50,16 +50,22 @@ def _commands(plan: Plan, place: str, summary: Mapping[str, Any], can_play: bool
     keys = ("updates", "minutes") if plan.report.offline else ("env_steps", "updates", "minutes")
     budgets = {key: getattr(recipe.train, key) for key in keys}
     longer = [f"train.{key}={2 * value or 1000}" for key, value in budgets.items() if value is not None]
+    if recipe.shares:
+        # A resume would go on at the last learning rates.
+        return commands | {spell("run", os.path.join(place, "recipe.yaml"), *longer): "train anew, twice as long"}
     return commands | {spell("resume", place, *longer): "train for longer"}
 
 
 def _as_command(needs_trust: bool, command: str, run: str, *overrides: str) -> str:
-    return shlex.join(["rlx", command, run, *(["--trust-code"] if needs_trust else []), *overrides])
+    return shlex.join(
+        ["rlx", command, run, *(["--trust-code"] if needs_trust and command != "run" else []), *overrides]
+    )
 
 
 def _as_python(needs_trust: bool, command: str, run: str, *overrides: str) -> str:
     """A command would start another process, which lacks a notebook's code."""
-    arguments = repr(run) + (f", {list(overrides)}" if overrides else "") + (", trust_code=True" if needs_trust else "")
+    arguments = repr(run) + (f", {list(overrides)}" if overrides else "")
+    arguments += ", trust_code=True" if needs_trust and command != "run" else ""
     return f"rlx.load({arguments}).evaluate()" if command == "eval" else f"rlx.{command}({arguments})"
 
 

@@ -16,16 +16,24 @@ from rlx._messages import cause
 from rlx._recipes.schema import Choice
 from rlx._training.repeating import repeated_step
 
+# A terminal or a scheduler signals every process of a job, and the run then needs the env's state to save it.
+_PROGRAM = f"""
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+import {__name__}
+{__name__}.serve()
+"""
+
 
 class EnvProcess(Stateful):
     """Builds a twin of an env, to which `load_state_dict` then hands its state. Only its own pickles are read."""
 
     def __init__(self, env: Choice, context: Context) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the run, which then needs the env's state.
         )
         self._send(sys.path)
         self._send((env.component, env.settings, context))
@@ -74,7 +82,7 @@ class EnvProcess(Stateful):
         return answer
 
 
-def _serve() -> None:
+def serve() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     # What the env prints must not get among the answers.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -105,7 +113,3 @@ def _do(env: Any, method: str, *arguments: Any) -> Any:
     if method == "set_priorities" and not isinstance(env, AcceptsPriorities):
         return None
     return getattr(env, method)(*arguments)
-
-
-if __name__ == "__main__":
-    _serve()

@@ -29,6 +29,8 @@ class Position:
     first: dict[str, float] = field(default_factory=dict)
     last: dict[str, float] = field(default_factory=dict)
     metrics_bytes: int = 0
+    budget: dict[str, int | None] | None = None
+    """The `Budget` with which training began."""
 
 
 class Schedule:
@@ -40,9 +42,13 @@ class Schedule:
         self.updates = train.updates
         self.seconds = train.minutes * 60 if train.minutes else None
         # Where only minutes bound the run, its length in steps is unknown.
-        length = (self.updates or 20_000) if offline else (self.env_steps or 400_000)
+        length = (self.updates if offline else self.env_steps) or 10 * (
+            train.eval_every or (2000 if offline else 40_000)
+        )
         self.eval_every = train.eval_every
-        self.checkpoint_every = train.checkpoint_every or train.eval_every or max(1, length // 10)
+        self.checkpoint_every = train.checkpoint_every or max(1, length // 10)
+        if train.eval_every and not train.checkpoint_every:
+            self.checkpoint_every = min(self.checkpoint_every, train.eval_every)
         self.log_every = train.log_every or max(1, length // 200)
 
     def step(self, position: Position) -> int:

@@ -17,7 +17,7 @@ from rlx._training.position import Position
 
 
 class Recorder:
-    """A listener that fails is reported once, and training goes on."""
+    """A listener that fails after its start is reported once, and training goes on."""
 
     def __init__(self, recipe: Recipe, folder: RunFolder, position: Position, is_active: bool) -> None:
         self.recipe = recipe
@@ -113,14 +113,13 @@ class Recorder:
             self._tell("close")
 
     def _start_listener(self, registry: Registry, name: str, run: RunInfo) -> None:
-        listener = None
         try:
-            listener = registry.component("listener", name)
-            self._listeners[name] = listener(self.recipe.listeners[name], run)
+            self._listeners[name] = registry.component("listener", name)(self.recipe.listeners[name], run)
+        except InputError as error:
+            raise InputError(self.recipe.scrub(str(error))) from None
         except Exception as error:
-            if listener and isinstance(error, InputError):
-                raise InputError(self.recipe.scrub(str(error))) from None
-            notify(self.recipe.scrub(f"the listener {name} will not hear this run: {cause(error)}"))
+            advice = "To train without it, name its plugin in RLX_DISABLE_PLUGINS"
+            raise InputError(self.recipe.scrub(f"the listener {name} cannot start: {cause(error)}. {advice}")) from None
 
     def _tell(self, event: str, *arguments: Any) -> dict[str, Any]:
         answers = {}

@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from rlx._building import Builder
+from rlx._compatibility import CANNOT_CHANGE, Compatibility
 from rlx._distributed import current_group, on_first_rank, together
 from rlx._errors import InputError, RunError
-from rlx._kinds.component import State
+from rlx._kinds.component import Budget, State
 from rlx._kinds.group import Group
 from rlx._machine import require_own_gpu
-from rlx._meaning import CANNOT_CHANGE, Meaning
 from rlx._memory import shortage
 from rlx._messages import cause, notify, refuse
 from rlx._planning import Plan, make_plan
 from rlx._recipes.layers import Draft, Overrides
-from rlx._recipes.reading import read_file
 from rlx._recipes.schema import Recipe
 from rlx._recipes.tree import reach
 from rlx._recipes.validation import validate
@@ -46,14 +45,13 @@ def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
     with ExitStack() as stack:
         name = plan.recipe.public["name"]
         folder = RunFolder(on_first_rank(group, lambda: stack.enter_context(RunFolder.claim(out, name)).path))
-        meaning = Meaning(plan.recipe, folder)
-        on_first_rank(group, meaning.keep)
-        if plan.recipe.train.init_from and group.rank == 0:
-            meaning.tell_of_source(RunFolder.find(plan.recipe.train.init_from))
-        plan = replace(plan, recipe=meaning.held(for_training=True, is_quiet=True))
-        parts = _build(plan, registry, stack.enter_context(Builder(plan.recipe, group)), weights)
+        compatibility = Compatibility(plan.recipe, folder)
+        on_first_rank(group, compatibility.record)
+        plan = replace(plan, recipe=compatibility.resolve(for_training=True, is_quiet=True))
+        position = Position(budget=_budget(plan, group))
+        parts = _build(plan, registry, stack, group, position, weights)
         del weights
-        _train(parts, Recorder(plan.recipe, folder, Position(), group.rank == 0), registry, group, stop, None, False)
+        _train(parts, Recorder(plan.recipe, folder, position, group.rank == 0), registry, group, stop, None, False)
     stop.pass_on()
     return folder.path
 
@@ -65,22 +63,26 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
         on_first_rank(group, lambda: stack.enter_context(folder.lock()))
         draft = Draft(folder.recipe_file, overrides, stored=True)
         recipe = validate(draft, registry, trust_code=trust_code)
-        fresh = _changed_judges(read_file(folder.recipe_file, [])[0], recipe)
-        meaning = Meaning(recipe, folder, draft)
-        recipe = meaning.held(for_training=True, is_quiet=group.rank != 0)
+        fresh = _changed_evaluators(draft.before_overrides, recipe)
+        compatibility = Compatibility(recipe, folder, draft)
+        recipe = compatibility.resolve(for_training=True, is_quiet=group.rank != 0)
         checkpoint = on_first_rank(group, lambda: _starting_point(folder))
-        if checkpoint:
-            _check_resumable(checkpoint, group)
-        plan = make_plan(recipe)
-        _require_machine(plan)
-        weights = None if checkpoint else initial_weights(recipe)
-        parts = _build(plan, registry, stack.enter_context(Builder(recipe, group)), weights)
         position = Position()
         if checkpoint:
-            position = _restore(parts, checkpoint, group, fresh)
+            _check_resumable(checkpoint, group)
+            position = Position(**together(group, lambda: checkpoint.read("loop", group.rank))[group.rank])
+        plan = make_plan(recipe)
+        _require_machine(plan)
+        if position.budget is None or not position.updates:
+            position.budget = _budget(plan, group)
+        elif recipe.shares and position.budget != _budget(plan, group) and group.rank == 0:
+            notify(f"{', '.join(recipe.shares)}: a share counts from the budget with which the run began, not this one")
+        parts = _build(plan, registry, stack, group, position, None if checkpoint else initial_weights(recipe))
+        if checkpoint:
+            _restore(parts, checkpoint, position, group, fresh)
             _check_best_metric(parts, position, group)
             on_first_rank(group, lambda: _set_aside(folder, checkpoint))
-        on_first_rank(group, meaning.keep)
+        on_first_rank(group, compatibility.record)
         step = Schedule(recipe.train, plan.report.offline).step(position)
         _train(
             parts, Recorder(recipe, folder, position, group.rank == 0), registry, group, stop, step, bool(checkpoint)
@@ -104,14 +106,22 @@ def _require_machine(plan: Plan) -> None:
         raise InputError(reason)
 
 
-def _build(plan: Plan, registry: Registry, builder: Builder, weights: State | None) -> Parts:
-    if builder.group.rank == 0:
+def _budget(plan: Plan, group: Group) -> dict[str, int | None]:
+    train = plan.recipe.train
+    steps = None if plan.report.offline else train.env_steps
+    return {"transitions": steps and steps // (group.size * train.action_repeat), "updates": train.updates}
+
+
+def _build(
+    plan: Plan, registry: Registry, stack: ExitStack, group: Group, position: Position, weights: State | None
+) -> Parts:
+    if group.rank == 0:
         for notice in (*registry.problems, *plan.report.notices):
             notify(notice)
-    return Parts(plan, builder, weights)
+    return Parts(plan, stack.enter_context(Builder(plan.recipe, group, Budget(**position.budget or {}))), weights)
 
 
-def _changed_judges(stored: dict[str, Any], recipe: Recipe) -> list[str]:
+def _changed_evaluators(stored: dict[str, Any], recipe: Recipe) -> list[str]:
     """The evaluators and prioritizer whose saved state is void. Changes that would void the rest are refused."""
 
     def is_changed(key: str) -> bool:
@@ -124,6 +134,7 @@ def _changed_judges(stored: dict[str, Any], recipe: Recipe) -> list[str]:
 
 
 def _starting_point(folder: RunFolder) -> Checkpoint | None:
+    folder.checkpoints.finish_saving()
     if folder.chosen is None:
         folder.require_checkpoints()
         return folder.checkpoints.latest()
@@ -164,9 +175,8 @@ def _check_resumable(checkpoint: Checkpoint, group: Group) -> None:
         )
 
 
-def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collection[str]) -> Position:
+def _restore(parts: Parts, checkpoint: Checkpoint, position: Position, group: Group, fresh: Collection[str]) -> None:
     together(group, lambda: parts.restore(checkpoint, group.rank, fresh))
-    position = Position(**checkpoint.read("loop", group.rank))
     if position.priorities and parts.prioritizer is None:
         parts.set_priorities(dict.fromkeys(position.priorities, 1 / len(position.priorities)))
         position.priorities = {}
@@ -176,7 +186,6 @@ def _restore(parts: Parts, checkpoint: Checkpoint, group: Group, fresh: Collecti
             parts.set_priorities(position.priorities)
         if group.rank == 0:
             notify("the checkpoint has no replay (train.save_replay=false, or a kill), so the run fills it anew")
-    return position
 
 
 def _train(
@@ -213,6 +222,6 @@ def _train(
 def _ways_on(folder: RunFolder) -> str:
     text = f"The run is in {folder.path}; `rlx resume` goes on from its last whole checkpoint"
     for earlier in folder.checkpoints.series()[1:2]:
-        # Weights can be past saving, and still finite.
+        # Diverged weights can still be finite.
         text += f".\nIf that one had diverged already, go back with `rlx resume {shlex.quote(str(earlier.folder))}`"
     return text

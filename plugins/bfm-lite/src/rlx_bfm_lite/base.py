@@ -21,7 +21,7 @@ from rlx_bfm_lite.networks import Policy, Reader
 from rlx_bfm_lite.replayed import Sampler
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
-from rlx_fb import aux_weights, mean_weights, means_ahead, torch_threads
+from rlx_fb import aux_weights, burst_rate, mean_weights, means_ahead, torch_threads
 from rlx_fb.reference import Clips, MeanStride, Practice, StrideMeans, half_mirrored, steady_reference
 
 
@@ -104,7 +104,8 @@ class Base(rlx.Agent):
         return self.settings.burst_updates
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
-        decay_rates(self.networks.values(), self.updates, self.settings.lr_decay_updates)
+        decay = self._context.budget.length(self.settings.lr_decay_updates, burst_rate(self.settings, self.env))
+        decay_rates(self.networks.values(), self.updates, decay)
         with torch_threads(self.settings.threads):
             metrics = self.learn(buffers)
         self.updates += 1

@@ -146,7 +146,7 @@ class BFMLiteSettings(rlx.Settings):
     up for a policy that falls short of them."""
     backward_gain: PositiveFloat = 1.0
     """Multiplies a backward speed further."""
-    lr_decay_updates: PositiveInt | None = None
+    lr_decay_updates: rlx.Updates | None = None
     """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
     precision: Literal["float32", "bfloat16", "auto"] = "auto"
     """Of the hidden layers in updates; weights and outputs stay in float32. `auto` is bfloat16 where it is fast."""

@@ -30,10 +30,13 @@ class ExorlData:
         known = {f"obs.{group}": "observation", **_ARRAYS}
         lacking = [key for key in self.columns if key not in (*known, "truncated")]
         self._derived = [key for key in lacking if key.startswith("obs.") and env.physics_size]
-        """The groups that the env computes from the files' physics."""
+        """The columns that the env computes from the files' physics."""
         if lacking := [key for key in lacking if key not in self._derived]:
             raise rlx.InputError(f"{folder}: ExORL's files have no {lacking[0]}, which the agent needs")
-        self._names = {key: name for key, name in known.items() if key in self.columns}
+        # The files' own reward is that of the task for which they were collected.
+        self._task = env.reward_task
+        self._derived += ["reward"] if self._task else []
+        self._names = {key: name for key, name in known.items() if key in self.columns and key not in self._derived}
         self._shapes = {name: self.columns[key].shape for key, name in self._names.items()}
         if self._derived:
             self._shapes["physics"] = (env.physics_size,)
@@ -53,7 +56,7 @@ class ExorlData:
                 physics = _finite_rows(archive, "physics", 0).reshape(length, -1) if self._derived else None
             if physics is not None:
                 for key, values in self._observed(env, physics).items():
-                    arrays[key][first : first + length] = values
+                    arrays[key][first : first + len(values)] = values
             last = first + length - 2
             arrays["truncated"][last] = not arrays["terminated"][last]
             starts[first : last + 1] = True
@@ -63,6 +66,8 @@ class ExorlData:
     def _observed(self, env: rlx.Env, physics: rlx.Array) -> dict[str, rlx.Array]:
         obs = env.observe_physics(physics) if isinstance(env, rlx.HasPhysics) else {}
         found = {f"obs.{name}": values for name, values in obs.items()}
+        if self._task and isinstance(env, rlx.HasRewardTasks):
+            found["reward"] = env.rewards([self._task], physics[1:])[0]
         if lacking := [key for key in self._derived if key not in found]:
             raise rlx.InputError(
                 f"ExORL's files have no {lacking[0]}, and the env cannot compute it from their physics"

@@ -76,6 +76,8 @@ class Dataset(rlx.Buffer):
             return
         replay = _open_run(settings.run, settings.buffer, env.spec, storage)
         self._arrays = {key: np.array(array) for key, array in replay["columns"].items()}
+        if "physics" in replay and isinstance(env, rlx.HasRewardTasks):
+            self._arrays["reward"] = env.rewards([str(env.spec.reward_task)], np.array(replay["physics"]))[0]
         self._rows = np.arange(len(self._arrays["reward"]))
         if "cursors" in replay:
             self._rows = np.flatnonzero(replay["starts_transition"])
@@ -102,8 +104,9 @@ def _open_episodes(settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Sto
 
 
 def _open_run(run: str, buffer: str, env: rlx.EnvSpec, storage: rlx.Storage) -> rlx.State:
-    """The stored replay, with only the columns that the agent asks for."""
-    replay = rlx.load(run).buffer_state(buffer)
+    """The stored replay, with the columns that the agent asks for, and `physics` if its rewards are another task's."""
+    source = rlx.load(run)
+    replay = source.buffer_state(buffer)
     where = f"{run}: the buffer {buffer!r}"
     if "capacity" not in replay or not len(replay["columns"]["reward"]):
         raise rlx.InputError(f"{where} holds no replay")
@@ -116,4 +119,10 @@ def _open_run(run: str, buffer: str, env: rlx.EnvSpec, storage: rlx.Storage) -> 
             raise rlx.InputError(
                 f"{where} has {key} of shape {stored[key].shape[1:]}, and this run needs {column.shape}"
             )
+    if env.reward_task and env.reward_task not in source.recipe["env"].values():
+        if "info.physics" not in stored:
+            raise rlx.InputError(
+                f"{where} has the rewards of another task than {env.reward_task}, and no physics states"
+            )
+        replay["physics"] = stored["info.physics"]
     return replay | {"columns": {key: stored[key] for key in wanted}}

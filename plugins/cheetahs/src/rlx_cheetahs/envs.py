@@ -16,6 +16,7 @@ _JOINTS = 9
 _PITCH = 2
 # A cheetah that has tripped and rests on its head is at about 40 degrees.
 _UPRIGHT_PITCH = np.radians(30)
+_FALL_STEPS = 20
 _MOTORS_PER_LEG = 3
 _EFFORT_COST = 0.1
 _RESET_NOISE = 0.1
@@ -53,7 +54,7 @@ class SafeCheetah(rlx.Env):
                 constraints=("wall",),
                 return_range=(-most_effort * settings.episode_steps, _MEAN_WALL_SPEED * settings.episode_steps),
                 edge_size=agents,
-                measures=("wall_share", "upright_share"),
+                measures=("falls", "wall_share", "upright_share"),
             ),
         )
 
@@ -66,6 +67,8 @@ class SafeCheetah(rlx.Env):
         self._torso_x = _JOINTS * np.arange(self._cheetahs)
         self._elapsed = np.zeros(settings.num_envs, int)
         self._upright_steps = np.zeros(settings.num_envs, int)
+        self._tilted_steps = np.zeros(settings.num_envs, int)
+        """Steps in a row with a tilted torso. It stays once it makes a fall."""
         drills = settings.drills or [(0, settings.episode_steps)]
         self._start_seconds, lengths = np.resize(drills, (settings.num_envs, 2)).T
         self._lengths = lengths.clip(max=settings.episode_steps)
@@ -79,7 +82,7 @@ class SafeCheetah(rlx.Env):
         simulator.time[chosen] = self._start_seconds[chosen]
         simulator.qpos[chosen] += self._rng.uniform(-_RESET_NOISE, _RESET_NOISE, shape)
         simulator.qvel[chosen] += self._rng.normal(0, _RESET_NOISE, shape)
-        self._elapsed[chosen] = self._upright_steps[chosen] = 0
+        self._elapsed[chosen] = self._upright_steps[chosen] = self._tilted_steps[chosen] = 0
         return self._observe()
 
     def step(self, action: rlx.Array) -> rlx.Step:
@@ -96,7 +99,9 @@ class SafeCheetah(rlx.Env):
         reward = np.where(diverged, 0, speed - effort - self._settings.tilt_cost * (1 - level).mean(axis=1))
 
         self._elapsed += 1
-        self._upright_steps += (level > np.cos(_UPRIGHT_PITCH)).all(axis=1)
+        is_upright = (level > np.cos(_UPRIGHT_PITCH)).all(axis=1)
+        self._upright_steps += is_upright
+        self._tilted_steps = np.where(is_upright & (self._tilted_steps < _FALL_STEPS), 0, self._tilted_steps + 1)
         ended = self._elapsed >= self._lengths
         next_obs, measures = self._observe(), self._measures()
         return rlx.Step(
@@ -117,11 +122,12 @@ class SafeCheetah(rlx.Env):
         return WALL_START + qpos[:, -1:] - qpos[:, self._torso_x]
 
     def _measures(self) -> rlx.Array:
-        """The torsos' advance over the wall's, or 0 until that is a metre; the share of steps with all upright."""
+        """`wall_share` is the torsos' advance over the wall's, or 0 until that is a metre."""
         qpos = self.simulator.qpos
         advance, wall = qpos[:, self._torso_x].mean(axis=1), qpos[:, -1]
         wall_share = np.divide(advance, wall, out=np.zeros_like(wall), where=wall >= 1)
-        return np.column_stack([wall_share, self._upright_steps / self._elapsed]).astype(np.float32)
+        falls = self._tilted_steps >= _FALL_STEPS
+        return np.column_stack([falls, wall_share, self._upright_steps / self._elapsed]).astype(np.float32)
 
     def _constraints(self) -> rlx.Array:
         raw = self._settings.constraint_scale * (1 - self._gaps().min(axis=1) / self._safe_distance)
@@ -132,7 +138,7 @@ class SafeCheetah(rlx.Env):
         simulator, envs, agents = self.simulator, self.spec.num_envs, 2 * self._cheetahs
         positions = simulator.qpos[:, :-1].copy()
         positions[:, self._torso_x] -= simulator.qpos[:, :1]
-        if self._settings.rescale:
+        if self._settings.scaling == "constants":
             shared = self._rescaled(positions)
         else:
             gap = np.clip(self._gaps()[:, 0] / 10, -5, 5)
@@ -140,7 +146,7 @@ class SafeCheetah(rlx.Env):
         nodes = np.concatenate(
             [np.tile(np.eye(agents), (envs, 1, 1)), np.tile(shared[:, None], (1, agents, 1))], axis=2
         )
-        if self._settings.standardize and not self._settings.rescale:
+        if self._settings.scaling == "standardize":
             nodes = (nodes - nodes.mean(axis=2, keepdims=True)) / nodes.std(axis=2, keepdims=True)
         return {"nodes": nodes.astype(np.float32), "edges": np.tile(~np.eye(agents, dtype=bool), (envs, 1, 1))}
 
@@ -165,13 +171,14 @@ class SafeCheetah(rlx.Env):
         )
 
     def state_dict(self) -> rlx.State:
-        counts = {"elapsed": self._elapsed, "upright_steps": self._upright_steps}
+        counts = {"elapsed": self._elapsed, "upright_steps": self._upright_steps, "tilted_steps": self._tilted_steps}
         return {"worlds": self.simulator.state_dict(), "rng": self._rng.bit_generator.state, **counts}
 
     def load_state_dict(self, state: rlx.State) -> None:
         self.simulator.load_state_dict(state["worlds"])
         self._elapsed[:] = state["elapsed"]
-        self._upright_steps[:] = state.get("upright_steps", 0)
+        self._upright_steps[:] = state["upright_steps"]
+        self._tilted_steps[:] = state["tilted_steps"]
         self._rng.bit_generator.state = state["rng"]
 
     def close(self) -> None:

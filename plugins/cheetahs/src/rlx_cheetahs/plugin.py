@@ -21,3 +21,10 @@ def rlx_envs() -> list[rlx.Offer]:
             _SETTINGS,
         ),
     ]
+
+
+@rlx.hookimpl
+def rlx_migrations() -> "list[rlx.Migration]":
+    from rlx_cheetahs._migrations import Format2
+
+    return [Format2()]

@@ -1,6 +1,6 @@
 """Settings of the cheetah tasks."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -23,9 +23,8 @@ class CheetahSettings(rlx.EnvSettings):
     """Metres that every torso must stay behind the wall. By default 9 for one cheetah and 5 for two."""
     constraint_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Factor on the constraint's slope, 1 / `safe_distance` per metre. It does not change which states are safe."""
-    rescale: Annotated[bool, rlx.Fixed()] = False
-    """Whether each observed number is brought to a size of about 1 by constants. It replaces `standardize`."""
-    standardize: Annotated[bool, rlx.Fixed()] = True
-    """Whether each agent's observation is shifted and scaled by its own mean and spread, as the benchmark does."""
+    scaling: Annotated[Literal["standardize", "constants", "none"], rlx.Fixed()] = "standardize"
+    """`standardize` shifts and scales each agent's observation by its own mean and spread, as the benchmark does.
+    `constants` brings each observed number to a size of about 1."""
     threads: NonNegativeInt = 0
     """Threads for the physics. 0 uses the run's share of the cores."""

@@ -3,6 +3,7 @@
 import importlib.util
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -39,14 +40,24 @@ class _ControlEnv(WorldEnv):
             "reward": cls.reward_functions[settings.task] if settings.task else settings.reward,
         }
 
+    @classmethod
+    def plan(cls, settings: Any) -> rlx.EnvSpec:
+        return replace(super().plan(settings), reward_task=settings.task or settings.reward)
+
+    def __init__(self, settings: Any, context: rlx.Context) -> None:
+        super().__init__(settings, context)
+        self.spec = replace(self.spec, reward_task=settings.task or settings.reward)
+        own = {settings.reward: rlx.import_code(settings.reward, "env.reward")} if settings.reward else {}
+        self._functions = {**self.reward_functions, **own}
+
     def reward_tasks(self) -> list[str]:
         return list(self.reward_functions)
 
     def rewards(self, tasks: Sequence[str], physics: rlx.Array) -> rlx.Array:
         for name in tasks:
-            if name not in self.reward_functions:
+            if name not in self._functions:
                 raise rlx.InputError(f"{self.domain} has no task {name!r}; it has {', '.join(self.reward_functions)}")
-        return self.function_rewards([self.reward_functions[name] for name in tasks], physics).astype(np.float32)
+        return self.function_rewards([self._functions[name] for name in tasks], physics).astype(np.float32)
 
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """The angles of the legs' joints."""

@@ -45,12 +45,4 @@ class GuardedAdam:
         return to_state(self._state)
 
     def load_state_dict(self, state: rlx.State) -> None:
-        if "step" in state:
-            load_tensors(self._state, state)
-            return
-        # Release 0.1.0 stored the moments by the parameter's number, and none for one that had no gradient.
-        sizes = [parameter.numel() for parameter in self.parameters]
-        for index, stored in state.items():
-            shape = self.parameters[int(index)].shape
-            own = {name: self._state[name].split(sizes)[int(index)].view(shape) for name in ("exp_avg", "exp_avg_sq")}
-            load_tensors(own | {"step": self._state["step"]}, stored)
+        load_tensors(self._state, state)

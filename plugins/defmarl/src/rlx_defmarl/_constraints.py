@@ -28,6 +28,12 @@ class ConstraintShaper:
         shaped = np.where(constraints > 0, 1, -1) * (_GAP + (1 - _GAP) * share.clip(max=1))
         return np.where(self.scales, shaped, constraints).astype(np.float32)
 
+    def margins(self, safety_margin: float | tuple[float, ...]) -> rlx.Array:
+        """On the critic's scale. What a margin has above 0.5 is a clearance in the constraint's own units."""
+        margins = np.broadcast_to(safety_margin, self.scales.shape)
+        slopes = np.divide(1 - _GAP, self.scales, out=np.ones_like(self.scales), where=self.scales > 0)
+        return np.where(margins > _GAP, _GAP + slopes * (margins - _GAP), margins).astype(np.float32)
+
     def _measure(self, columns: rlx.Array) -> None:
         found = np.zeros((2, len(columns)))
         for index, values in enumerate(columns):

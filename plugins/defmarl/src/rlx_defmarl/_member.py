@@ -23,7 +23,7 @@ class Search:
 
     critic: Network
     budget: Budget
-    margin: float
+    margins: Tensor
 
 
 class Member(nn.Module):
@@ -36,6 +36,7 @@ class Member(nn.Module):
         networks = [policy, search.critic] if search else [policy]
         self.policy, self.critic = (copy.deepcopy(network).cpu() for network in (networks[0], networks[-1]))
         self._search, self._edge_size = search, team.edge_size
+        self.margins = nn.Buffer(search.margins if search else torch.zeros(()))
         self._state_sizes = [network.recurrent.state_size for network in networks]
         self.state_size = sum(self._state_sizes)
         sees_one_hop = settings.nearest or max(network.role.layers for network in networks) == 1
@@ -67,7 +68,7 @@ class Member(nn.Module):
             numbers = torch.arange(points, dtype=features.dtype)
             spacing = (high - low) / (points - 1)
             trials = features.repeat(1, points, 1), (low + spacing * numbers)[None], state.repeat(points, 1)
-            safe = self.critic.head(*trials)[0][0].amax(dim=1) + search.margin <= 0
+            safe = (self.critic.head(*trials)[0][0] + self.margins).amax(dim=1) <= 0
             first = torch.where(safe, numbers, points).amin(dim=0)
             verdicts.append(first == points)
             # With no safe point the bracket closes on its upper end, and with a safe first point on its lower.

@@ -54,7 +54,10 @@ class DefMarl(TeamPpo):
 
     @classmethod
     def plan(cls, settings: DefMarlSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
-        _task_budget(settings, team_of(env, "this agent"))
+        team = team_of(env, "this agent")
+        _task_budget(settings, team)
+        if np.size(settings.safety_margin) not in (1, len(team.constraints)):
+            raise rlx.InputError(f"agent.safety_margin: give one, or one for each of {', '.join(team.constraints)}")
         if settings.z_min_share + settings.z_max_share > 1:
             raise rlx.InputError("agent.z_min_share and agent.z_max_share add up to more than 1")
         return super().plan(settings, env)
@@ -75,8 +78,12 @@ class DefMarl(TeamPpo):
         if settings.consensus != "none":
             raise rlx.InputError("agent.consensus: an exported agent searches alone; add agent.consensus=none")
         budget = {"search": self.budget, "min": Budget(low, low), "max": Budget(high, high)}[settings.z_choice]
-        search = Search(self.networks["constraint_value"], budget, settings.safety_margin)
+        search = Search(self.networks["constraint_value"], budget, self.margins())
         return Member(self.networks["policy"], self.team, settings.network, search)
+
+    def margins(self) -> torch.Tensor:
+        """How far below zero the critic of each constraint must be."""
+        return torch.from_numpy(self._shaper.margins(self.settings.safety_margin))
 
     def next_z(self, z: rlx.Array, reward: rlx.Array) -> rlx.Array:
         """The budget, (environments, 1), after a step with this reward."""
@@ -155,7 +162,7 @@ class _Spender(TeamActor):
 
     def load_state_dict(self, state: rlx.State) -> None:
         super().load_state_dict(state)
-        self._z, self._steps = state["z"].copy(), state.get("steps", 0)
+        self._z, self._steps = state["z"].copy(), state["steps"]
 
 
 class _Chooser(TeamActor):
@@ -164,6 +171,7 @@ class _Chooser(TeamActor):
     def __init__(self, agent: DefMarl, num_envs: int, z_choice: str) -> None:
         super().__init__(agent.networks["policy"], agent.team, num_envs, None)
         self._settings, self._budget = agent.settings, agent.budget
+        self._margins = agent.margins().numpy()
         self._fixed_z = {"search": None, "min": agent.budget.low, "max": agent.budget.high}[z_choice]
         self._critic = agent.networks["constraint_value"]
         self._states["critic"] = self._critic.blank_state(num_envs, agent.team.num_agents)
@@ -175,7 +183,7 @@ class _Chooser(TeamActor):
         def danger(rows: rlx.Array, z: rlx.Array) -> rlx.Array:
             chosen = torch.as_tensor(rows, device=state.device)
             values, _ = self._critic.head(features[:, chosen], self._tensor(z[None]), state[chosen])
-            return to_state(values[0].amax(dim=1)) + self._settings.safety_margin
+            return (to_state(values[0]) + self._margins).max(axis=1)
 
         if self._fixed_z is None:
             z, infeasible = smallest_safe(danger, len(state), self._budget)

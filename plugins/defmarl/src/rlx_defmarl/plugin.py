@@ -37,3 +37,10 @@ def rlx_evaluators() -> list[rlx.Offer]:
             "rlx_defmarl.settings:SafetySettings",
         )
     ]
+
+
+@rlx.hookimpl
+def rlx_migrations() -> "list[rlx.Migration]":
+    from rlx_defmarl._migrations import Format2
+
+    return [Format2()]

@@ -141,8 +141,8 @@ class TeamPpo(rlx.Agent):
             name: GuardedAdam(network.parameters(), settings.max_grad_norm, self.group)
             for name, network in self.networks.items()
         }
-        self._updates = 0
-        self._shaper: ConstraintShaper | None = ConstraintShaper(len(self.team.constraints), self.group)
+        self._updates, self._run_budget = 0, context.budget
+        self._shaper = ConstraintShaper(len(self.team.constraints), self.group)
         self._rollouts = Rollouts(settings, self.team, self.networks, self._num_envs, self._steps)
         # Where a rollout is shorter than an episode, the critics go on from these recurrent states.
         self._carried = {
@@ -212,8 +212,7 @@ class TeamPpo(rlx.Agent):
         If an episode ended early, there are also `ended`, `terminated`, and what each step led to, as `next_nodes`,
         `next_edges` and `next_z`.
         """
-        constraints = batch.info["constraints"]
-        return self._rollouts.read(batch, self._shaper(constraints) if self._shaper else constraints)
+        return self._rollouts.read(batch, self._shaper(batch.info["constraints"]))
 
     def ends(self, rollout: Tensors, values: Tensors, name: str, terminal: Tensor | float = 0.0) -> Ends | None:
         """For the returns of the critic `name`, if an episode ended early. `terminal` follows a termination."""
@@ -255,7 +254,8 @@ class TeamPpo(rlx.Agent):
     def after_policy_step(self, minibatch: Tensors, ratio: Tensor) -> None:
         """For what else learns at the policy's pace."""
 
-    def _progress(self, updates: int | None) -> float:
+    def _progress(self, schedule: int | str | None) -> float:
+        updates = self._run_budget.length(schedule, 1 / (self._num_envs * self._steps))
         return min(self._updates / updates, 1) if updates else 0
 
     def _descend(self, name: str, loss: Tensor, learning_rate: float) -> Tensors:
@@ -273,12 +273,13 @@ class TeamPpo(rlx.Agent):
             "optimizers": {name: adam.state_dict() for name, adam in self._optimisers.items()},
             "carried": to_state(self._carried),
             "updates": self._updates,
-            "constraint_scales": None if self._shaper is None else self._shaper.scales,
+            "constraint_scales": self._shaper.scales,
             "rng": self._rng.bit_generator.state,
         }
 
     def load_weights(self, state: rlx.State) -> None:
         load_tensors(self._modules.state_dict(), state.get("weights", {}))
+        self._shaper.scales = np.broadcast_to(state["constraint_scales"], self._shaper.scales.shape).copy()
 
     def load_state_dict(self, state: rlx.State) -> None:
         self.load_weights(state)
@@ -286,9 +287,4 @@ class TeamPpo(rlx.Agent):
         for name, moments in state["optimizers"].items():
             self._optimisers[name].load_state_dict(moments)
         self._updates = state["updates"]
-        # A run of release 0.1.0 has no scales, and goes on with its constraints as they are.
-        self._shaper = None
-        if state.get("constraint_scales") is not None:
-            self._shaper = ConstraintShaper(len(self.team.constraints), self.group)
-            self._shaper.scales = state["constraint_scales"].copy()
         self._rng.bit_generator.state = state["rng"]

@@ -55,6 +55,8 @@ def _score_episodes(env: rlx.Env, actor: rlx.Actor) -> dict[str, rlx.Array]:
     each = zip(team.constraints, kept.mean(axis=1).T, strict=True) if len(team.constraints) > 1 else ()
     return {
         "safety_rate": safe.mean(axis=1),
+        # A robot that has fallen may be far from all danger.
+        **({"falls": measures[:, team.measures.index("falls")]} if "falls" in team.measures else {}),
         "cost": -np.array(rewards, np.float64).sum(axis=0),
         "safe_episodes": safe.all(axis=1),
         "worst_constraint": values.max(axis=(0, 2, 3)),
@@ -118,6 +120,7 @@ class Safety(rlx.Evaluator):
         method: dict[str, str | float] = {}
         if isinstance(agent, DefMarl):
             method = agent.settings.model_dump(include={"z_choice", "safety_margin", "consensus"})
+            method = {key: str(value) if isinstance(value, tuple) else value for key, value in method.items()}
             for end in ("min", "max") if self._settings.extremes else ():
                 metrics |= _summarise(self._score(partial(agent.actor, z_choice=end)), f"_at_z_{end}")
         table: list[dict[str, str | float]] = [

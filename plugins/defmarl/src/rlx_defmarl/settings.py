@@ -73,7 +73,7 @@ class TeamPpoSettings(rlx.Settings):
     """Adam's learning rate for the policy."""
     critic_lr: PositiveFloat = 1e-3
     """Adam's learning rate for the critics."""
-    lr_decay_updates: PositiveInt | None = None
+    lr_decay_updates: rlx.Updates | None = None
     """Updates over which both rates fall linearly to a tenth, where they stay. By default they are constant."""
     max_grad_norm: PositiveFloat = 2.0
     """Each network's gradient is scaled down to this norm."""
@@ -87,7 +87,7 @@ class TeamPpoSettings(rlx.Settings):
     """How far from 1 the probability ratio may go before it stops paying."""
     entropy_coef: NonNegativeFloat = 0.01
     """Weight of the policy's entropy in its loss."""
-    entropy_decay_updates: PositiveInt | None = None
+    entropy_decay_updates: rlx.Updates | None = None
     """Updates over which that weight falls linearly to zero. By default it is constant."""
     reward_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Factor on the reward in learning, to bring discounted returns near the size of the constraints, about 1."""
@@ -110,10 +110,11 @@ class DefMarlSettings(TeamPpoSettings):
     """Whether a constraint's return is discounted towards the agent's worst constraint, or towards itself."""
     z_choice: Literal["search", "min", "max"] = "search"
     """Outside training, each agent searches for its smallest safe budget, or all keep to one end of the range."""
-    safety_margin: float = Field(0.4, ge=0, lt=1)
+    safety_margin: NonNegativeFloat | tuple[NonNegativeFloat, ...] = 0.4
     """The paper's xi: a budget counts as safe if the constraint critic is at least this far below zero.
 
-    Safe values lie between -1 and -0.5, so a margin above 0.5 asks for some distance from a violation.
+    Safe values start at -0.5, so a margin of 0.8 asks for a clearance of 0.3 in the constraint's own units.
+    A list has a margin for each constraint.
     """
     consensus: Literal["none", "neighbours", "global"] = "none"
     """Whether an agent keeps its budget, or takes the largest in its connected group or in the team."""

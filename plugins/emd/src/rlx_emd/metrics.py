@@ -5,8 +5,7 @@ import ot
 from scipy.spatial.distance import cdist
 
 import rlx
-
-_PIECE_FRAMES = 2000
+from rlx import travel_tools
 
 
 def emd(poses: rlx.Array, reference: rlx.Array) -> float:
@@ -19,12 +18,6 @@ def emd(poses: rlx.Array, reference: rlx.Array) -> float:
     return float(distance)
 
 
-def _emd_in_pieces(poses: rlx.Array, reference: rlx.Array) -> float:
-    """The mean over equal stretches of a long clip, since the memory for one grows as the square of its length."""
-    pieces = np.array_split(np.arange(len(poses)), -(-len(poses) // _PIECE_FRAMES))
-    return sum(len(rows) / len(poses) * emd(poses[rows], reference[rows]) for rows in pieces)
-
-
 def tracking_errors(poses: rlx.Array, reference: rlx.Array) -> dict[str, float]:
     """The published measures of one clip."""
     error = poses.astype(np.float64) - reference
@@ -35,7 +28,7 @@ def tracking_errors(poses: rlx.Array, reference: rlx.Array) -> dict[str, float]:
         return 1000 * float(differences.mean()) if len(differences) else 0.0
 
     return {
-        "emd": _emd_in_pieces(poses, reference),
+        "emd": travel_tools.clip_emd(emd, poses, reference),
         "distance": float(distances.mean()),
         "proximity": float(np.clip((4 - distances) / 2, 0, 1).mean()),
         "velocity_error": change(1),

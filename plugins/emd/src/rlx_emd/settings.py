@@ -12,8 +12,8 @@ class TrackingSettings(rlx.Settings):
 
     motions: Annotated[str | None, rlx.Location()] = None
     """Files to score instead of the env's own clips. Such scores never feed a prioritizer."""
-    window: PositiveInt = 1
-    """Frames ahead that a step's prompt averages."""
+    window: PositiveInt = 8
+    """Frames ahead that a step's prompt averages. `rlx prompt` goes by it too."""
     decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Weight of each frame in that window, relative to the one before."""
     fall_penalty: NonNegativeFloat = 0.0

@@ -22,6 +22,10 @@ class FBCPR(FB):
     Settings = FBCPRSettings
     settings: FBCPRSettings
 
+    def __init__(self, settings: FBCPRSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
+        super().__init__(settings, env, context)
+        self._masks = {name: mask.to(self.device) for name, mask in _masks(settings, env).items()}
+
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
         batch = self.draw_replay(buffers["replay"])
         expert = cache(partial(self.draw_expert, buffers["expert"]))
@@ -47,6 +51,11 @@ class FBCPR(FB):
         z = self.model.project(codes.mean(1)).repeat_interleave(length, dim=0)
         return {name: x[:, :-1].flatten(0, 1) for name, x in frames.items()}, z
 
+    def pair(self, obs: Groups, z: Tensor) -> Tensor:
+        """The discriminator's input, without what would give the demonstrations away."""
+        masked = {name: obs[name] * mask for name, mask in self._masks.items()}
+        return pair(self.networks["discriminator"].frozen, {**obs, **masked}, z)
+
     def step_discriminator(self, batch: Replayed, expert_obs: Groups, expert_z: Tensor) -> Metrics:
         share = torch.rand(len(expert_z), 1, generator=self.generator, device=self.device)
         loss, metrics = self.discriminator_loss(batch, expert_obs, expert_z, share)
@@ -60,8 +69,8 @@ class FBCPR(FB):
         """The negatives carry the task that they were collected with, not a relabelled one."""
         discriminator: Any = self.networks["discriminator"].online
         gp_coef = self.settings.discriminator.gp_coef
-        real = pair(discriminator, expert_obs, expert_z)
-        replayed = pair(discriminator, batch.obs, batch.stored["z"])
+        real = self.pair(expert_obs, expert_z)
+        replayed = self.pair(batch.obs, batch.stored["z"])
         with self.products():
             loss = classification_loss(*discriminator(torch.cat([real, replayed])).chunk(2))
             metrics = {"discriminator_loss": loss}
@@ -79,7 +88,7 @@ class FBCPR(FB):
     def discriminator_reward(self, batch: Replayed, z: Tensor) -> Tensor:
         discriminator = self.networks["discriminator"].frozen
         with self.products():
-            return imitation_reward(discriminator(pair(discriminator, batch.obs, z)))
+            return imitation_reward(discriminator(self.pair(batch.obs, z)))
 
     def step_critic(self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, reward: Tensor) -> Metrics:
         """One temporal-difference step of the critic whose network and settings are called `name`.
@@ -142,6 +151,18 @@ class FBCPR(FB):
             "replay": replace(buffers["replay"], extras={"z": rlx.Column((settings.z_dim,))}),
             "expert": rlx.Storage(source=rlx.WindowSource, groups=expert_groups, window=window, reads_tensors=True),
         }
+
+
+def _masks(settings: FBCPRSettings, env: rlx.EnvSpec) -> dict[str, Tensor]:
+    own, masks = settings.discriminator, {}
+    read = Inputs.of(env, own.inputs, "agent.discriminator.inputs").names
+    for name, columns in (env.unrecorded if own.ignored is None else own.ignored).items():
+        if name in read:
+            masks[name] = torch.ones(env.groups[name].shape)
+            if settings.practice or max(columns, default=0) >= len(masks[name]):
+                raise rlx.InputError(f"agent.discriminator.ignored.{name}: it does not read these columns")
+            masks[name][list(columns)] = 0
+    return masks
 
 
 def _discount(critic: str, settings: FBCPRSettings) -> float:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from rlx_fb import FBSettings, ForwardSettings, NetworkSettings, Share
 
@@ -27,6 +27,8 @@ class DiscriminatorSettings(NetworkSettings):
     """Hidden layers."""
     weight_decay: NonNegativeFloat = 0.0
     """Adam's weight decay."""
+    ignored: dict[str, tuple[NonNegativeInt, ...]] | None = None
+    """Columns that it reads as zero, by group. Null means those that the env's demonstrations cannot record."""
     gp_coef: NonNegativeFloat = 10.0
     """Weight of the gradient penalty."""
     every: PositiveInt = 1

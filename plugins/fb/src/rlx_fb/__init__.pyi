@@ -2,6 +2,7 @@ from . import losses as losses
 from .actors import Explorer as Explorer
 from .agent import FB as FB
 from .auxiliary import aux_weights as aux_weights
+from .base import burst_rate as burst_rate
 from .batches import Replayed as Replayed
 from .compiling import compiled as compiled
 from .exported import OnRows as OnRows

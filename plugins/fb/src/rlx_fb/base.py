@@ -1,5 +1,6 @@
 """What the FB family shares apart from its update: construction, the schedule, prompts and state."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -44,6 +45,11 @@ def tf32() -> Iterator[None]:
         torch.set_float32_matmul_precision(before)
 
 
+def burst_rate(settings: Any, env: rlx.EnvSpec) -> float:
+    """Updates per transition. A burst can only follow a whole step of all environments."""
+    return settings.burst_updates / (math.ceil(settings.burst_every / env.num_envs) * env.num_envs)
+
+
 class FBBase(TorchAgent):
     """A variant adds networks in `blueprints`, asks for data in `storage` and writes its update in `learn`."""
 
@@ -67,7 +73,7 @@ class FBBase(TorchAgent):
     def __init__(self, settings: FBSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
         super().__init__(settings, env, context, settings.normalize_obs)
         self.explorer_seed = context.seed + 1
-        self.action_repeat = context.action_repeat
+        self.action_repeat, self._budget = context.action_repeat, context.budget
         self.objective = objective_of(settings)
         policy, backward = self.networks["actor"].frozen, self.networks["backward"].frozen
         self.model = (
@@ -94,6 +100,10 @@ class FBBase(TorchAgent):
     def products(self) -> AbstractContextManager[Any]:
         """The context in which updates run their networks."""
         return torch.autocast(self.device.type, torch.bfloat16) if self._uses_bfloat16 else nullcontext()
+
+    def length(self, schedule: int | str | None) -> int:
+        """The updates that an `rlx.Updates` setting stands for in this run."""
+        return self._budget.length(schedule, burst_rate(self.settings, self.env))
 
     def is_due(self, name: str) -> bool:
         """Whether the network whose settings are called `name` learns in this update."""
@@ -126,7 +136,7 @@ class FBBase(TorchAgent):
         return self.settings.burst_updates
 
     def update(self, buffers: Mapping[str, Any]) -> dict[str, float]:
-        decay_rates(self.networks.values(), self._updates, self.settings.lr_decay_updates)
+        decay_rates(self.networks.values(), self._updates, self.length(self.settings.lr_decay_updates))
         uses_tf32 = self.settings.precision == "tf32" and self.device.type == "cuda"
         with torch_threads(self.settings.threads), tf32() if uses_tf32 else nullcontext():
             metrics = (self._captured or self.learn)(buffers)

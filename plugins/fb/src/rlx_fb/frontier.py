@@ -43,7 +43,7 @@ class FBFrontier(FBRND):
         self.frontier_z = torch.zeros(_DIRECTIONS * settings.frontier.best, settings.z_dim, device=self.device)
 
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
-        fb_updates = self._updates - self.settings.novelty.gather_updates
+        fb_updates = self._updates - self.length(self.settings.novelty.gather_updates)
         if fb_updates >= 0 and fb_updates % self.settings.frontier.refresh_updates == 0:
             self.find_frontier(buffers["replay"])
         return super().learn(buffers)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+import rlx
 from rlx.agent_tools import Groups, Inputs, Layers, Network, Shortcut, to_sphere
 from rlx_fb.settings import ActorSettings, BackwardSettings, ForwardSettings, TwoStreamSettings
 
@@ -116,14 +117,33 @@ class BackwardMap(Network):
 
     def __init__(self, settings: BackwardSettings, inputs: Inputs, z_dim: int) -> None:
         super().__init__(inputs)
-        self.normalize, self._is_stereographic = settings.normalize, settings.stereographic
-        self.net = Layers().mlp(inputs.size, settings.width, settings.layers, z_dim - settings.stereographic)
+        self.normalize = settings.normalize
+        self.net = Layers().mlp(inputs.size, settings.width, settings.layers, z_dim)
 
     def forward(self, obs: Groups) -> Tensor:
         b = self.net(self.inputs.join(obs)).float()
-        if self._is_stereographic:
-            return stereographic(b)
         return to_sphere(b) if self.normalize else b
+
+
+class ProductBackwardMap(Network):
+    """B(s) on a product of spheres. Each has a network for some of the inputs, and the last takes the spare outputs."""
+
+    def __init__(self, settings: BackwardSettings, inputs: Inputs, z_dim: int) -> None:
+        super().__init__(inputs)
+        assert settings.spheres
+        *others, last = self._columns = settings.spheres
+        outputs = [*map(len, others), z_dim - sum(len(columns) + 1 for columns in others) - 1]
+        if outputs[-1] < 1 or max(map(max, self._columns)) >= inputs.size:
+            raise rlx.InputError(f"agent.backward.spheres: B has {inputs.size} inputs, and z_dim is {z_dim}")
+        self.nets = nn.ModuleList(
+            Layers().mlp(len(columns), settings.width, settings.layers, size)
+            for columns, size in zip([*others, last], outputs, strict=True)
+        )
+
+    def forward(self, obs: Groups) -> Tensor:
+        x = self.inputs.join(obs).unbind(-1)
+        parts = (torch.stack([x[column] for column in columns], -1) for columns in self._columns)
+        return torch.cat([stereographic(net(part).float()) for net, part in zip(self.nets, parts, strict=True)], -1)
 
 
 def stereographic(x: Tensor) -> Tensor:

@@ -111,7 +111,7 @@ class FBRND(FB):
             self.networks[name].move_target()
 
     def _is_gathering(self) -> bool:
-        return self._updates < self.settings.novelty.gather_updates
+        return self._updates < self.length(self.settings.novelty.gather_updates)
 
     def _features(self, obs: Groups) -> Tensor:
         return self.networks["seeker"].frozen.inputs.join(self.normalizer(obs))

@@ -4,7 +4,15 @@ from dataclasses import replace
 
 import rlx
 from rlx.agent_tools import Blueprint, Inputs, Network
-from rlx_fb.networks import BackwardMap, ForwardMap, Policy, SwishForwardMap, SwishPolicy, WithValueHead
+from rlx_fb.networks import (
+    BackwardMap,
+    ForwardMap,
+    Policy,
+    ProductBackwardMap,
+    SwishForwardMap,
+    SwishPolicy,
+    WithValueHead,
+)
 from rlx_fb.reference.layout import GaitLayout
 from rlx_fb.reference.policy import body_columns, body_inputs, with_reference
 from rlx_fb.settings import FBSettings, NetworkSettings, TwoStreamSettings
@@ -33,7 +41,9 @@ def check(settings: FBSettings, env: rlx.EnvSpec) -> None:
 def blueprints(settings: FBSettings, env: rlx.EnvSpec) -> dict[str, Blueprint]:
     forward, backward, actor, d = settings.forward, settings.backward, settings.actor, settings.z_dim
     f = forward_map("forward", settings, env, d + forward.value_head, settings.discount)
-    b = BackwardMap(backward, network_inputs("backward", settings, env), d)
+    b = (ProductBackwardMap if backward.spheres else BackwardMap)(
+        backward, network_inputs("backward", settings, env), d
+    )
     policy_type = SwishPolicy if actor.kind == "swish" else Policy
     policy = policy_type(actor, network_inputs("actor", settings, env), _action_size(settings, env), d)
     shared = settings.weight_decay, settings.max_grad_norm

@@ -14,6 +14,7 @@ from pydantic import (
 
 import rlx
 
+Columns = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -80,9 +81,10 @@ class BackwardSettings(NetworkSettings):
     """Hidden layers. With none, B is linear."""
     normalize: Annotated[bool, rlx.Fixed()] = True
     """Rescale the output to length sqrt(z_dim)."""
-    stereographic: Annotated[bool, rlx.Fixed()] = False
-    """Reach that sphere by the inverse stereographic projection, and not by rescaling. B(s) . B(g) then also falls
-    when s overshoots g, so a prompt gives an amount as well as a direction. Not in the papers."""
+    spheres: Annotated[Annotated[tuple[Columns, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
+    """Sets of the input's columns. Each gets a network of its own, whose output is wrapped around a sphere by the
+    inverse stereographic projection. B(s) . B(g) then also falls when s overshoots g, so a prompt gives an amount as
+    well as a direction. Not in the papers."""
 
 
 class ActorSettings(TwoStreamSettings):
@@ -165,7 +167,7 @@ class FBSettings(rlx.Settings):
     """Weight of the temporal-difference loss on F . z. Above 0 it needs batch_size >= z_dim."""
     p_goal: Share = 0.5
     """Share of training tasks that are the code of a state in the batch."""
-    lr_decay_updates: PositiveInt | None = None
+    lr_decay_updates: rlx.Updates | None = None
     """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
     weight_decay: NonNegativeFloat = 0.0
     """Adam's weight decay, for every network but the discriminator."""
@@ -218,8 +220,8 @@ class FBSettings(rlx.Settings):
             raise ValueError(f"q_coef above 0 needs batch_size ({self.batch_size}) of at least z_dim ({self.z_dim})")
         if self.forward.value_head and not (self.q_coef and self.normalize_z):
             raise ValueError("forward.value_head needs normalize_z, and a q_coef above 0")
-        if self.backward.stereographic and not (self.backward.normalize and self.z_dim > 1):
-            raise ValueError("backward.stereographic needs backward.normalize, and a z_dim of at least 2")
+        if self.backward.spheres and not self.backward.normalize:
+            raise ValueError("backward.spheres needs backward.normalize")
         return self
 
     @model_validator(mode="after")
@@ -244,7 +246,7 @@ class NoveltySettings(rlx.Settings):
 
     inputs: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
     """The observation groups that it reads, and in which it measures novelty. Null means all."""
-    gather_updates: NonNegativeInt = 50_000
+    gather_updates: rlx.Updates = "10%"
     """Updates in which the seeker alone acts and learns, before FB begins."""
     share: Share = 0.25
     """The share of the environments that it drives afterwards. FB's policies drive the rest. At 0 it stops learning."""

@@ -22,3 +22,10 @@ def rlx_envs() -> list[rlx.Offer]:
 def rlx_commands(app: typer.Typer) -> None:
     commands.register(app)
     app.command("sim2sim")(sim2sim)
+
+
+@rlx.hookimpl
+def rlx_migrations() -> list[rlx.Migration]:
+    from rlx_humanoid._migrations import Format2
+
+    return [Format2()]

@@ -4,37 +4,35 @@ import numpy as np
 
 import rlx
 from rlx_legged.robot import CONTROL_PERIOD, Robot
-from rlx_legged.settings import Randomization
+from rlx_legged.settings import TaskSettings
 from rlx_world import Pusher, Simulator, draw_parameters
 from rlx_world import settings as world
 
 
 class Disturbances:
-    """With no `ranges` there are none.
+    """Without `randomize` there are none.
 
     Attributes:
         joint_offsets: The error of each joint's zero in this episode.
         delays: The physics steps by which each robot's actions are late, if any are.
     """
 
-    def __init__(
-        self, simulator: Simulator, robot: Robot, ranges: Randomization | None, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, simulator: Simulator, robot: Robot, settings: TaskSettings, rng: np.random.Generator) -> None:
+        ranges, pushes = (settings.randomization, settings.pushes) if settings.randomize else (None, None)
         self._robot, self._ranges, self._rng, self._all = robot, ranges, rng, np.arange(simulator.num_envs)
         self.joint_offsets = np.zeros((simulator.num_envs, robot.joints))
         self.delays = np.zeros(simulator.num_envs, np.int64) if ranges and ranges.action_delay > 0 else None
-        pushes = None
         if ranges:
-            varied = world.Randomization(mass=ranges.mass, friction=ranges.friction, center_of_mass=ranges.torso_com)
+            varied = world.Randomization(
+                mass=ranges.mass, friction=ranges.friction, center_of_mass=ranges.center_of_mass
+            )
             model = simulator.model
             parameters = draw_parameters(model, varied, self._uniform, self._all, [model.body(robot.torso).id])
             # Only contacts with the floor vary, and the pairs that are left are between the robot's own parts.
             parameters.pop("pair_friction", None)
             simulator.set_parameters(parameters)
-            pushes = world.Pushes(interval=ranges.push_interval, linear=ranges.push_speed, angular=ranges.push_spin)
-        self._pusher = Pusher(simulator, pushes, self._uniform, CONTROL_PERIOD, np.ceil)
+        self._pusher = Pusher(simulator, pushes, self._uniform, CONTROL_PERIOD)
         self._pusher.schedule(self._all)
-        self._pusher.waits -= 1
 
     def before_step(self) -> None:
         self._pusher.before_step(self._all)
@@ -49,11 +47,11 @@ class Disturbances:
                 self.delays[worlds] = self._rng.integers(longest, size=len(worlds), endpoint=True)
 
     def state_dict(self) -> rlx.State:
-        state = {"joint_offset": self.joint_offsets, "steps_to_push": self._pusher.waits + 1}
+        state = {"joint_offset": self.joint_offsets, "steps_to_push": self._pusher.waits}
         return state if self.delays is None else state | {"delays": self.delays}
 
     def load_state_dict(self, state: rlx.State) -> None:
-        self.joint_offsets[:], self._pusher.waits[:] = state["joint_offset"], state["steps_to_push"] - 1
+        self.joint_offsets[:], self._pusher.waits[:] = state["joint_offset"], state["steps_to_push"]
         if self.delays is not None:
             # The delay may have been switched on for this resume.
             self.delays[:] = state.get("delays", 0)

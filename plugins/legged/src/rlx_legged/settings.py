@@ -14,7 +14,7 @@ from pydantic import (
 
 import rlx
 from rlx_world.clips import ReadOptions
-from rlx_world.settings import Range
+from rlx_world.settings import Pushes, Range
 
 STARTER = "starter"
 
@@ -51,17 +51,11 @@ class Randomization(rlx.Settings):
     mass: Range = (0.95, 1.05)
     """Factor on each link's mass and inertia, drawn once per environment."""
     friction: Range = (0.5, 1.25)
-    """Sliding friction of the robot's colliders, drawn once per environment."""
-    torso_com: NonNegativeFloat = 0.02
+    """Factor on the sliding friction, which is 1, drawn once per environment."""
+    center_of_mass: NonNegativeFloat = 0.02
     """Largest shift of the torso's centre of mass on each axis, in metres, drawn once per environment."""
     joint_offset: NonNegativeFloat = 0.02
     """Largest error of a joint's zero, in radians, drawn for each episode. It shifts the target and `state`."""
-    push_speed: NonNegativeFloat = 0.5
-    """Largest velocity that a push adds to the base along x and along y, in m/s."""
-    push_spin: NonNegativeFloat = 0.5
-    """Largest angular velocity that a push adds about each axis, in rad/s."""
-    push_interval: Range = (1.0, 3.0)
-    """Seconds between pushes."""
     action_delay: float = Field(default=0.0, ge=0, le=0.02)
     """Longest delay before an action reaches the drives, in seconds. Drawn for each episode, in physics steps."""
 
@@ -126,6 +120,8 @@ class TaskSettings(rlx.EnvSettings):
     """Switches all of domain randomisation on or off, pushes included."""
     randomization: Randomization = Randomization()
     """Its ranges."""
+    pushes: Pushes | None = Pushes()
+    """Random changes in the base's velocity. Null turns them off."""
     self_collision: bool = True
     """Whether the robot's links collide with each other."""
     lying_probability: float = Field(default=0.3, ge=0, le=1)

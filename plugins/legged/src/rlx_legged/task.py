@@ -127,8 +127,7 @@ class LeggedTask(rlx.Env):
         self._next_history = np.zeros((count, history_size), np.float32)
         self._episode_steps = np.zeros(count, np.int64)
         self._fallen_steps = np.zeros(count, np.int64)
-        ranges = settings.randomization if settings.randomize else None
-        self._disturbances = Disturbances(simulator, robot, ranges, self._rng)
+        self._disturbances = Disturbances(simulator, robot, settings, self._rng)
 
     def reset(self) -> rlx.Obs:
         self._timed = True

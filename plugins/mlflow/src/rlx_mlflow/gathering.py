@@ -6,7 +6,7 @@ from pathlib import Path
 
 import rlx
 from rlx_mlflow import failures, text, uris
-from rlx_mlflow.journal import STATUS, Event, Journal
+from rlx_mlflow.journal import STATUS, Event, Journal, metrics_event
 from rlx_mlflow.sender import Sender
 
 
@@ -41,7 +41,5 @@ def _write_journal(run: rlx.Run, folder: Path) -> Journal:
 def _events(run: rlx.Run) -> Iterator[Event]:
     start = {"id": uuid.uuid4().hex, "name": run.folder.name, "parent": None}
     yield {"start": start, "params": text.as_params(run.recipe), "status": "RUNNING"}
-    for row in run.history():
-        step = row.pop("step")
-        yield {"step": step, "metrics": {name: float("nan") if value is None else value for name, value in row.items()}}
+    yield from map(metrics_event, run.history())
     yield {"status": STATUS.get(run.summary.get("status", ""), "KILLED")}

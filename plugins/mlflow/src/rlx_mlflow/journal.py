@@ -3,15 +3,21 @@
 Training only appends to local files here, so it never waits for a server, and neither an outage nor a kill loses data.
 """
 
+import itertools
 import json
 import os
-from collections.abc import Iterator
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+
+import rlx
 
 Event = dict[str, Any]
 """One line of the journal. It has `time` in milliseconds and any of `start`, `params`, `tags`, `metrics`, `status`."""
@@ -72,6 +78,22 @@ class Journal:
     def latest_start(self) -> Event | None:
         return next(reversed(self.starts()), None)
 
+    def first_id(self) -> str | None:
+        return next((event["start"]["id"] for event, _ in self.read() if "start" in event), None)
+
+    def begin_anew(self, rows: Iterable[dict[str, Any]], step: int) -> None:
+        """Starts another MLflow run with these rows of metrics, and sets aside the artifacts from after `step`."""
+        aside = next(path for n in itertools.count(1) if not (path := self.folder / f"abandoned-{n}").exists())
+        aside.mkdir()
+        shutil.copy(self.file, aside)
+        for folder in (*self.sent.glob("eval/*/*"), *self.outbox.glob("eval/*/*")):
+            if int(folder.name) > step:
+                os.renames(folder, aside / folder.relative_to(self.folder))
+        new_id, now = uuid.uuid4().hex, time.time_ns() // 1_000_000
+        events = [event | {"start": event["start"] | {"id": new_id}} for event, _ in self.read() if "start" in event]
+        events += [metrics_event(row) | {"time": now} for row in rows]
+        rlx.replace_file(self.file, "".join(f"{json.dumps(event)}\n" for event in events).encode())
+
     def stage(self, name: str, content: bytes) -> None:
         """Queues an artifact under a relative path."""
         self._write(self.outbox / name, content, "staging")
@@ -118,6 +140,12 @@ class Journal:
         draft = self.folder / f"{draft_name}.tmp"
         draft.write_bytes(content)
         os.replace(draft, path)
+
+
+def metrics_event(row: dict[str, Any]) -> Event:
+    """From a row of `metrics.jsonl`."""
+    metrics = {name: float("nan") if value is None else value for name, value in row.items() if name != "step"}
+    return {"step": row["step"], "metrics": metrics}
 
 
 def files_under(folder: Path) -> dict[str, Path]:

@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -28,6 +29,9 @@ class MlflowListener(rlx.Listener):
         self._sender: SenderProcess | None = None
         self._journal = Journal(run.folder)
         self._previous = run.previous or {}
+        self._resumed_at = sys.maxsize if run.resumed_at is None else run.resumed_at
+        self._ahead: dict[tuple[str, int], float] = {}
+        """The points that were logged after the checkpoint from which the run goes on, by metric and step."""
         self._last_step: dict[str, int] = {}
         self._warned = False
         if not settings.enabled or os.environ.get("RLX_MLFLOW", "").lower() in ("0", "false", "no", "off"):
@@ -60,8 +64,10 @@ class MlflowListener(rlx.Listener):
             if "start" in event:
                 starts.append(event["start"])
                 params.update(event["params"])
-            for name in event.get("metrics", ()):
+            for name, value in event.get("metrics", {}).items():
                 self._last_step[name] = event["step"]
+                if event["step"] > self._resumed_at and not name.startswith("speed/"):
+                    self._ahead[name, event["step"]] = value
         return starts, params
 
     def _begin(self, run: rlx.RunInfo, start: Event, resumes: int, logged: Mapping[str, str]) -> None:
@@ -82,11 +88,28 @@ class MlflowListener(rlx.Listener):
     def on_metrics(self, step: int, metrics: Mapping[str, float]) -> None:
         if not self._sender:
             return
-        # After a kill the run repeats the steps since its checkpoint, and MLflow cannot take points back.
+        # After a kill the run repeats the steps since its checkpoint, usually with the same values.
+        if self._ahead and not self._repeats(step, metrics):
+            self._begin_anew()
+            return
         new = {name: float(value) for name, value in metrics.items() if step > self._last_step.get(name, -1)}
         if new:
             self._last_step.update(dict.fromkeys(new, step))
             self._write({"step": int(step), "metrics": new})
+
+    def _repeats(self, step: int, metrics: Mapping[str, float]) -> bool:
+        # As text, so that NaN equals NaN.
+        return all(
+            repr(self._ahead.pop((name, step), None)) == repr(float(value))
+            for name, value in metrics.items()
+            if not name.startswith("speed/") and step <= self._last_step.get(name, -1)
+        )
+
+    def _begin_anew(self) -> None:
+        """MLflow cannot take points back, so the run goes on as a new one, with the curves in its folder."""
+        self._ahead, self._last_step = {}, {}
+        with self._tolerating_the_disk():
+            self._journal.begin_anew(rlx.load(self._journal.run_folder).history(), self._resumed_at)
 
     def on_evaluation(self, step: int, evaluator: str, evaluation: rlx.Evaluation) -> None:
         if not self._sender:
@@ -101,6 +124,8 @@ class MlflowListener(rlx.Listener):
     def on_end(self, status: str) -> None:
         if not self._sender:
             return
+        if status == "finished" and self._ahead:
+            self._begin_anew()
         self._write({"status": STATUS[status]})
         if not self._sender.is_alive():
             self._sender.finish()
@@ -135,7 +160,7 @@ class MlflowListener(rlx.Listener):
         """A lost log line is no reason to lose the training since the last checkpoint."""
         try:
             yield
-        except OSError as error:
+        except (OSError, rlx.RunError) as error:
             if not self._warned:
                 _log.warning(f"MLflow will miss part of this run: {error}")
             self._warned = True

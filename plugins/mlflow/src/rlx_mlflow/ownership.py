@@ -37,7 +37,7 @@ def own_run(journal: Journal, uri: str, runs: Sequence[Run]) -> Run | None:
     owners = {run.data.tags.get(FOLDER) for run in runs}
 
     def owner(run: Run) -> Path:
-        return Path(run.data.tags.get(FOLDER) or me.with_name(first["name"]))  # Release 0.1.0 set no such tag.
+        return Path(run.data.tags[FOLDER])
 
     def is_taken(run: Run) -> bool:
         if run.data.tags.get(FOLDER) == str(me):
@@ -48,7 +48,7 @@ def own_run(journal: Journal, uri: str, runs: Sequence[Run]) -> Run | None:
         places = [owner(run), *(guess for guess in guesses if str(guess) not in owners)]
         return any(_logs_to(place, first["id"], uri) and not os.path.samefile(place, me) for place in places)
 
-    free = [run for run in runs if run.data.tags.get(SENT, "0") in marks and not is_taken(run)]
+    free = [run for run in runs if run.data.tags[SENT] in marks and not is_taken(run)]
     return max(free, key=lambda run: (owner(run) == me, offset_of(run), owner(run).name == me.name), default=None)
 
 

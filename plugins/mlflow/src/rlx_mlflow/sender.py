@@ -38,6 +38,7 @@ class Sender:
         self._store: Store | None = None
         self._offset = 0
         self._unchecked: dict[str, Path] = {}
+        self._id: str | None = None
         self.run_id = ""
         self.restored = False
 
@@ -45,7 +46,7 @@ class Sender:
         """Sends all that the store lacks, and raises if it cannot."""
         # After a failure the store is opened anew, since it may be another by then.
         store, self._store = self._store, None
-        if store is None or store.is_gone():
+        if store is None or store.is_gone() or self._journal.first_id() != self._id:
             if self._journal.latest_start() is None:
                 return
             store = self._open()
@@ -70,7 +71,7 @@ class Sender:
 
     def _open(self) -> Store:
         store, journal = Store(self._uri), self._journal
-        receipt = journal.last_receipt()
+        receipt, self._id = journal.last_receipt(), journal.first_id()
         run = None if self._exhibit else store.find_run(journal)
         self._unchecked = {}
         if run:
@@ -80,14 +81,14 @@ class Sender:
                 self.restored = True
             store.take_over(run, journal.run_folder)
         else:
+            if not self._exhibit:
+                store.abandon(journal)
             run = store.create_run(journal, self._exhibit)
             if orphaned := store.orphaned_artifacts(receipt.run_id):
                 self._unchecked = files_under(orphaned)
         self._unchecked |= files_under(journal.sent)
         self.run_id = run.info.run_id
-        # Release 0.1.0 kept the count in the receipt alone.
-        is_old = ownership.SENT not in run.data.tags and receipt.run_id == self.run_id
-        self._advance(receipt.offset if is_old else ownership.offset_of(run))
+        self._advance(ownership.offset_of(run))
         return store
 
     def _advance(self, offset: int) -> None:
@@ -172,7 +173,8 @@ def follow(journal: Journal, uri: str, ended: threading.Event, tell: int) -> Non
 
 def main() -> None:
     # A scheduler signals every process of a job, and the run's last events come after that.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     tell = os.dup(1)
     os.dup2(2, 1)  # MLflow prints links of its own.
     ended = threading.Event()

@@ -14,7 +14,7 @@ from mlflow.utils.databricks_utils import get_databricks_host_creds
 from mlflow.utils.rest_utils import http_request, verify_rest_response
 
 import rlx
-from rlx_mlflow import database, ownership, uris
+from rlx_mlflow import database, migrations, ownership, uris
 from rlx_mlflow.journal import Journal
 
 
@@ -46,7 +46,17 @@ class Store:
         }
         query = f"tags.`rlx.id` = '{start['id']}'"
         runs = self.client.search_runs(list(experiments), query, ViewType.ALL) if experiments else []
-        return ownership.own_run(journal, self._uri, [*([last] if last else []), *runs])
+        own = [run for run in (last, *runs) if run and run.data.tags.get("rlx.id") == start["id"]]
+        return ownership.own_run(journal, self._uri, [migrations.with_tags(self.client, run, journal) for run in own])
+
+    def abandon(self, journal: Journal) -> None:
+        """Marks the run whose curves the folder has given up, so that nobody takes its score for the folder's."""
+        run = self._get(journal.last_receipt().run_id)
+        if run and run.info.lifecycle_stage == "active" and run.data.tags.get("rlx.id") != journal.first_id():
+            owner = Path(run.data.tags.get(ownership.FOLDER, journal.run_folder))
+            if owner == journal.run_folder or not owner.exists():
+                self.client.set_tag(run.info.run_id, "rlx.abandoned", "true", synchronous=True)
+                self.client.update_run(run.info.run_id, "KILLED", f"abandoned {journal.run_folder.name}")
 
     def take_over(self, run: Run, folder: Path) -> None:
         """Makes the run this folder's, and brings it back if it was deleted."""
@@ -71,9 +81,9 @@ class Store:
         return self.client.create_run(experiment, time, tags, folder.name)
 
     def orphaned_artifacts(self, run_id: str | None) -> Path | None:
-        """Where a run that the store has lost left its artifacts. A run of release 0.1.0 has no other copy of them."""
+        """Where a run that the store has lost left its artifacts."""
         if self._file and run_id and not self._get(run_id):
-            return database.artifact_folder(self._file) / run_id / "artifacts"
+            return migrations.orphaned_artifacts(self._file, run_id)
         return None
 
     def _get(self, run_id: str | None) -> Run | None:

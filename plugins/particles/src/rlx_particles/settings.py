@@ -14,6 +14,8 @@ class ParticleSettings(rlx.EnvSettings):
     """Agents in each environment."""
     episode_steps: PositiveInt = 128
     """Steps of 0.03 s in an episode."""
+    training_steps: PositiveInt | None = None
+    """An aid to training: cuts episodes at this length. Score with `evaluators.safety.env.training_steps=null`."""
     side: float = Field(1.5, gt=0, le=1000)
     """Side of the square arena."""
     sensing_radius: PositiveFloat = 0.5

@@ -40,6 +40,7 @@ class Particles(rlx.Env):
         layout.draw(np.random.default_rng(0), 2)  # Refuses an arena that is too crowded.
         agents = layout.num_agents
         nodes = agents + layout.num_markers + layout.num_obstacles
+        steps = min(settings.episode_steps, settings.training_steps or settings.episode_steps)
         worst_cost = _DISTANCE_COST * 2**0.5 * layout.side + _MISS_COST + _EFFORT_COST
         return rlx.EnvSpec(
             num_envs=settings.num_envs,
@@ -48,12 +49,12 @@ class Particles(rlx.Env):
                 edges=spaces.Box(0, 1, (agents, nodes), np.bool_),
             ),
             action_space=spaces.Box(-1, 1, (agents, 2), np.float32),
-            episode_steps=settings.episode_steps,
+            episode_steps=steps,
             control_period=_STEP_SECONDS,
             team=rlx.TeamSpec(
                 num_agents=agents,
                 constraints=("agents", "obstacles", *(("link",) if layout.link_radius else ())),
-                return_range=(-settings.episode_steps * worst_cost, 0.5),
+                return_range=(-steps * worst_cost, 0.5),
                 edge_size=4,
                 spatial=True,
                 measures=("goals_reached",),
@@ -109,7 +110,7 @@ class Particles(rlx.Env):
         obs = next_obs = self._enter(nodes)
 
         self._elapsed += 1
-        ended = self._elapsed >= self._settings.episode_steps
+        ended = self._elapsed >= (self.spec.episode_steps or 0)
         if ended:
             obs = self._begin(self._next_starts())
         return rlx.Step(

@@ -1,6 +1,8 @@
 """Where the page is served."""
 
+import ipaddress
 import socket
+from urllib.parse import urlsplit
 
 import rlx
 
@@ -18,6 +20,17 @@ def require_address(host: str, port: int | None) -> None:
         place = f"--host {host}" + (f" --port {port}" if port else "")
         reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise rlx.InputError(f"cannot listen on {place}: {reason}") from None
+
+
+def is_own_page(host: str, host_header: str, origin: str | None) -> bool:
+    """A stranger's name can be made to resolve to this machine, so only addresses and the machine's own names count."""
+    try:
+        name = urlsplit(f"//{host_header}").hostname or ""
+        if name not in ("localhost", host.lower(), socket.gethostname().lower()):
+            ipaddress.ip_address(name)
+        return origin is None or urlsplit(origin).netloc == host_header
+    except ValueError:
+        return False
 
 
 def url(host: str, port: int) -> str:

@@ -29,7 +29,7 @@ class Source:
     def make_env(self, run: rlx.Run) -> rlx.Env:
         """One environment. Random pushes would pass for faults of the policy, so only an override turns them on."""
         stored, calm = run.recipe["env"], dict[str, Any]()
-        if stored.get("randomize") is True and not self._sets("env.randomize", "env.randomization"):
+        if stored.get("randomize") is True and not self._sets("env.randomize", "env.randomization", "env.pushes"):
             calm["randomize"] = False
         if isinstance(stored.get("pushes"), dict) and not self._sets("env.pushes"):
             calm["pushes"] = None

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,17 @@ _NAMES = _POLICY, _ENCODER, _PROMPTS, _MODEL, _CONFIG = (
 _HEADER = "# Written by rlx export. Units are SI, and docs/export.md of rlx defines the keys.\n"
 
 
-def export_deploy(run: rlx.Run, folder: str | os.PathLike[str], prompts: Sequence[Prompt] = ()) -> float:
-    """Returns the largest difference between the graphs and the agent. The prompts are of the run's `Prompter`."""
-    path = destination(run, folder)
+def export_deploy(
+    run: rlx.Run, folder: str | os.PathLike[str], prompts: Sequence[Prompt] = (), *, overwrite: bool = False
+) -> float:
+    """Returns the largest difference between the graphs and the agent. The prompts are of the run's `Prompter`.
+
+    Without `overwrite`, an earlier export is replaced only if none of its prompts or edits would be lost.
+    """
+    path = destination(run, folder, overwrite)
+    _, earlier = _earlier_export(path)
+    if not overwrite and (lost := [name for name in earlier if name not in [prompt.name for prompt in prompts]]):
+        raise rlx.InputError(f"{path} holds the prompts {', '.join(lost)}. Ask for them again, or add --overwrite")
     graph = traced(run)
     weights = graph.metadata["weights_hash"]
 
@@ -57,35 +66,48 @@ def export_deploy(run: rlx.Run, folder: str | os.PathLike[str], prompts: Sequenc
         "control_period": period,
     }
     text = yaml.safe_dump(config | metadata, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
-    _files.write_together(path, contents | {_CONFIG: (_HEADER + text).encode()}, _earlier_export(path))
+    body = (_HEADER + text).encode()
+    contents[_CONFIG] = body + _checksum_line([body, *(contents[name] for name in sorted(contents))])
+    _files.write_together(path, contents, _earlier_export(path)[0])
     if warning:
         print(f"note: {warning}", file=sys.stderr)
     return difference
 
 
-def destination(run: rlx.Run, folder: str | os.PathLike[str]) -> Path:
+def destination(run: rlx.Run, folder: str | os.PathLike[str], overwrite: bool) -> Path:
     """Finds the mistakes that need no work."""
     require_libraries()
     path = _files.folder_destination(folder)
-    _earlier_export(path)
+    if (names := _earlier_export(path)[0]) and not overwrite and _is_edited(path, names):
+        raise rlx.InputError(f"{path} may have been edited since it was exported. Move it, or add --overwrite")
     exportable(run)
     return path
 
 
-def _earlier_export(folder: Path) -> list[str]:
-    """The files to replace. One of these names that no export wrote is the user's own, and is refused."""
+def _checksum_line(contents: Sequence[bytes]) -> bytes:
+    return f"# checksum {zlib.crc32(b''.join(contents)):08x}\n".encode()
+
+
+def _is_edited(folder: Path, names: Sequence[str]) -> bool:
+    *body, last = (folder / _CONFIG).read_bytes().splitlines(keepends=True)
+    return last != _checksum_line([*body, *((folder / name).read_bytes() for name in sorted(set(names) - {_CONFIG}))])
+
+
+def _earlier_export(folder: Path) -> tuple[list[str], list[str]]:
+    """The files to replace, and the names of their prompts. A file that no export wrote is the user's own."""
     try:
         config = yaml.safe_load((folder / _CONFIG).read_bytes())
         written = [_CONFIG, *config["files"]] if config["weights_hash"] else []
+        prompts = [entry["name"] for entry in config["prompts"]]
     except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-        written = []
+        written, prompts = [], []
     present = [name for name in _NAMES if os.path.lexists(folder / name)]
     if foreign := [name for name in present if name not in written or (folder / name).is_dir()]:
         raise rlx.InputError(
             f"{folder / foreign[0]} exists and is not of an earlier --deploy, so it is not replaced; "
             "move it, or choose another folder"
         )
-    return present
+    return present, prompts
 
 
 def _plain(prompts: Sequence[Prompt]) -> tuple[list[dict[str, str]], dict[str, rlx.Array]]:

@@ -26,6 +26,9 @@ def export(
     goal: Annotated[list[str] | None, _prompts("POSE", "add a goal's prompt.")] = None,
     track: Annotated[list[str] | None, _prompts("MOTION", "add a motion's prompts.")] = None,
     load: Annotated[list[str] | None, _prompts("FILE", "add the prompts that rlx prompt --save wrote.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="With --deploy: replace an export even if prompts or edits are lost.")
+    ] = False,
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Import the code that the stored recipe or a loaded prompt names.")
     ] = False,
@@ -44,7 +47,7 @@ def export(
 
         difference = export_onnx(opened, onnx or "")
     else:
-        difference = _deploy(opened, deploy, reward or (), goal or (), track or (), load or (), trust_code)
+        difference = _deploy(opened, deploy, reward or (), goal or (), track or (), load or (), trust_code, overwrite)
     print(
         f"Wrote {deploy or onnx}. In ONNX Runtime it differs from the agent by at most {difference:.1e}.",
         file=sys.stderr,
@@ -59,13 +62,14 @@ def _deploy(
     tracks: Sequence[str],
     files: Sequence[str],
     trust_code: bool,
+    overwrite: bool,
 ) -> float:
     from rlx_prompts._deploy import destination, export_deploy
     from rlx_prompts._prompter import Prompter
 
-    destination(run, folder)
+    destination(run, folder, overwrite)
     if not (rewards or goals or tracks or files):
-        difference = export_deploy(run, folder)
+        difference = export_deploy(run, folder, overwrite=overwrite)
         print("note: The folder holds no prompts. Add some with --reward, --goal or --track.", file=sys.stderr)
         return difference
     with Prompter(run) as prompter:
@@ -73,4 +77,4 @@ def _deploy(
         prompts += [prompt for file in files for prompt in prompter.load(file, trust_code=trust_code)]
         # Rewards take longest, so they come after every other mistake could show.
         inferred = prompter.rewards(rewards) if rewards else []
-    return export_deploy(run, folder, [*inferred, *prompts])
+    return export_deploy(run, folder, [*inferred, *prompts], overwrite=overwrite)

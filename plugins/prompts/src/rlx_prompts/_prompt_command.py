@@ -53,8 +53,16 @@ def prompt(
     seed: Annotated[int, typer.Option(metavar="N", help="Fixes starts, dynamics and noise.")] = 0,
     best_of: Annotated[int, typer.Option(metavar="N", help="Try N prompts for a reward, and keep the best.")] = 1,
     weighted: Annotated[bool, typer.Option(help="Infer a reward's prompt mostly from its best states.")] = True,
-    window: Annotated[int, typer.Option(metavar="N", help="Frames ahead that a tracking prompt averages.")] = 8,
-    decay: Annotated[float, typer.Option(metavar="X", help="Weight of each, relative to the one before.")] = 1.0,
+    window: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Frames ahead that a tracking prompt averages; by default as in the run's evaluator, or 8.",
+        ),
+    ] = None,
+    decay: Annotated[
+        float | None, typer.Option(metavar="X", help="Weight of each, relative to the one before.")
+    ] = None,
     list_names: Annotated[bool, typer.Option("--list", help="Only name the tasks, goals and motions.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
     trust_code: Annotated[

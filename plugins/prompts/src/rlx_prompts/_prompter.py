@@ -70,6 +70,8 @@ class Prompter:
         agent: Any = run.agent
         require_prompts(run.env_spec, type(agent))
         self._agent: rlx.TakesPrompts = agent
+        evaluators = (run.recipe.get("evaluators") or {}).values()
+        self._tracking: dict[str, Any] = next((each for each in evaluators if each["type"] == "tracking"), {})
         self._stage = Stage(self._agent, run.make_env, seed, episodes)
         self._env: Any = run.make_env(seed, num_envs=1)
         self._references = References(self._env, None if motions is None else os.path.expanduser(motions))
@@ -133,13 +135,16 @@ class Prompter:
         motion: str | os.PathLike[str] | rlx.Array,
         steps: int | None = None,
         *,
-        window: int = 8,
-        decay: float = 1.0,
+        window: int | None = None,
+        decay: float | None = None,
     ) -> Prompt:
         """For a motion by name, a file that holds one, or physics states a step apart. It ends after `steps` at most.
 
         Each step's prompt averages the next `window` frames, each weighted by `decay` times the one before.
+        By default both are as in the run's `tracking` evaluator, or else 8 and 1.
         """
+        window = self._tracking.get("window", 8) if window is None else window
+        decay = self._tracking.get("decay", 1.0) if decay is None else decay
         _at_least(1, window=window, steps=1 if steps is None else steps)
         if not 0 < decay <= 1:
             raise rlx.InputError(f"decay must be above 0 and at most 1, not {decay}")

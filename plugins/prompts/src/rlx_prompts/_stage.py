@@ -16,7 +16,6 @@ from rlx_prompts._prompt import Prompt
 from rlx_prompts._rewards import compute_rewards
 
 _USUAL_STEPS = 500
-_EMD_FRAMES = 500
 _MAIN = ("return", "distance")
 
 Scores = dict[str, rlx.Array]
@@ -118,7 +117,7 @@ def _score(env: Any, prompt: Prompt, states: rlx.Array, sound: rlx.Array) -> Sco
         errors = np.linalg.norm(poses.astype(np.float64) - wanted, axis=-1)
         scores["distance"] = errors.mean(axis=1)
         if prompt.kind == "track":
-            scores["emd"] = np.array([_emd(own, wanted) for own in poses])
+            scores["emd"] = np.array([travel_tools.clip_emd(_emd, own, wanted) for own in poses])
         else:
             scores["final_distance"] = errors[:, -1]
         if isinstance(env, rlx.CanFall):
@@ -139,9 +138,6 @@ def _travel_scores(env: Any, prompt: Prompt, episodes: rlx.Array) -> Scores:
 
 
 def _emd(poses: rlx.Array, wanted: rlx.Array) -> float:
-    """Between sets of one size the best transport is an assignment. Its cost is cubic, so long ones go in parts."""
-    total = 0.0
-    for first in range(0, len(poses), _EMD_FRAMES):
-        cost = cdist(poses[first : first + _EMD_FRAMES], wanted[first : first + _EMD_FRAMES])
-        total += cost[linear_sum_assignment(cost)].sum()
-    return total / len(poses)
+    """Between sets of one size the best transport is an assignment."""
+    cost = cdist(poses, wanted)
+    return float(cost[linear_sum_assignment(cost)].mean())

@@ -13,6 +13,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from pathlib import Path
+
+from filelock import FileLock
 
 import rlx
 from rlx_ray.supervision import Supervisor
@@ -58,7 +61,7 @@ class LocalScheduler(Supervisor):
         self._dropped += self._waiting
         self._waiting.clear()
         for worker in self._workers:
-            worker.process.terminate()
+            worker.stop()
 
     def _has_memory_for(self, job: Job) -> bool:
         """A run that is too large even alone is started, so that it says what to make smaller."""
@@ -89,7 +92,10 @@ class _Worker:
     def __init__(self, job: Job, cpus: int, gpus: str) -> None:
         self.job, self.gpus = job, gpus
         self._answer = tempfile.TemporaryFile()  # noqa: SIM115
+        # The worker stops when it can take this lock. That works on Windows too, and if the sweep is killed.
+        self._lock = _stop_lock(job)
         try:
+            self._lock.acquire()
             with job.log.open("ab") as log:
                 self.process = subprocess.Popen(
                     [sys.executable, "-P", "-m", __name__],
@@ -107,8 +113,13 @@ class _Worker:
             pickle.dump(replace(job, environment={**job.environment, "CUDA_VISIBLE_DEVICES": gpus}), self.process.stdin)
             self.process.stdin.flush()
 
+    def stop(self) -> None:
+        self._lock.release()
+
     def outcome(self) -> Outcome:
         self.process.communicate()
+        self._lock.release()
+        Path(self._lock.lock_file).unlink(missing_ok=True)
         with self._answer as answer:
             answer.seek(0)
             with suppress(ValueError):
@@ -124,18 +135,21 @@ def _serve() -> None:
         os.dup2(2, 1)
         sys.path[:] = pickle.load(sys.stdin.buffer)
         job = pickle.load(sys.stdin.buffer)
-        threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
         try:
+            threading.Thread(target=_stop_with_the_sweep, args=(job,), daemon=True).start()
             outcome = work(job)
         except KeyboardInterrupt:
             outcome = Outcome("interrupted", "its worker was told to stop")
         json.dump(asdict(outcome), answer)
 
 
-def _stop_with_the_sweep() -> None:
-    """The input ends when the sweep's process does, even if that is killed."""
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _stop_lock(job: Job) -> FileLock:
+    return FileLock(job.folder.with_name(f".{job.folder.name}.lock"))
+
+
+def _stop_with_the_sweep(job: Job) -> None:
+    with _stop_lock(job).acquire(poll_interval=0.2):
+        signal.raise_signal(signal.SIGTERM)
 
 
 if __name__ == "__main__":

@@ -48,20 +48,18 @@ def draw_parameters(
 
 
 class Pusher:
-    """Pushes each world when its wait is over. `rounding` makes whole steps of a wait."""
+    """Pushes each world when its wait is over."""
 
-    def __init__(
-        self, simulator: Simulator, pushes: Pushes | None, uniform: Uniform, period: float, rounding: np.ufunc = np.rint
-    ) -> None:
+    def __init__(self, simulator: Simulator, pushes: Pushes | None, uniform: Uniform, period: float) -> None:
         self._simulator, self._pushes, self._uniform = simulator, pushes, uniform
-        self._period, self._rounding = period, rounding
+        self._period = period
         self.waits = np.zeros(simulator.num_envs, np.int64)
         """The steps that each world takes before the one that begins with a push."""
 
     def schedule(self, rows: rlx.Array) -> None:
         if self._pushes:
             seconds = self._uniform(rows, 1, *self._pushes.interval)[:, 0]
-            self.waits[rows] = np.clip(self._rounding(seconds / self._period), 1, 2**62)
+            self.waits[rows] = np.clip(np.rint(seconds / self._period), 1, 2**62)
 
     def before_step(self, rows: rlx.Array) -> None:
         if pushes := self._pushes:

@@ -1,7 +1,6 @@
 """The worlds as rlx envs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,14 +17,8 @@ from rlx_world._stored import stored_observations, stored_rewards, write_physics
 from rlx_world._task import Task
 from rlx_world._user_model import UserModel
 from rlx_world._world import World, build_task, checked_rows
-from rlx_world.clips.finding import find_files
-from rlx_world.clips.model_clips import SUFFIXES
+from rlx_world.clips.model_clips import clip_files
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
-
-_FORCES_NOTICE = (
-    "env.observe has contact_forces, which demonstrations do not record, so a discriminator can tell them from the "
-    "agent's states by the forces alone"
-)
 
 
 class _QuietWorld(World):
@@ -194,14 +187,7 @@ class MujocoEnv(DemonstratedEnv):
 
     @classmethod
     def files_at(cls, path: str) -> list[Path]:
-        if Path(path).is_file():
-            return model_files(path)
-        # The settings decide which of the two readers is used, so both readers' files count.
-        files: set[Path] = set()
-        for suffixes in (SUFFIXES, ()):
-            with suppress(rlx.InputError):
-                files.update(find_files(path, suffixes)[0])
-        return sorted(files)
+        return model_files(path) if Path(path).is_file() else clip_files(path)
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each demonstration starts an episode."""
@@ -257,7 +243,6 @@ def _describe(task: Task, task_steps: int | None) -> rlx.EnvSpec:
     groups: dict[str, spaces.Space[Any]] = {
         name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes().items()
     }
-    unrecorded = frames and "contact_forces" in task.settings.observe and not task.settings.observation
     return rlx.EnvSpec(
         num_envs=num_envs,
         observation_space=spaces.Dict(groups),
@@ -269,6 +254,7 @@ def _describe(task: Task, task_steps: int | None) -> rlx.EnvSpec:
         aux_terms=dict(task.aux_terms),
         demonstration_groups=tuple(groups) if frames else (),
         demonstration_frames=frames,
+        unrecorded=task.force_columns(),
         memory_bytes=2 * model.nbuffer + 8 * num_envs * (state_size + 2 * task.observation_space.shape[0]),
-        notices=(*task.notices, *([_FORCES_NOTICE] if unrecorded else [])),
+        notices=tuple(task.notices),
     )

@@ -18,6 +18,7 @@ from rlx_world._simulator import Simulator, Stage
 from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
 from rlx_world._streams import Draws, Streams
 from rlx_world.clips.model_clips import load_clips
+from rlx_world.clips.options import ReadOptions
 from rlx_world.settings import WorldSettings
 
 FUNCTION_KEYS = ("reward", "termination", "observation", "reset")
@@ -133,6 +134,15 @@ class Task:
         groups = self.groups(np.zeros((0, *self.observation_space.shape), np.float32))
         return {name: values.shape[1] for name, values in groups.items()}
 
+    def force_columns(self) -> dict[str, tuple[int, ...]]:
+        """The columns of each group that hold contact forces."""
+        is_force, forces = np.zeros((1, *self.observation_space.shape), np.float32), self._force_columns
+        if self._observation or forces.start == forces.stop:
+            return {}
+        is_force[:, forces.start - forces.stop :] = 1
+        groups = {"state": is_force} | {name: is_force[:, list(own)] for name, own in self.settings.subgroups.items()}
+        return {name: tuple(np.flatnonzero(marks).tolist()) for name, marks in groups.items() if marks.any()}
+
     def aux(self, qpos: rlx.Array, action: rlx.Array) -> rlx.Array:
         """The auxiliary terms of the actions, which led to `qpos`."""
         raise NotImplementedError
@@ -143,8 +153,8 @@ class Task:
 
     def read_clips(self, source: str) -> dict[str, rlx.Array]:
         """The same for the files at `source`."""
-        fps, options = (getattr(self.settings, key, None) for key in ("demonstration_fps", "motion_format"))
-        clips, notices = load_clips(source, self.model, self.control_period, fps, options)
+        fps, options = getattr(self.settings, "demonstration_fps", None), getattr(self.settings, "motion_format", None)
+        clips, notices = load_clips(source, self.model, self.control_period, fps, options or ReadOptions())
         self.notices += notices
         return clips
 
@@ -160,10 +170,6 @@ class Task:
     def control_ranges(self) -> rlx.Array:
         """What normalised actions are mapped to."""
         return self.model.actuator_ctrlrange
-
-    def middle_scale(self) -> float:
-        """The factor on the middle of each of those ranges."""
-        return self.settings.action_scale
 
     def controls(self, action: rlx.Array) -> rlx.Array:
         return action * self._gain + self._offset
@@ -320,7 +326,7 @@ class Task:
         if self.settings.normalize_actions:
             ranged = low < high
             self._gain = scale * np.where(ranged, (high - low) / 2, 1)
-            self._offset = self.middle_scale() * np.where(ranged, (high + low) / 2, 0)
+            self._offset = np.where(ranged, (high + low) / 2, 0)
             self.action_space = spaces.Box(-1.0, 1.0, (self.model.nu,), np.float32)
         else:
             self._gain, self._offset = np.full(self.model.nu, scale), np.zeros(self.model.nu)

@@ -14,6 +14,9 @@ from rlx_world._task import Task
 from rlx_world.clips.starts import ClipStarts
 from rlx_world.settings import MujocoSettings
 
+_SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+_ARMATURE_PER_EFFORT = 0.00025
+
 
 class UserModel(Task):
     Settings = MujocoSettings
@@ -50,27 +53,12 @@ class UserModel(Task):
             simulator.qvel[rows[chosen]] = states[:, nq : nq + self.model.nv]
 
     def control_ranges(self) -> rlx.Array:
-        own, implied = self.model.actuator_ctrlrange, implied_ranges(self.model)
-        lacking = (own[:, 0] >= own[:, 1]) & (implied[:, 0] < implied[:, 1]) & self.settings.normalize_actions
-        if self.settings.ranges_from_joints:
-            return np.where(lacking[:, None], implied, own)
-        for index in np.flatnonzero(lacking)[:1]:
-            self.notices.append(
-                f"{self.name}: {lacking.sum()} actuators have no control range, so an action of 1 is a control of "
-                f"1, where a limit allows {implied[index, 1]:g}. To use the limits, set ranges_from_joints=true"
-            )
-        return own
-
-    def middle_scale(self) -> float:
-        settings = self.settings
-        if settings.scale_about_middle:
-            return 1.0
-        if settings.normalize_actions and settings.action_scale != 1 and self.model.actuator_ctrlrange.sum(1).any():
-            self.notices.append(
-                f"{self.name}: action_scale shrinks its control ranges towards zero, which may lie outside them. "
-                "To narrow them about their middles, set scale_about_middle=true"
-            )
-        return settings.action_scale
+        own, given = self.model.actuator_ctrlrange, self.settings.control_ranges
+        if given is None:
+            return np.where(own[:, :1] < own[:, 1:], own, implied_ranges(self.model))
+        if len(given) != len(own):
+            raise rlx.InputError(f"control_ranges: has {len(given)} ranges, and {self.name} has {len(own)} actuators")
+        return np.reshape(given, own.shape)
 
     def build_spec(self, source: mujoco.MjSpec | None) -> mujoco.MjSpec:
         if source is None:
@@ -98,23 +86,21 @@ class UserModel(Task):
         # MuJoCo would merge away the links on fixed joints, which is what feet and tools usually are.
         if "fusestatic" not in rlx.decode_text(file.read_bytes()):
             spec.compiler.fusestatic = False
+        joints = [joint for joint in spec.joints if joint.type in _SCALAR_JOINTS]
         if self.settings.armature is None:
-            self.notices.append(
-                f"{self.name}: a URDF gives its joints no rotor inertia, so light links may diverge. "
-                "Set armature, such as to 0.01, or to 0 to do without"
-            )
+            for joint in joints:
+                joint.armature = joint.armature or _ARMATURE_PER_EFFORT * joint.actfrcrange[1]
         if spec.actuators:
             return
-        followers = [each.name1 for each in spec.equalities if each.type == mujoco.mjtEq.mjEQ_JOINT]
-        if followers and self.settings.drive_followers:
-            self.notices.append(
-                f"{self.name}: {followers[0]} only follows another joint, but has a motor and an action. "
-                "To leave such joints without, set drive_followers=false"
-            )
+        names, motors = [joint.name for joint in joints], self.settings.motors
+        if motors is None:
+            followers = [each.name1 for each in spec.equalities if each.type == mujoco.mjtEq.mjEQ_JOINT]
+            motors = tuple(name for name in names if name not in followers)
+        if unknown := [name for name in motors if name not in names]:
+            raise rlx.InputError(f"motors: {self.name} has no joint {unknown[0]!r}; it has {', '.join(names)}")
         # A URDF has no actuators, so each joint gets a motor as strong as its effort limit.
-        for joint in spec.joints:
-            is_driven = self.settings.drive_followers or joint.name not in followers
-            if is_driven and joint.type in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE):
+        for joint in joints:
+            if joint.name in motors:
                 spec.add_actuator(
                     name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, ctrlrange=joint.actfrcrange
                 )

@@ -16,6 +16,7 @@ import rlx
 from rlx_world._classic import CartPole, DoublePendulum, Pendulum
 from rlx_world._disturbances import Pusher, draw_parameters
 from rlx_world._maze import Maze
+from rlx_world._migrations import Format2
 from rlx_world._pictures import Camera
 from rlx_world._simulator import Ids, Simulator, world_indices
 from rlx_world._state import WRITABLE_FIELDS, WorldState
@@ -239,9 +240,11 @@ def build_task(name: str, settings: dict[str, Any]) -> Task:
     try:
         checked = TASKS[name].Settings(**settings)
     except pydantic.ValidationError as error:
-        problems = (
-            ": ".join([*map(str, each["loc"]), each["msg"].removeprefix("Value error, ")]) for each in error.errors()
-        )
+        problems = []
+        for each in error.errors():
+            key = ".".join(map(str, each["loc"]))
+            advice = Format2.retired.get(f"env.{key}") or each["msg"].removeprefix("Value error, ")
+            problems.append(": ".join([*map(str, each["loc"]), advice]))
         raise rlx.InputError(f"{name}: {'; '.join(problems)}") from None
     if isinstance(source, mujoco.MjModel) and (
         settings.get("floor") or settings.get("floating_base_height") is not None

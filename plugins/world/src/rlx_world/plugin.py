@@ -52,3 +52,10 @@ def serve(
             signal.signal(number, lambda *_: server.stop())
         print(f"Serving on {server.address}", flush=True)
         server.run()
+
+
+@rlx.hookimpl
+def rlx_migrations() -> "list[rlx.Migration]":
+    from rlx_world._migrations import Format2
+
+    return [Format2()]

@@ -83,7 +83,7 @@ class WorldSettings(rlx.EnvSettings):
     normalize_actions: Annotated[bool, rlx.Fixed()] = True
     """Clips actions to [-1, 1] and maps that to each actuator's range. If off, actions are the controls."""
     action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
-    """Multiplies the controls, after any mapping."""
+    """Narrows each control range about its middle. Without `normalize_actions`, it multiplies the controls."""
     terminate_on_contact: tuple[str, ...] = ()
     """Bodies whose contact with anything ends the episode."""
     terminate_at_joint_limit: bool = False
@@ -120,19 +120,19 @@ class MujocoSettings(WorldSettings):
     floating_base_height: float | None = None
     """Frees the root body, which in a URDF is fixed, and starts it at this height in metres."""
     armature: NonNegativeFloat | None = None
-    """Rotor inertia of each hinge that has none, in kg m^2. A URDF cannot state it, and light links diverge without."""
-    drive_followers: Annotated[bool, rlx.Fixed()] = True
-    """Gives a motor also to a URDF's mimic joints, which then work against the joints that they follow."""
-    ranges_from_joints: Annotated[bool, rlx.Fixed()] = False
-    """Maps the actions of an actuator with no control range to its force limit or, for a servo, its joint's range."""
-    scale_about_middle: Annotated[bool, rlx.Fixed()] = False
-    """Makes `action_scale` narrow each control range about its middle, and not towards zero."""
+    """Rotor inertia of each hinge that has none, in kg m^2. A URDF cannot state it, and light links diverge without.
+    So null gives a URDF's joints their effort limit times 0.00025 s^2, which is typical of geared motors."""
+    motors: Annotated[tuple[str, ...] | None, rlx.Fixed()] = None
+    """The joints of a URDF that get a motor. Null means all that mimic no other."""
+    control_ranges: Annotated[tuple[tuple[float, float], ...] | None, rlx.Fixed()] = None
+    """For each actuator, the controls of the actions -1 and 1. Null takes the model's ranges or, where one has none,
+    its force limit or its servo's joint range."""
     demonstrations: Annotated[str, rlx.Location(optional=True)] | None = None
-    """A file, folder or glob of clips of `qpos`, as CSV, .npz or .npy."""
+    """A file, folder or glob of clips of `qpos` or, for a floating robot, in any format that env `legged` reads."""
     demonstration_fps: PositiveFloat | None = None
     """Frames per second of the clips that do not give their own rate."""
-    motion_format: ReadOptions | None = None
-    """Set it, if only to `{}`, to read a floating robot's clips in every format that env `legged` reads."""
+    motion_format: ReadOptions = ReadOptions()
+    """What a floating robot's clips leave open, such as the order of their quaternion."""
     demonstration_starts: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The share of episodes that start on a frame of a demonstration, if there are any."""
 

@@ -47,7 +47,7 @@ def test_info_gives_the_figures_of_the_file_as_read(tmp_path):
     rows[:, 2], rows[:, 6], rows[:, 10] = [0.7, 0.8, 0.6], 1, [0.1, 0.2, 0.6]
     rows[2, 3:7] = 0, 0.5, 0, 0.75**0.5
     np.savetxt(tmp_path / "bow.csv", rows, delimiter=",", header=",".join(NAMES), comments="")
-    result = motions("info", tmp_path / "bow.csv", "--json")
+    result = motions("info", tmp_path / "bow.csv", "--json", "--fps", "30")
     assert json.loads(result.stdout) == [
         {
             "name": "bow",
@@ -71,7 +71,7 @@ def test_info_shows_the_starter_library():
     assert len(json.loads(motions("info", "starter", "--json").stdout)) > 10
 
 
-@pytest.mark.parametrize("name", ReadOptions.model_fields)
+@pytest.mark.parametrize("name", sorted(ReadOptions.model_fields.keys() - {"files"}))
 @pytest.mark.parametrize("command", [["info", "x"], ["convert", "x", "y"]])
 def test_every_setting_is_a_checked_flag(command, name):
     flag = "--" + name.replace("_", "-")

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
 
+from rlx_humanoid import ReadOptions, read_motions
 from rlx_humanoid.robot import JOINT_NAMES
 from tests.plugins.humanoid.motion_files.samples import (
     NAMES,
@@ -168,11 +169,10 @@ def test_a_first_row_without_numbers_is_no_header(path):
     assert "line 1, column 1" in refusal(path)
 
 
-def test_unknown_names_are_read_by_position_with_a_notice(path):
+def test_unknown_names_are_read_by_position_only_on_request(path):
     path.write_text(",".join(f"{chr(97 + n % 5)}{chr(97 + n // 5)}" for n in range(36)) + "\n" + PLAIN)
-    motion = read(path)
-    assert_same_poses(motion.qpos, QPOS)
-    assert "read by position" in said(motion)
+    assert "--joint-order" in refusal(path)
+    assert_same_poses(read(path, joint_order="mujoco").qpos, QPOS)
 
 
 @either
@@ -227,11 +227,10 @@ def test_what_cannot_be_read_names_the_cause(path, text, cause):
     assert cause in refusal(path)
 
 
-def test_rows_without_values_between_frames_give_a_notice(path):
+def test_rows_without_values_between_frames_are_skipped_only_on_request(path):
     path.write_text(with_line(PLAIN, 5, "," * 35))
-    motion = read(path)
-    assert_same_poses(motion.qpos, QPOS)
-    assert "line 6" in said(motion)
+    assert re.search("line 6 .*--empty-rows", refusal(path))
+    assert_same_poses(read(path, empty_rows="skip").qpos, QPOS)
 
 
 @pytest.mark.parametrize(("fps", "digits"), [(30, 2), (30, 3), (60, 3), (120, 4), (12.5, 2), (29.97, 6), (50, 2)])
@@ -265,11 +264,13 @@ def test_a_rate_above_the_table_is_obeyed(path, title):
     assert read(path, fps=25).fps == 25
 
 
-def test_a_stored_rate_wins_over_the_setting(path):
+def test_a_setting_that_every_file_contradicts_is_refused_and_one_that_some_need_is_not(path):
     pd.DataFrame(ROWS, columns=NAMES).assign(fps=60).to_csv(path)
-    motion = read(path, fps=25)
-    assert motion.fps == 60
-    assert "does not apply" in said(motion)
+    assert "itself shows 60, but env.motion_format.fps (--fps) is 25" in refusal(path, fps=25)
+    for name in ("x_take.csv", "y_take.csv"):
+        save_rows(path.with_name(name), ROWS)
+    options = ReadOptions(fps=25, files=[{"name": "y_*", "fps": 40}])
+    assert [motion.fps for motion in read_motions(path.parent, options)] == [60, 25, 40]
 
 
 def test_a_quaternion_order_above_the_table_is_obeyed(path):
@@ -277,14 +278,11 @@ def test_a_quaternion_order_above_the_table_is_obeyed(path):
     assert_clean(path)
 
 
-@pytest.mark.parametrize(("name", "fps", "words"), [("take", 30, "is assumed"), ("take_102.bvh_60hz", 60, "its name")])
-def test_a_rate_that_is_not_stored_gives_one_notice(tmp_path, name, fps, words):
-    path = save_rows(tmp_path / f"{name}.csv", ROWS)
-    motion = read(path)
-    assert motion.fps == fps
-    (notice,) = motion.notices
-    assert words in notice
-    assert "--fps" in notice
+def test_a_rate_is_never_assumed(tmp_path):
+    assert "--fps" in refusal(save_rows(tmp_path / "take.csv", ROWS))
+    path = save_rows(tmp_path / "take_102.bvh_60hz.csv", ROWS)
+    assert read(path).fps == 60
+    assert "its name" in said(read(path))
     assert (read(path, fps=50).fps, read(path, fps=50).notices) == (50, ())
 
 
@@ -297,8 +295,9 @@ def test_a_number_beside_the_rate_is_not_taken_for_it(tmp_path, path, words):
     assert read(path).fps == read(save_rows(tmp_path / f"{words}.csv", ROWS)).fps == 60
 
 
-def test_a_file_with_y_up_gets_a_warning(path):
+def test_a_file_with_y_up_needs_the_setting(path):
     turn, rows = Rotation.from_euler("x", -90, degrees=True), ROWS.copy()
     rows[:, :3], rows[:, 3:7] = turn.apply(ROWS[:, :3]), (turn * Rotation.from_quat(ROWS[:, 3:7])).as_quat()
     pd.DataFrame(rows, columns=NAMES).to_csv(path)
-    assert "if y were up" in said(read(path))
+    assert "--up" in refusal(path)
+    assert_same_poses(read(path, up="y").qpos, QPOS)

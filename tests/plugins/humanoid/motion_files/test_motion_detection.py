@@ -92,7 +92,7 @@ def test_a_setting_is_obeyed_even_when_it_looks_wrong(path):
     qpos = sway()
     motion = read(save_rows(path, unitree_rows(qpos)), quaternion="wxyz")
     assert_same_poses(motion.qpos, unitree_rows(qpos))
-    assert "may be misread" in said(motion)
+    assert "as the settings say, though" in said(motion)
 
 
 def test_doubtful_units_are_asked_for(path):
@@ -102,11 +102,10 @@ def test_doubtful_units_are_asked_for(path):
     assert "env.motion_format.lengths (--lengths)" in refusal(save_rows(path, scaled(sway(), lengths=39.37)))
 
 
-def test_bones_seed_assumes_120_fps_and_asks_about_small_angles(path):
+def test_bones_seed_has_120_fps_and_asks_about_small_angles(path):
     qpos = sway()
     WRITERS["bones-seed"](path, qpos, 120)
     assert read(path).fps == 120
-    assert "120 fps is assumed" in said(read(path))
     qpos[:, 7:] = np.radians(qpos[:, 7:])
     WRITERS["bones-seed"](path, qpos, 120)
     assert "--angles" in refusal(path)
@@ -165,6 +164,6 @@ def test_a_spike_does_not_change_the_unit(path):
 
 def test_what_holds_for_many_files_is_said_once(tmp_path):
     for number in range(6):
-        save_rows(tmp_path / f"take{number}.csv", unitree_rows(sway(5)))
+        save_rows(tmp_path / f"take{number}_30fps.csv", unitree_rows(sway(5)))
     (notice,) = [notice for motion in read_motions(str(tmp_path), ReadOptions()) for notice in motion.notices]
-    assert "take0.csv (and likewise take1.csv, take2.csv, take3.csv and 2 more)" in notice
+    assert "take0_30fps.csv (and likewise take1_30fps.csv, take2_30fps.csv, take3_30fps.csv and 2 more)" in notice

@@ -55,7 +55,7 @@ def test_every_format_makes_a_round_trip_whatever_its_name(folder, kind, frames,
     assert (motion.name, motion.fps, motion.notices) == ("clip", pytest.approx(fps), ())
 
     (converted,) = write_motions([motion], folder / "out", overwrite=True)
-    again = read(converted, quaternion="xyzw", angles="degrees", lengths="cm", joint_order="isaac", fps=77)
+    again = read(converted)
     assert_same_poses(again.qpos, motion.qpos, 1e-15)
     assert again.fps == motion.fps
 
@@ -156,7 +156,7 @@ def test_23_joints_are_filled_in_with_a_notice(tmp_path, kind):
     else:
         names = [JOINT_NAMES[joint] for joint in NO_WRISTS]
         save_npz(path, **amp_arrays(qpos) | {"dof_names": names, "dof_positions": qpos[:, 7:][:, NO_WRISTS]})
-    motion = read(path)
+    motion = read(path, fps=30 if kind == "rows" else None)
     qpos[:, 7:][:, WRISTS] = 0
     assert_same_poses(motion.qpos, qpos)
     assert "has 23 joints" in said(motion)
@@ -172,16 +172,15 @@ def test_unitrees_own_23_joints_are_told_by_their_axes_or_by_the_setting(tmp_pat
     joblib.dump(asap_record(qpos, joints=joints), tmp_path / "a.pkl")
     assert_same_poses(read(tmp_path / "a.pkl").qpos, qpos)
     save_rows(tmp_path / "a.csv", unitree_rows(np.c_[qpos[:, :7], qpos[:, 7:][:, joints]]))
-    assert_same_poses(read(tmp_path / "a.csv", joints_23="unitree").qpos, qpos)
+    assert_same_poses(read(tmp_path / "a.csv", joints_23="unitree", fps=30).qpos, qpos)
 
 
-def test_stored_bodies_overrule_the_usual_orders_and_the_settings(tmp_path):
+def test_stored_bodies_overrule_the_usual_orders_and_refuse_a_wrong_setting(tmp_path):
     qpos = sway()
     arrays = beyondmimic_arrays(qpos)
     save_npz(tmp_path / "a.npz", **arrays | {"body_quat_w": np.roll(arrays["body_quat_w"], -1, axis=2)})
-    motion = read(tmp_path / "a.npz", joint_order="mujoco")
-    assert_same_poses(motion.qpos, qpos)
-    assert "itself shows isaac" in said(motion)
+    assert_same_poses(read(tmp_path / "a.npz").qpos, qpos)
+    assert "itself shows isaac" in refusal(tmp_path / "a.npz", joint_order="mujoco")
 
     (tmp_path / "b.pkl").write_bytes(pickle.dumps(gmr_record(qpos) | {"dof_pos": qpos[:, 7:][:, ISAAC]}))
     assert_same_poses(read(tmp_path / "b.pkl").qpos, qpos)
@@ -207,7 +206,7 @@ def test_other_robots_are_refused_as_such(tmp_path):
     qpos = sway()
     save_rows(tmp_path / "h1.csv", unitree_rows(qpos)[:, :26])
     save_rows(tmp_path / "h1_2.csv", unitree_rows(qpos)[:, :34])
-    save_rows(tmp_path / "ranges.csv", np.c_[unitree_rows(qpos)[:, :7], np.full((40, 29), -2.0)])
+    save_rows(tmp_path / "ranges_30fps.csv", np.c_[unitree_rows(qpos)[:, :7], np.full((40, 29), -2.0)])
     save_npz(tmp_path / "names.npz", **amp_arrays(qpos) | {"dof_names": ["torso_joint", *JOINT_NAMES[1:]]})
     taller = beyondmimic_arrays(qpos)
     save_npz(tmp_path / "taller.npz", **taller | {"body_pos_w": 1.5 * taller["body_pos_w"]})
@@ -261,5 +260,5 @@ def test_names_and_the_rate_are_found_under_other_keys(tmp_path, key):
     np.savez(path, qpos=np.c_[qpos[:, :7], qpos[:, :6:-1]], frequency=50, **{key: JOINT_NAMES[::-1]})
     assert read(path).fps == 50
     assert_same_poses(read(path).qpos, qpos)
-    np.savez(path, qpos=qpos, **{key: "mujoco"})
+    np.savez(path, qpos=qpos, fps=30, **{key: "mujoco"})
     assert_same_poses(read(path).qpos, qpos)

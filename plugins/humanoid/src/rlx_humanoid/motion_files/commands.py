@@ -24,6 +24,8 @@ Angles = Annotated[str | None, typer.Option(metavar="radians|degrees", help="Uni
 Lengths = Annotated[str | None, typer.Option(metavar="m|cm|mm", help="Unit of the base's position.")]
 JointOrder = Annotated[str | None, typer.Option(metavar="mujoco|isaac|swapped_sides", help="Order of unnamed joints.")]
 Joints23 = Annotated[str | None, typer.Option(metavar="no_wrists|unitree", help="Which joints 23 unnamed columns are.")]
+Up = Annotated[str | None, typer.Option(metavar="z|y", help="The axis that points up.")]
+EmptyRows = Annotated[str | None, typer.Option(metavar="refuse|skip", help="What to do with rows without values.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -45,6 +47,8 @@ def info(
     lengths: Lengths = None,
     joint_order: JointOrder = None,
     joints_23: Joints23 = None,
+    up: Up = None,
+    empty_rows: EmptyRows = None,
 ) -> None:
     """Show the clips as rlx reads them, and what is suspect in them."""
     motions = _read(source, _skeleton(model), context.params)
@@ -69,6 +73,8 @@ def convert(
     lengths: Lengths = None,
     joint_order: JointOrder = None,
     joints_23: Joints23 = None,
+    up: Up = None,
+    empty_rows: EmptyRows = None,
 ) -> None:
     """Write each clip as a plain NPZ file that states its rate, units and orders."""
     from rlx_world.clips import write_motions

@@ -1,7 +1,7 @@
 """From run folders to a table with a row for each group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +75,7 @@ def compare(
     rows = []
     for group in groups:
         values = np.array([_last_values(run, rules, panels) for run in group.runs])
-        scores = {name: _score(values[:, [panels.index(name)]] if name in panels else values) for name in chosen}
+        scores = {name: _score(group, values[:, [panels.index(name)]] if name in panels else values) for name in chosen}
         rows.append((group.label, {name: score for name, score in scores.items() if score}))
         notices += _doubts(group, values)
     for notice in dict.fromkeys(notices):
@@ -96,9 +96,13 @@ def _last_values(run: StoredRun, rules: Sequence[columns.Rule], names: Sequence[
     return [value if curves.is_finite(value) else np.nan for value in values]
 
 
-def _score(values: rlx.Array) -> Score | None:
+def _score(group: Group, values: rlx.Array) -> Score | None:
     """None if a column is empty: a mean over the easier tasks alone would flatter."""
-    return statistics.score(values) if np.isfinite(values).any(axis=0).all() else None
+    if not np.isfinite(values).any(axis=0).all():
+        return None
+    score, seeds = statistics.score(values), np.array(group.seeds)
+    is_repeated = any(len(set(seeds[present])) < present.sum() for present in np.isfinite(values).T)
+    return replace(score, interval=None) if is_repeated else score
 
 
 def _doubts(group: Group, values: rlx.Array) -> list[str]:
@@ -110,7 +114,7 @@ def _doubts(group: Group, values: rlx.Array) -> list[str]:
             more = f" and {len(keys) - _KEYS_SHOWN} more" if len(keys) > _KEYS_SHOWN else ""
             doubts.append(f"{group.label}: runs that differ in {', '.join(keys[:_KEYS_SHOWN])}{more} count as seeds.")
         if len({run.recipe["seed"] for run in runs}) < len(runs):
-            doubts.append(f"{group.label}: a seed is repeated, so the interval is too narrow.")
+            doubts.append(f"{group.label}: a seed is repeated, so there is no interval.")
     if not np.isfinite(values).any():
         doubts.append(f"{group.label}: no run has a value for these columns.")
     return doubts

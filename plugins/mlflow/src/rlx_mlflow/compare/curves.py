@@ -49,7 +49,7 @@ def draw(groups: Sequence[Group], names: Sequence[str], rules: Sequence[Rule]) -
         panel.grid(alpha=0.3)
 
     keys = []
-    for index, own in enumerate(drawn):
+    for index, (group, own) in enumerate(zip(groups, drawn, strict=True)):
         colour, dashes = f"C{index % _COLOURS}", _DASHES[index // _COLOURS % len(_DASHES)]
         keys.append(Line2D([], [], color=colour, linestyle=dashes))
         for name, curves in own.items():
@@ -61,7 +61,7 @@ def draw(groups: Sequence[Group], names: Sequence[str], rules: Sequence[Rule]) -
             if steps.tolist() == [0]:  # Runs that only evaluate are a level for the others to beat.
                 panel.axhline(curve.iqm[0], color=colour, linestyle=dashes, linewidth=1)
             panel.plot(steps, curve.iqm, color=colour, linestyle=dashes, marker="." if len(steps) < 25 else "")
-            if curve.low is not None and curve.high is not None:
+            if curve.low is not None and curve.high is not None and len(curves) <= len(set(group.seeds)):
                 panel.fill_between(steps, curve.low, curve.high, color=colour, alpha=0.2, linewidth=0)
     figure.legend(keys, labels, loc="outside lower center", frameon=False)
     return figure

@@ -1,5 +1,6 @@
 """Sorts runs into groups: those that the user named, and those that differ in nothing but the seed."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Sequence
@@ -80,12 +81,20 @@ def differing_settings(runs: Sequence[StoredRun]) -> list[str]:
 
 
 def _settings(run: StoredRun) -> dict[str, Any]:
-    return flatten({key: value for key, value in run.recipe.items() if key not in _NO_EFFECT})
+    """With a digest of each input, as a file may have been edited between two runs."""
+    digests = {
+        f"{key} (content)": hashlib.sha256("".join(sorted(files.values())).encode()).hexdigest()[:8]
+        for key, files in run.inputs.items()
+    }
+    return flatten({key: value for key, value in run.recipe.items() if key not in _NO_EFFECT}) | digests
 
 
 def _differs(key: str, groups: Sequence[Group]) -> bool:
     """Whether to show a setting. One that some groups lack just because their component is another says nothing new."""
     having = [group for group in groups if key in group.settings]
+    if key.endswith(" (content)"):
+        pairs = {(group.settings.get(key.removesuffix(" (content)")), group.settings[key]) for group in having}
+        return len(pairs) > len({path for path, _ in pairs})
     if len({as_text(group.settings[key]) for group in having}) > 1:
         return True
     parts = key.split(".")

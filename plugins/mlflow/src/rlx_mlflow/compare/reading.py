@@ -21,6 +21,7 @@ class StoredRun:
     recipe: dict[str, Any]
     summary: dict[str, Any]
     history: list[dict[str, Any]]
+    inputs: dict[str, dict[str, str]]
 
 
 def name_and_path(argument: str) -> tuple[str | None, Path]:
@@ -69,4 +70,4 @@ def _load(folder: Path) -> StoredRun:
         raise rlx.InputError(f"{run.folder / 'summary.json'} is damaged; `rlx resume` writes it anew")
     if not all(isinstance(row, dict) and "step" in row for row in history):
         raise rlx.InputError(f"{run.folder / 'metrics.jsonl'} is damaged: a row has no step")
-    return StoredRun(run.folder, run.recipe, summary, history)
+    return StoredRun(run.folder, run.recipe, summary, history, run.inputs)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .evidence import Oddness, beyond_range, sample_frames
+from .evidence import beyond_range
 from .messages import some
 from .motion import Floats
 from .raw import RawClip
@@ -15,26 +15,12 @@ _UNDER_GROUND = 0.1
 _ABOVE_GROUND = 0.2
 _LONGEST_FLIGHT_SECONDS = 1.5
 _FRAMES_AT_ONCE = 1024
-_Y_UP_LEAD = 1.0
-# A quarter turn about x, which takes y to z, as it acts on rows of a position and a wxyz quaternion.
-_TURN_POSITION = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
-_TURN_QUATERNION = np.sqrt(0.5) * np.array([[1, 1, 0, 0], [-1, 1, 0, 0], [0, 0, 1, 1], [0, 0, -1, 1]])
 
 
 def warnings_about(qpos: Floats, fps: float, clip: RawClip, robot: Skeleton) -> Iterator[str]:
     yield from _ranges(qpos, clip, robot)
     yield from _jumps(qpos, fps, clip, robot)
     yield from _ground(qpos, fps, clip, robot)
-    yield from _up_axis(qpos, fps, robot)
-
-
-def _up_axis(qpos: Floats, fps: float, robot: Skeleton) -> Iterator[str]:
-    """With y up, a robot that stands near the origin passes for one that lies on the ground."""
-    sample = qpos[sample_frames(len(qpos))]
-    turned = np.c_[sample[:, :3] @ _TURN_POSITION, sample[:, 3:7] @ _TURN_QUATERNION, sample[:, 7:]]
-    with_y_up = Oddness.of(turned, fps, robot)
-    if with_y_up.ground_gap < 0.05 and Oddness.of(sample, fps, robot).score - with_y_up.score > _Y_UP_LEAD:
-        yield "may be misread: the robot would be on its feet if y were up, but rlx takes z as up. Save it with z up."
 
 
 def _ranges(qpos: Floats, clip: RawClip, robot: Skeleton) -> Iterator[str]:

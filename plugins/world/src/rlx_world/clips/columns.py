@@ -10,9 +10,9 @@ import numpy as np
 from . import limits
 from .headers import FEWEST_NAMES, Heading, find_header
 from .joints import check_count, joint_index, match_joints, names_body_part, squash
-from .messages import Unreadable, quoted, some
+from .messages import Unreadable, quoted, setting, some
 from .motion import Floats
-from .options import ReadOptions
+from .options import Conventions
 from .rates import check_even, is_rate, rate_in_words, rate_of_times
 from .raw import Convention, RawClip
 from .skeleton import Skeleton
@@ -46,7 +46,7 @@ class _Layout:
     clocks: dict[str, Heading] = field(default_factory=dict)
 
 
-def clip_of_table(table: Table, options: ReadOptions, robot: Skeleton) -> RawClip:
+def clip_of_table(table: Table, options: Conventions, robot: Skeleton) -> RawClip:
     notices: list[str] = []
     headings = find_header(table, lambda each: bool(_role(each.name)) or joint_index(each.name, robot) is not None)
     layout = _layout(headings, robot, notices) if headings else None
@@ -59,15 +59,16 @@ def clip_of_table(table: Table, options: ReadOptions, robot: Skeleton) -> RawCli
         values, lines = table.read(table.filled)
         clip = clip_of_rows(values, lines, options, robot)
         if headings:
-            _use_generic_header(clip, headings, robot, notices)
+            _use_generic_header(clip, headings, robot, options)
     clip.title_fps = next(filter(None, (rate_in_words(line) for _, line in table.titles)), None)
     orders = {order.lower() for _, line in table.titles for order in re.findall("(?i)wxyz|xyzw", line)}
     if len(orders) == 1 and not clip.rotation_form.stated:
         clip.rotation_form = Convention(orders.pop())
-    if table.empty_rows:
-        notices.append(
-            f"has rows without values between its frames, from line {table.empty_rows[0]} on. They are passed over; "
-            "if they stand for lost frames, the clip is too short by as many."
+    if table.empty_rows and clip.fps is None and options.empty_rows == "refuse":
+        raise Unreadable(
+            f"has rows without values between its frames, from line {table.empty_rows[0]} on. Fill in the lost "
+            f"frames or, if none is lost, set {setting('empty_rows')} to skip.",
+            empty_rows="skip",
         )
     clip.notices += notices
     return clip
@@ -79,7 +80,7 @@ def check_length(frames: int, lines: Sequence[int] | None) -> None:
         raise Unreadable(f"is too short: it has {frames} of the {limits.MIN_FRAMES} frames that a clip needs{end}.")
 
 
-def clip_of_rows(values: Floats, lines: Sequence[int] | None, options: ReadOptions, robot: Skeleton) -> RawClip:
+def clip_of_rows(values: Floats, lines: Sequence[int] | None, options: Conventions, robot: Skeleton) -> RawClip:
     """Reads unnamed columns as Unitree writes them, after any columns of frame numbers or times."""
     check_length(len(values), lines)
     width = values.shape[1]
@@ -91,7 +92,7 @@ def clip_of_rows(values: Floats, lines: Sequence[int] | None, options: ReadOptio
     expected = f"{7 + joints} ({robot.base} position, quaternion, {joints} joints)"
     check_count(width - clocks - 7, robot, f"has {width} columns with values, not {expected}")
     position, rotation, angles = np.split(values[:, clocks:], [3, 7], axis=1)
-    clip = RawClip(position, rotation, Convention("xyzw"), angles, lines=lines)
+    clip = RawClip(position, rotation, Convention("xyzw"), angles, is_side_open=True, lines=lines)
     for column in values[:, :clocks].T:
         clip.fps = _rate_of_index(column, lines, options) or clip.fps
     return clip
@@ -105,7 +106,7 @@ def _check_not_wide(width: int, robot: Skeleton) -> None:
         )
 
 
-def _rate_of_index(column: Floats, lines: Sequence[int] | None, options: ReadOptions) -> float | None:
+def _rate_of_index(column: Floats, lines: Sequence[int] | None, options: Conventions) -> float | None:
     """An unnamed first column counts frames, and then gives no rate, or it holds times."""
     if np.median(np.diff(column)) != 1:
         return rate_of_times(column, lines, options.fps)
@@ -117,7 +118,7 @@ def are_quaternions(values: Floats) -> bool:
     return bool(np.median(np.abs(np.linalg.norm(values, axis=1) - 1)) < 0.01)
 
 
-def _by_name(table: Table, layout: _Layout, options: ReadOptions) -> RawClip:
+def _by_name(table: Table, layout: _Layout, options: Conventions) -> RawClip:
     groups = [layout.position, layout.rotation, layout.angles, list(layout.clocks.values())]
     values, lines = table.read([heading.column for group in groups for heading in group])
     check_length(len(values), lines)
@@ -126,7 +127,7 @@ def _by_name(table: Table, layout: _Layout, options: ReadOptions) -> RawClip:
     if layout.rotation_form.value == "euler":
         clip.euler_unit = _unit_of(layout.rotation, "radians", "degrees")
         if "rotate" in squash(layout.rotation[0].name):  # BONES-SEED
-            clip.length_unit, clip.angle_unit, clip.usual_fps = Convention("cm"), Convention("degrees"), 120.0
+            clip.length_unit, clip.angle_unit, clip.format_fps = Convention("cm"), Convention("degrees"), 120.0
     if unit := _unit_of(layout.position, "m", "cm", "mm"):
         clip.length_unit = Convention(unit, stated=True)
     if unit := _unit_of(layout.angles, "radians", "degrees"):
@@ -234,13 +235,14 @@ def _in_sequence(numbered: dict[str, Heading]) -> list[Heading]:
     return headings
 
 
-def _use_generic_header(clip: RawClip, headings: list[Heading], robot: Skeleton, notices: list[str]) -> None:
-    """Names that only count columns tell nothing; other unknown names deserve a word. Their units still hold."""
+def _use_generic_header(clip: RawClip, headings: list[Heading], robot: Skeleton, options: Conventions) -> None:
+    """Names that only count columns tell nothing, but other unknown names may mean another order. Units still hold."""
     named = [heading for heading in headings if heading.name]
-    if len({re.sub(r"\d+", "", heading.name) for heading in named[2:]}) > 1:
-        notices.append(
-            f"has column names that rlx does not know ({some([heading.name for heading in named], 4)}), so it is read "
-            f"by position: {robot.base} position, quaternion, joint angles."
+    if len({re.sub(r"\d+", "", heading.name) for heading in named[2:]}) > 1 and options.joint_order == "auto":
+        raise Unreadable(
+            f"has column names that rlx does not know ({some([heading.name for heading in named], 4)}). Rename them "
+            f"or, if they are the {robot.base} position, quaternion and joint angles, set {setting('joint_order')}.",
+            joint_order="mujoco",
         )
     joints = clip.angles.shape[1]
     if unit := _unit_of(named[-joints - 7 : -joints - 4], "m", "cm", "mm"):

@@ -1,8 +1,8 @@
 """Settles the units and orders of a clip, and gives its qpos.
 
 What the file states or its stored bodies prove comes first, then the user's settings, then what is usual for the
-format. The usual reading gives way, with a notice, only to one that is far more plausible. In between, the user
-is asked.
+format. The usual reading gives way only to one that is far more plausible. If another is merely as plausible, the file
+is refused, and the message names the setting.
 """
 
 import itertools
@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .evidence import Oddness, beyond_range, body_error, sample_frames
+from .evidence import Oddness, beyond_range, body_error, sample_frames, with_y_up
 from .messages import Unreadable, setting, some
 from .motion import Floats
-from .options import ReadOptions
+from .options import Conventions
 from .raw import RawClip
 from .skeleton import Skeleton
 
@@ -23,7 +23,7 @@ _PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
 _SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
 
 # By how much another reading's `Oddness.score` must beat the usual one's. docs/results.md gives the resulting rates.
-_MENTION, _ASK, _SWITCH = 0.15, 1.0, 2.2
+_DOUBT, _ASK, _SWITCH = 0.0, 1.0, 2.2
 _CLEAR_OF_RUNNER_UP = 0.3
 
 
@@ -47,9 +47,10 @@ class _Reading:
         return [joint for joint in order if joint in present]
 
 
-def settle(clip: RawClip, fps: float, options: ReadOptions, robot: Skeleton) -> Floats:
+def settle(clip: RawClip, fps: float, options: Conventions, robot: Skeleton) -> Floats:
     """The clip's qpos. What had to be detected or filled in is added to its notices."""
     _check_quaternions(clip, robot)
+    clip.is_y_up = options.up == "y"
     length_unit, angle_unit = _length_unit(clip, options, robot), _angle_unit(clip, options)
     scaled = replace(
         clip, position=clip.position / _PER_METRE[length_unit], angles=clip.angles / _PER_RADIAN[angle_unit]
@@ -76,7 +77,16 @@ def settle(clip: RawClip, fps: float, options: ReadOptions, robot: Skeleton) -> 
         clip.notices.append(
             f"has {clip.angles.shape[1]} joints. The other {len(missing)} {filling}: {some(missing)}.{doubt}"
         )
+    if options.up == "auto":
+        _check_up_axis(samples[reading], fps, robot)
     return _qpos(scaled, reading, slice(None), robot)
+
+
+def _check_up_axis(sample: Floats, fps: float, robot: Skeleton) -> None:
+    """With y up, a robot that stands near the origin passes for one that lies on the ground."""
+    turned = Oddness.of(with_y_up(sample), fps, robot)
+    if turned.ground_gap < 0.05 and Oddness.of(sample, fps, robot).score - turned.score > _ASK:
+        raise Unreadable(f"has the robot on its feet if y is up, not z. Say which is in {setting('up')}.", up="z")
 
 
 def _check_quaternions(clip: RawClip, robot: Skeleton) -> None:
@@ -98,24 +108,24 @@ def _check_quaternions(clip: RawClip, robot: Skeleton) -> None:
 
 def _overruled(clip: RawClip, name: str, given: str, used: str) -> None:
     if given not in ("auto", used):
-        clip.notices.append(f"itself shows {used}, so {setting(name)}, which is {given}, does not apply to it.")
+        clip.overruled[name] = used
 
 
-def _length_unit(clip: RawClip, options: ReadOptions, robot: Skeleton) -> str:
+def _length_unit(clip: RawClip, options: Conventions, robot: Skeleton) -> str:
     if clip.length_unit.stated:
         _overruled(clip, "lengths", options.lengths, clip.length_unit.value)
         return clip.length_unit.value
     if options.lengths != "auto":
         return options.lengths
     # A robot's base is from 0.05 m up, when it lies, to little over 1 m.
-    height = np.median(np.abs(clip.position[:, 2]))
+    height = np.median(np.abs(clip.position[:, 1 if clip.is_y_up else 2]))
     unit = "m" if height < 3 else "cm" if height < 250 else "mm"
     if unit != clip.length_unit.value:
         clip.notices.append(f"has lengths in {unit}, judging by the height. If not, set {setting('lengths')}.")
     return unit
 
 
-def _angle_unit(clip: RawClip, options: ReadOptions) -> str:
+def _angle_unit(clip: RawClip, options: Conventions) -> str:
     if clip.angle_unit.stated:
         _overruled(clip, "angles", options.angles, clip.angle_unit.value)
         return clip.angle_unit.value
@@ -139,7 +149,7 @@ def _angle_unit(clip: RawClip, options: ReadOptions) -> str:
     return clip.angle_unit.value
 
 
-def _readings(clip: RawClip, angle_unit: str, options: ReadOptions, robot: Skeleton) -> list[_Reading]:
+def _readings(clip: RawClip, angle_unit: str, options: Conventions, robot: Skeleton) -> list[_Reading]:
     """Every reading that the file leaves open. The first is the one that the settings, or else the format, expect."""
 
     def choices(is_open: bool, given: str, usual: str, *values: str) -> list[str]:
@@ -175,6 +185,8 @@ def _qpos(
     qpos = np.tile(np.r_[np.zeros(7), robot.rest], (len(rotation), 1))
     qpos[:, :3] = clip.position[frames]
     qpos[:, 3:7] = rotation / np.linalg.norm(rotation, axis=1, keepdims=True)
+    if clip.is_y_up:
+        qpos[:, :7] = with_y_up(qpos)[:, :7]
     qpos[:, 7 + np.array(reading.joints(clip, robot))] = clip.angles[frames]
     return qpos
 
@@ -204,7 +216,7 @@ def _choose(
     expected: _Reading,
     samples: dict[_Reading, Floats],
     fps: float,
-    options: ReadOptions,
+    options: Conventions,
     robot: Skeleton,
 ) -> _Reading:
     """Picks one of the readings in `samples`, which are in the order of `_readings`."""
@@ -226,23 +238,38 @@ def _choose(
     lead = oddness[usual].score - oddness[best].score
 
     other_order = next((reading for reading in free if reading.joint_order != best.joint_order), None)
-    if clip.usual_order is None and other_order and oddness[other_order].score - oddness[best].score < _SWITCH:
-        raise Unreadable(f"does not show the order of its joints. Set {setting('joint_order')} to mujoco or isaac.")
+    is_order_open = other_order and oddness[other_order].score - oddness[best].score < _SWITCH
+    if (
+        other_order
+        and is_order_open
+        and (clip.usual_order is None or (clip.is_side_open and "swapped_sides" in robot.orders))
+    ):
+        orders = " or ".join(robot.orders)
+        reading = best if lead > _SWITCH else usual
+        raise Unreadable(
+            f"does not show the order of its joints. Set {setting('joint_order')} to {orders}.",
+            joint_order=reading.joint_order,
+        )
+    other_turn = next((reading for reading in free if reading.quaternion != best.quaternion), None)
+    if clip.is_turn_open and other_turn and oddness[other_turn].score - oddness[best].score < _ASK:
+        raise Unreadable(f"does not show the order of its quaternion. Set {setting('quaternion')} to wxyz or xyzw.")
     if lead > _ASK and (oddness[best].is_grounded or lead > _SWITCH):
         # A change that the runner-up does without is not proven.
         is_clear = all(oddness[reading].score - oddness[best].score > _CLEAR_OF_RUNNER_UP for reading in free[1:])
-        if lead < _SWITCH or not is_clear or not oddness[best].is_grounded:
+        if (lead < _SWITCH and not clip.is_turn_open) or not is_clear or not oddness[best].is_grounded:
             raise Unreadable(f"is ambiguous: {_describe(best, usual)}. Say which is right {_remedy(best, usual)}.")
         clip.notices.append(
             f"is not read in the usual way: {_describe(best, usual)}. If that is wrong, say so {_remedy(best, usual)}."
         )
         return best
-    if lead <= _MENTION:
-        best = ranked[0]
-    if oddness[usual].score - oddness[best].score > (_MENTION if is_free(best) else _ASK):
-        clip.notices.append(
-            f"may be misread: {_describe(best, usual)}, which was used. You can choose {_remedy(best, usual)}."
+    if lead > _DOUBT:
+        names = [name for name in best.differences(usual) if name in _SUBJECTS]
+        raise Unreadable(
+            f"is ambiguous: {_describe(best, usual)}. Say which is right {_remedy(best, usual)}.",
+            **{name: getattr(usual, name) for name in names},
         )
+    if oddness[usual].score - oddness[ranked[0]].score > _ASK:
+        clip.notices.append(f"is read as the settings say, though {_describe(ranked[0], usual)}.")
     return usual
 
 

@@ -11,12 +11,20 @@ from .skeleton import Skeleton
 
 _SAMPLES = 64
 _CLEARANCE = 0.005
+# A quarter turn about x, which takes y to z, as it acts on rows of a position and a wxyz quaternion.
+_TURN_POSITION = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+_TURN_QUATERNION = np.sqrt(0.5) * np.array([[1, 1, 0, 0], [-1, 1, 0, 0], [0, 0, 1, 1], [0, 0, -1, 1]])
 
 
 def sample_frames(frames: int) -> NDArray[np.int_]:
     """Pairs of neighbouring frames from all over a clip: the first of each pair, then the second of each."""
     first = np.unique(np.linspace(0, frames - 2, _SAMPLES).astype(int))
     return np.concatenate([first, first + 1])
+
+
+def with_y_up(qpos: Floats) -> Floats:
+    """The qpos of a motion that was recorded with y up."""
+    return np.c_[qpos[:, :3] @ _TURN_POSITION, qpos[:, 3:7] @ _TURN_QUATERNION, qpos[:, 7:]]
 
 
 def beyond_range(angles: Floats, robot: Skeleton) -> Floats:

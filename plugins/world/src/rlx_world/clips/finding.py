@@ -15,11 +15,8 @@ _PAPERWORK_SUFFIXES = {".md", ".json", ".yaml", ".yml", ".py", ".ini", ".db"}
 _PAPERWORK_NAMES = ("readme", "licen", "notice")
 
 
-def find_files(source: str, suffixes: Sequence[str] = ()) -> tuple[list[Path], list[Path]]:
-    """The files to read, sorted, and the others there that a user might have taken for motions.
-
-    With `suffixes`, a file counts by its name alone, and a glob does not go into the folders that it matches.
-    """
+def find_files(source: str, more_suffixes: Sequence[str] = ()) -> tuple[list[Path], list[Path]]:
+    """The files to read, sorted, and the others there that a user might have taken for motions."""
     if not source.strip():
         raise rlx.InputError("The path of the motions is empty. Give a file, a folder or a glob.")
     path = os.path.expanduser(source)
@@ -30,19 +27,18 @@ def find_files(source: str, suffixes: Sequence[str] = ()) -> tuple[list[Path], l
     elif not any(character in str(_split(path)[1]) for character in "*?["):
         raise rlx.InputError(f"{source}: there is no such file or folder.")
     else:
-        found = _walk((each for each in _matches(path) if not (suffixes and os.path.isdir(each))), source)
+        found = _walk(_matches(path), source)
     files, others = [], []
     for file in sorted(set(map(Path, found))):
         suffix, name = file.suffix.lower(), file.name.lower()
-        by_name = suffix in suffixes and not name.startswith((*_PAPERWORK_NAMES, "~$", "."))
-        if by_name if suffixes else (suffix in _SUFFIXES or looks_like_motion(file)):
+        by_name = suffix in more_suffixes and not name.startswith((*_PAPERWORK_NAMES, "~$", "."))
+        if by_name or suffix in _SUFFIXES or looks_like_motion(file):
             files.append(file)
         elif suffix not in _PAPERWORK_SUFFIXES and not name.startswith(_PAPERWORK_NAMES):
             others.append(file)
     if not files:
         instead = f" Give one of the others, such as {others[0].name}, to learn why it is none." if others else ""
-        kinds = ", ".join(suffixes) or "CSV, NPZ, JSON or pickle"
-        raise rlx.InputError(f"{source}: there are no motion files ({kinds}) there.{instead}")
+        raise rlx.InputError(f"{source}: there are no motion files (CSV, NPZ, JSON or pickle) there.{instead}")
     return files, others
 
 

@@ -6,7 +6,14 @@ from . import limits
 
 
 class Unreadable(Exception):
-    """Why a file is refused. Whoever opened the file adds its name."""
+    """Why a file is refused. Whoever opened the file adds its name.
+
+    If the file only leaves a doubt, `usual` has the settings that would read it in its format's usual way.
+    """
+
+    def __init__(self, reason: str, **usual: str | float) -> None:
+        super().__init__(reason)
+        self.usual = usual
 
 
 def setting(name: str) -> str:

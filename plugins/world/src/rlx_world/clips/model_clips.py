@@ -9,14 +9,14 @@ import numpy as np
 import rlx
 
 from .finding import find_files
-from .messages import Unreadable
+from .messages import Unreadable, setting
 from .model_skeleton import skeleton_of_model
-from .options import ReadOptions
+from .options import Conventions, ReadOptions
 from .plain_qpos import Recording, read_recording
 from .raw import place
-from .reading import read_motions
+from .reading import read_files
+from .skeleton import Skeleton
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".npz", ".npy")
 _JOINT = mujoco.mjtJoint
 _TURN = ("qw", "qx", "qy", "qz")
 _PARTS = {int(_JOINT.mjJNT_FREE): ("x", "y", "z", *_TURN), int(_JOINT.mjJNT_BALL): _TURN}
@@ -25,58 +25,75 @@ _MOST_FRAMES = 1_000_000
 _OVERSHOOT = 0.25
 
 
+def clip_files(source: str) -> list[Path]:
+    # A small model's table is too narrow to be recognised by its content.
+    return find_files(source, more_suffixes=[".txt"])[0]
+
+
 def load_clips(
-    source: str, model: mujoco.MjModel, period: float, fps: float | None, options: ReadOptions | None
+    source: str, model: mujoco.MjModel, period: float, fps: float | None, options: ReadOptions
 ) -> tuple[dict[str, rlx.Array], list[str]]:
-    """The states of each clip, `period` seconds apart, and notices. `fps` is the rate of files that have none."""
-    if options is not None:
-        return _from_motions(source, model, period, options.model_copy(update={"fps": options.fps or fps}))
-    names, clips, notices = _column_names(model), {}, list[str]()
-    floats = model.jnt_type[0] == _JOINT.mjJNT_FREE
-    for name, file in _named_files(source).items():
+    """The states of each clip, `period` seconds apart, and notices. `fps` is the rate of files that have none.
+
+    A file that holds this model's qpos says all by its columns. Any other is a floating robot's motion.
+    """
+    names, robot, files = _column_names(model), floating_skeleton(model), clip_files(source)
+    root, others = os.path.commonpath([file.parent for file in files]), []
+    clips: dict[str, rlx.Array] = {}
+
+    def add(name: str, where: object, qpos: rlx.Array, seconds: rlx.Array) -> None:
+        if name in clips:
+            raise rlx.InputError(f"{where} and another file would both be the clip {name!r}; rename or remove one")
         try:
-            recording = read_recording(file, names)
-            _check_numbers(recording, names)
-            clips[name] = _resampled(model, _positions(recording, model, names), _seconds(recording, fps), period)
+            clips[name] = _resampled(model, qpos, seconds, period)
         except Unreadable as error:
-            hint = ". For formats other than a plain qpos, set env.motion_format={}" if floats else ""
-            raise rlx.InputError(f"{file}: {str(error).rstrip('.')}{hint}") from None
-        if floats and not recording.is_named and not notices:
-            notices.append(
-                f"{file}: its unnamed quaternion is read as wxyz, whereas Unitree's files have xyzw. "
-                "With env.motion_format={}, rlx tells the two apart."
-            )
-    return clips, notices
+            raise rlx.InputError(f"{where}: {error}") from None
 
-
-def _from_motions(
-    source: str, model: mujoco.MjModel, period: float, options: ReadOptions
-) -> tuple[dict[str, rlx.Array], list[str]]:
-    if model.jnt_type[0] != _JOINT.mjJNT_FREE:
-        raise rlx.InputError("motion_format: its formats are for a robot whose first joint is free; set it to null")
-    followers = model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT]
-    robot = skeleton_of_model(
-        model, np.setdiff1d(np.flatnonzero(model.jnt_type >= _JOINT.mjJNT_SLIDE.value), followers).tolist()
-    )
-    clips, motions = {}, read_motions(source, robot, options)
+    for file in files:
+        try:
+            if (recording := _as_qpos(file, names, model, options.of(file), robot is not None)) is None:
+                others.append(file)
+                continue
+            _check_numbers(recording, names)
+            qpos, seconds = _positions(recording, model, names), _seconds(recording, options.of(file).fps or fps)
+        except Unreadable as error:
+            raise rlx.InputError(f"{file}: {str(error).rstrip('.')}") from None
+        add(file.relative_to(root).with_suffix("").as_posix(), file, qpos, seconds)
+    if not (robot and others):
+        return clips, []
+    motions = read_files(source, others, (), robot, options, fps, is_turn_open=True)
     for motion in motions:
         qpos = robot.whole_states(np.pad(motion.qpos, ((0, 0), (0, motion.qpos.shape[1] - 1))))[:, : model.nq]
-        try:
-            clips[motion.name] = _resampled(model, qpos, np.arange(len(qpos)) / motion.fps, period)
-        except Unreadable as error:
-            raise rlx.InputError(f"{source}: {motion.name} {error}") from None
+        add(motion.name, f"{source}: {motion.name}", qpos, np.arange(len(qpos)) / motion.fps)
     return clips, [notice for motion in motions for notice in motion.notices]
 
 
-def _named_files(source: str) -> dict[str, Path]:
-    """Each by its path without the suffix, from the folder that they share."""
-    files, clips = find_files(source, SUFFIXES)[0], dict[str, Path]()
-    root = os.path.commonpath([file.parent for file in files])
-    for file in files:
-        name = file.relative_to(root).with_suffix("").as_posix()
-        if clips.setdefault(name, file) != file:
-            raise rlx.InputError(f"{clips[name]} and {file} would both be the clip {name!r}; rename or remove one")
-    return clips
+def floating_skeleton(model: mujoco.MjModel) -> Skeleton | None:
+    """For a model with a floating base and joints, which the formats of motions can describe."""
+    followers = model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT]
+    joints = np.setdiff1d(np.flatnonzero(model.jnt_type >= _JOINT.mjJNT_SLIDE.value), followers).tolist()
+    return skeleton_of_model(model, joints) if joints and model.jnt_type[0] == _JOINT.mjJNT_FREE else None
+
+
+def _as_qpos(
+    file: Path, names: list[str], model: mujoco.MjModel, options: Conventions, may_be_motion: bool
+) -> Recording | None:
+    """None for a file that does not prove to be the model's qpos, if it may be a motion in another format."""
+    try:
+        recording = read_recording(file, names)
+    except Unreadable:
+        if may_be_motion:
+            return None
+        raise
+    if recording.is_named or model.jnt_type[0] != _JOINT.mjJNT_FREE:
+        return recording
+    if may_be_motion and (options.quaternion, options.joint_order) != ("wxyz", "mujoco"):
+        return None
+    if options.quaternion == "auto":
+        raise Unreadable(f"does not name its columns, so set {setting('quaternion')} to wxyz or xyzw")
+    if options.quaternion == "xyzw":
+        recording.qpos[:, 3:7] = np.roll(recording.qpos[:, 3:7], 1, axis=1)
+    return recording
 
 
 def _column_names(model: mujoco.MjModel) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,9 @@ def read_recording(file: Path, names: Sequence[str]) -> Recording:
     content = open_content(file, any_width=True)
     if isinstance(content, Table):
         return _from_table(content, names)
-    return _from_arrays(content if isinstance(content, Mapping) else {"qpos": content}, names)
+    if isinstance(content, Mapping):
+        return _from_arrays(content, names)
+    return replace(_from_arrays({"qpos": content}, names), is_named=False)
 
 
 def _from_table(table: Table, names: Sequence[str]) -> Recording:

@@ -36,11 +36,17 @@ class RawClip:
     """The index in the skeleton's `joint_names` of each column of `angles`, if the file proves it."""
     usual_order: str | None = "mujoco"
     """None for a format that is written in both orders."""
+    is_turn_open: bool = False
+    """Whether either order of the quaternion is usual for it."""
+    is_side_open: bool = False
+    """Whether a quadruped's unnamed legs may begin on either side, as they do in published tables and AMP files."""
+    is_y_up: bool = False
     length_unit: Convention = Convention("m")
     angle_unit: Convention = Convention("radians")
     euler_unit: str | None = None
     fps: float | None = None
-    usual_fps: float = 30.0
+    format_fps: float | None = None
+    """The rate of all files in a published format."""
     title_fps: float | None = None
     """A rate that a title or comment mentions. It may be that of something else, such as a filter."""
     bodies: Bodies | None = None
@@ -48,6 +54,8 @@ class RawClip:
     lines: Sequence[int] | None = None
     """The line of each frame, in a text file."""
     notices: list[str] = field(default_factory=list)
+    overruled: dict[str, str] = field(default_factory=dict)
+    """What the file itself shows, for each setting that says otherwise."""
 
     def place(self, frame: int) -> str:
         return place(frame, self.lines)

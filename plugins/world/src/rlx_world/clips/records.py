@@ -12,7 +12,7 @@ from .columns import are_quaternions, check_length, clip_of_rows
 from .joints import check_count, counted, joint_index, match_joints, squash
 from .messages import Unreadable, printable, quoted, some, too_many_frames
 from .motion import Floats
-from .options import ReadOptions
+from .options import Conventions
 from .pickles import text_of
 from .rates import is_rate, rate_of_times
 from .raw import Bodies, Convention, RawClip
@@ -81,7 +81,7 @@ def _unknown_layout(content: Mapping[Any, Any]) -> Unreadable:
     )
 
 
-def clip_of_record(content: Any, options: ReadOptions, robot: Skeleton) -> RawClip:
+def clip_of_record(content: Any, options: Conventions, robot: Skeleton) -> RawClip:
     if isinstance(content, np.ndarray):
         return clip_of_rows(_Record({"the array": content}).numbers("the array", None), None, options, robot)
     if not isinstance(content, Mapping):
@@ -337,7 +337,7 @@ def _from_amp_json(record: _Record, robot: Skeleton) -> RawClip:
             f"would take {expected}."
         )
     loops = str(record.content.get("LoopMode")).lower() == "wrap"
-    clip = RawClip(position, rotation, Convention("xyzw"), rest[:, :joints], loops=loops)
+    clip = RawClip(position, rotation, Convention("xyzw"), rest[:, :joints], is_side_open=True, loops=loops)
     if rest.shape[1] > joints:
         clip.bodies = _bodies(rest[:, joints : joints + 12].reshape(-1, 4, 3), robot, None, in_base_frame=True)
     return clip

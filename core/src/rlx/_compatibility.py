@@ -1,4 +1,4 @@
-"""Holds a run to what gives its weights their meaning: its `Fixed` settings, and the files that it was trained on."""
+"""Checks a recipe against a stored run's `Fixed` settings and input files, without which its weights would not work."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,6 @@ from rlx._errors import InputError
 from rlx._messages import notify, refuse
 from rlx._recipes import fields
 from rlx._recipes.layers import Draft
-from rlx._recipes.reading import read_file
 from rlx._recipes.schema import Choice, Recipe
 from rlx._recipes.sections import changed
 from rlx._recipes.tree import Keys, dotted, put, reach
@@ -45,21 +44,21 @@ class _Input:
         return hashes(self.path, self.choice.component.files_at)
 
 
-class Meaning:
+class Compatibility:
     """Compares a recipe with a run's folder. `draft` is given if the recipe is the stored one, with any overrides."""
 
     def __init__(self, recipe: Recipe, folder: RunFolder, draft: Draft | None = None) -> None:
-        self._recipe, self._folder, self._draft = recipe, folder, draft
+        self._recipe, self._draft = recipe, draft
         self._kept = folder.kept_inputs
         self._inputs = {each.key: each for each in _inputs(recipe)}
 
-    def keep(self) -> None:
+    def record(self) -> None:
         """Records the inputs. The copies and what the env derives are made once, and never again."""
         record = self._kept.read()
         files = {key: each.hashes for key, each in self._inputs.items()}
         fixed = {key: each for key, each in self._inputs.items() if each.is_fixed}
         if record is None:
-            record = Record(files=files, derived=self._derived())
+            record = Record(files=files, derived=self._derived() | self._inherited())
             for key, each in fixed.items():
                 if copy := self._kept.copy(key, each.path, each.choice.component.files_at):
                     record.copies[key] = copy
@@ -70,24 +69,23 @@ class Meaning:
             record.files = files
         self._kept.write(record)
 
-    def held(self, *, for_training: bool, is_quiet: bool = False) -> Recipe:
+    def resolve(self, *, for_training: bool, is_quiet: bool = False) -> Recipe:
         """The recipe with the run's copies and derived settings. Changes get a notice, or are refused."""
-        record = self._kept.read()
-        varied = self._varied(self._stored) if self._draft else []
-        derived = record.derived if record else self._derived()
-        values: dict[Keys, Any] = {("env", key): value for key, value in derived.items() if f"env.{key}" not in varied}
+        record = self._kept.read() or Record(derived=self._derived())
+        varied = self._varied(self._draft.before_overrides) if self._draft else []
+        values: dict[Keys, Any] = {("env", key): x for key, x in record.derived.items() if f"env.{key}" not in varied}
         notices, mistakes = [], []
         for key, each in self._inputs.items():
-            if not for_training and each.keys[0] not in _SECTIONS:
+            if (then := record.files.get(key)) is None or not (for_training or each.keys[0] in _SECTIONS):
                 continue
-            if record is None:
-                notices.append(f"{key}: the run has no record of these files, so a change in them goes unnoticed")
-            elif (then := record.files.get(key)) is None:
-                continue
-            elif not each.is_fixed:
+            if not each.is_fixed:
                 if key in self.gone and not for_training:
                     values[each.keys] = None
                     notices.append(f"{key}: {each.path} is gone, so the run opens without it. If it moved, set {key}")
+                elif each.hashes and each.hashes != then and for_training and not self._is_overridden(each):
+                    mistakes.append(
+                        f"{_difference(each, then)}. Restore the files, or to go on with these, set {key} again"
+                    )
                 elif each.hashes and each.hashes != then:
                     notices.append(_difference(each, then))
             elif self._is_overridden(each):
@@ -123,7 +121,7 @@ class Meaning:
             each.key for each in optional if each.key in recorded and not (each.hashes or self._is_overridden(each))
         ]
 
-    def tell_of_evaluators(self) -> None:
+    def notify_of_evaluators(self) -> None:
         """A notice for each evaluator whose files have changed, since its scores then compare with no earlier ones."""
         record = self._kept.read() or Record()
         for key, each in self._inputs.items():
@@ -131,20 +129,23 @@ class Meaning:
             if is_recorded and each.hashes != record.files[key]:
                 self._notify(_difference(each, record.files[key]))
 
-    def tell_of_source(self, source: RunFolder) -> None:
-        """A notice if the weights of `train.init_from` meant something else in their own run."""
-        varied = self._varied(read_file(source.recipe_file, [])[0])
-        if (theirs := source.kept_inputs.read()) and (ours := self._kept.read()):
-            varied += [f"env.{key}" for key, value in theirs.derived.items() if ours.derived.get(key) != value]
-            for key, each in self._inputs.items():
-                if each.is_fixed and not same_content(each.hashes, theirs.files.get(key, each.hashes)):
-                    varied.append(key)
-        if varied:
+    def _inherited(self) -> dict[str, Any]:
+        """What the run of `train.init_from` derived, unless this recipe asks for another value or another model."""
+        if self._draft or not self._recipe.train.init_from:
+            return {}
+        source = RunFolder.find(self._recipe.train.init_from)
+        stored = Draft(source.recipe_file, stored=True).before_overrides
+        theirs = source.kept_inputs.read() or Record(derived=self._derived_from(stored))
+        other_files = [
+            key
+            for key, each in self._inputs.items()
+            if each.is_fixed and not same_content(each.hashes, theirs.files.get(key, each.hashes))
+        ]
+        if varied := self._varied(stored) + other_files:
             self._notify(f"train.init_from: its weights were trained with another {', '.join(dict.fromkeys(varied))}")
-
-    @cached_property
-    def _stored(self) -> dict[str, Any]:
-        return read_file(self._folder.recipe_file, [])[0]
+        if other_files or "env.type" in varied:
+            return {}
+        return {key: value for key, value in theirs.derived.items() if f"env.{key}" not in varied}
 
     def _varied(self, stored: dict[str, Any]) -> list[str]:
         """The fixed settings that differ from a stored recipe's. Files may move, so two paths count as equal."""
@@ -161,13 +162,18 @@ class Meaning:
         return varied
 
     def _derived(self) -> dict[str, Any]:
-        """For a run that kept none, from the settings that it was trained with, if those files are still there."""
-        env = self._recipe.env
-        if self._draft and (trained := dict(self._stored["env"])).pop("type", None) == env.name:
+        """From the settings that the run was trained with, if those files are still there."""
+        if derived := self._draft and self._derived_from(self._draft.before_overrides):
+            return derived
+        with suppress(InputError):  # Planning reports it.
+            return dict(self._recipe.env.component.derived_settings(self._recipe.env.settings))
+        return {}
+
+    def _derived_from(self, stored: dict[str, Any]) -> dict[str, Any]:
+        env, trained = self._recipe.env, dict(stored["env"])
+        if trained.pop("type", None) == env.name:
             with suppress(InputError):
                 return dict(env.component.derived_settings(changed(env.settings, _harmless(env, trained), "env")))
-        with suppress(InputError):  # Planning reports it.
-            return dict(env.component.derived_settings(env.settings))
         return {}
 
     def _copy(self, each: _Input, record: Record) -> str | None:

@@ -1,5 +1,6 @@
 """A trained policy stays what it was, whatever happens to the files and settings around it."""
 
+import csv
 import json
 import re
 import shutil
@@ -95,8 +96,13 @@ def test_an_added_clip_leaves_the_exported_default_pose_as_it_was(g1, capsys):
     assert rlx.load("run").recipe["env"]["default_pose"] == "motions_mean"
 
     again = rlx.run("run/recipe.yaml", ["train.init_from=run", "train.env_steps=0"], "again")
+    assert "trained with another" not in capsys.readouterr().err
+    assert default_pose(again.folder) == trained
+    other = rlx.run(
+        "run/recipe.yaml", ["train.init_from=run", "train.env_steps=0", "env.default_pose=nominal"], "other"
+    )
     assert "its weights were trained with another env.default_pose" in capsys.readouterr().err
-    assert default_pose(again.folder) != trained
+    assert default_pose(other.folder) != trained
 
 
 def test_bfm_zero_acts_as_before_once_its_motions_are_gone(tmp_path):
@@ -131,12 +137,11 @@ def test_a_moved_run_works_without_its_motions(g1, capsys):
         rlx.resume("moved")
 
 
-def test_a_run_of_the_first_release_keeps_its_pose_on_other_clips_and_from_its_next_resume(g1, capsys):
+def test_a_run_without_a_record_keeps_its_pose_on_other_clips_and_from_its_next_resume(g1):
     trained = default_pose("run")
     shutil.rmtree("run/kept_inputs", ignore_errors=True)
     add_a_motion("other")
     assert default_pose("run", ["env.motions=other"]) == trained
-    assert "the run has no record of these files" in capsys.readouterr().err
     rlx.resume("run")
     add_a_motion()
     assert default_pose("run") == trained
@@ -185,14 +190,15 @@ def test_a_run_goes_on_exactly_after_its_files_have_moved(arm):
     assert saved_parts("run") == saved_parts("whole")
 
 
-def test_a_replaced_clip_gets_a_notice_and_both_hashes_are_kept(arm, capsys):
+def test_a_resume_takes_a_replaced_clip_only_if_its_key_is_given_again(arm, capsys):
     rlx.run(arm, {"evaluators.tracking.motions": "arm/held_out"}, "run")
     write("arm/clips/README.md", "Not a clip.")
     shutil.copy("arm/clips/wave.csv", "arm/clips/wipe.csv")
     shutil.copy("arm/clips/wave.csv", "arm/held_out/spiral.csv")
-    for verb in ("eval", "resume"):
-        done = command(capsys, verb, "run")
-        assert done.status == 0
+    again = ["env.demonstrations=arm/clips", "evaluators.tracking.motions=arm/held_out"]
+    for status, arguments in ((0, ["eval", "run"]), (2, ["resume", "run"]), (0, ["resume", "run", *again])):
+        done = command(capsys, *arguments)
+        assert done.status == status
         assert "(changed: wipe.csv)" in done.err
         assert "(changed: spiral.csv)" in done.err
     record = json.loads(Path("run/kept_inputs/inputs.json").read_text())
@@ -200,14 +206,15 @@ def test_a_replaced_clip_gets_a_notice_and_both_hashes_are_kept(arm, capsys):
     assert then["wipe.csv"] != now["wipe.csv"] == now["wave.csv"]
 
 
-def test_a_data_set_that_has_grown_gets_a_notice(capsys):
+def test_a_data_set_that_has_grown_is_refused(capsys):
     rlx.run(CARTPOLE, {"train.env_steps": 64}, "source")
     offline = CARTPOLE | {"buffers": {"replay": {"type": "dataset", "run": "source"}}, "train": {"updates": 2}}
     rlx.run(offline, out="run")
     write("source/notes.txt", "No part of the replay.")
     assert "is not as it was" not in command(capsys, "resume", "run").err
     rlx.resume("source", {"train.env_steps": 128})
-    assert "buffers.replay.run: " in command(capsys, "resume", "run").err
+    with pytest.raises(rlx.InputError, match=r"set buffers\.replay\.run again"):
+        rlx.resume("run")
 
 
 @pytest.mark.parametrize("model", ["kit/robot/models/scene.xml", "kit/robot/models/r.urdf"])
@@ -264,3 +271,10 @@ def test_the_way_back_from_a_divergence_is_told_and_works(capsys):
     run = rlx.resume(re.search("go back with `rlx resume (.*)`", again.err)[1], sound)
     assert run.summary["status"] == "finished"
     assert np.isfinite(run.summary["last"]["train/fb_loss"])
+
+
+def test_a_prompt_and_the_evaluator_give_a_clip_the_same_emd(arm):
+    run = rlx.run(arm, {"evaluators.tracking.window": 2, "evaluators.tracking.decay": 0.5}, "run")
+    with open("run/evaluations/tracking/table.csv") as table, Prompter(run, episodes=1) as prompter:
+        row = next(csv.DictReader(table))
+        assert prompter.play(prompter.track(row["item"])).scores[0]["emd"] == pytest.approx(float(row["emd"]), rel=1e-4)

@@ -1,0 +1,16 @@
+"""Keeps the stored runs of the G1 working."""
+
+import rlx
+from rlx_humanoid.description import SKELETON
+from rlx_humanoid.settings import LIBRARIES
+from rlx_world import keep_motion_reading
+
+
+class Format2(rlx.Migration):
+    """Format 1 read doubtful motion files in their format's usual way."""
+
+    format = 2
+
+    def recipe(self, run: rlx.OldRun) -> None:
+        if run.recipe["env"].get("type") == "g1":
+            keep_motion_reading(run, lambda: SKELETON, LIBRARIES)
