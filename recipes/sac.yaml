@@ -7,7 +7,7 @@ agent:
   type: sac
   width: 128
   layer_norm: true
-  lr: 1e-3
+  # The default rate stays. At 1e-3 the critics overestimate once the task is solved, and the policy then forgets it.
   tau: 0.01
   actor_every: 2
 

@@ -1,4 +1,4 @@
-"""Trains `bfm_zero` briefly with one thing changed, and prints a row of scores for each change.
+"""Trains the first third of `bfm_zero` with one thing changed, and prints a row of scores for each change.
 
     python -m tests.benchmarks.departures OUT [NAME ...] [--steps N] [--seed N]
 
@@ -32,7 +32,6 @@ CHANGES = {
     "fb": {"agent.type": "fb"},
     "curriculum": {},
     "spheres": {"agent.backward.spheres": None},
-    "one_sphere": {"agent.backward.spheres": [list(range(9))]},
     "value_head": {"agent.forward.value_head": False},
     "swish": {f"agent.{name}": {"kind": "simple", "embedding_layers": 0} for name in ("forward", "actor")},
     "return_steps": {"agent.return_steps": 1},
@@ -45,7 +44,7 @@ CHANGES = {
 def train(name, folder, steps, seed):
     if folder.exists():
         return rlx.load(folder)
-    budget = {"train.env_steps": steps, "train.eval_every": steps // 3}
+    budget = {"train.env_steps": steps, "train.eval_every": steps // 3, "agent.lr_decay_updates": 24_000}
     one_core = {"train.overlap": False, "train.save_replay": False}
     changes = CHANGES[name] | ({} if name == "curriculum" else NO_CURRICULUM)
     return rlx.run("bfm_zero", {"seed": seed} | budget | one_core | changes, folder)
@@ -64,7 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("names", nargs="*", help=f"by default all of {', '.join(CHANGES)}")
-    parser.add_argument("--steps", type=int, default=768_000)
+    parser.add_argument("--steps", type=int, default=1_024_000)
     parser.add_argument("--seed", type=int, default=21)
     args = parser.parse_intermixed_args()
     rows = [row(name, train(name, args.out / name, args.steps, args.seed)) for name in args.names or CHANGES]

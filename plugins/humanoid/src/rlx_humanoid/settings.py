@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat
 
 import rlx
 from rlx_legged.settings import DefaultPose, TaskSettings
+from rlx_legged.settings import Randomization as Randomization
 
 STARTER, STARTER_GAITS = LIBRARIES = ("starter", "starter_gaits")
 

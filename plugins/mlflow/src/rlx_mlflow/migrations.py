@@ -9,14 +9,18 @@ from rlx_mlflow import database, ownership
 from rlx_mlflow.journal import Journal
 
 
-def with_tags(client: MlflowClient, run: Run, journal: Journal) -> Run:
+def with_tags(client: MlflowClient, run: Run, journal: Journal, store_file: Path | None) -> Run:
     """The count of what was sent stood in the receipt alone."""
     if ownership.SENT in run.data.tags:
         return run
     receipt, run_id = journal.last_receipt(), run.info.run_id
     taken = receipt.offset if receipt.run_id == run_id else 0
     sent = next((ownership.mark(event, offset) for event, offset in journal.read() if offset == taken), "0")
-    tags = {ownership.FOLDER: str(journal.run_folder.with_name(journal.starts()[0]["name"])), ownership.SENT: sent}
+    # This folder may be a copy. The original lay beside the store, or else beside this one.
+    first = journal.starts()[0]
+    places = [place.with_name(first["name"]) for place in (store_file, journal.run_folder) if place]
+    owner = next((place for place in places if Journal(place).first_id() == first["id"]), places[-1])
+    tags = {ownership.FOLDER: str(owner), ownership.SENT: sent}
     if run.info.lifecycle_stage == "active":
         for key, value in tags.items():
             client.set_tag(run_id, key, value, synchronous=True)

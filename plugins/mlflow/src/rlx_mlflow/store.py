@@ -47,7 +47,9 @@ class Store:
         query = f"tags.`rlx.id` = '{start['id']}'"
         runs = self.client.search_runs(list(experiments), query, ViewType.ALL) if experiments else []
         own = [run for run in (last, *runs) if run and run.data.tags.get("rlx.id") == start["id"]]
-        return ownership.own_run(journal, self._uri, [migrations.with_tags(self.client, run, journal) for run in own])
+        return ownership.own_run(
+            journal, self._uri, [migrations.with_tags(self.client, run, journal, self._file) for run in own]
+        )
 
     def abandon(self, journal: Journal) -> None:
         """Marks the run whose curves the folder has given up, so that nobody takes its score for the folder's."""

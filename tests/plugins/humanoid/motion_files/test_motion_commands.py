@@ -59,7 +59,7 @@ def test_info_gives_the_figures_of_the_file_as_read(tmp_path):
             "mean_joint_angles": pytest.approx([0, 0, 0, 0.3] + [0] * 25),
         }
     ]
-    assert "30 fps is assumed" in result.stderr
+    assert "rotation jumps by 1.05 rad" in result.stderr
 
 
 def test_info_shows_names_as_text(tmp_path):

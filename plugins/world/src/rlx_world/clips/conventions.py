@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .evidence import Oddness, beyond_range, body_error, sample_frames, with_y_up
+from .evidence import Oddness, beyond_range, body_error, is_upright, sample_frames, with_y_up
 from .messages import Unreadable, setting, some
 from .motion import Floats
 from .options import Conventions
@@ -23,7 +23,7 @@ _PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
 _SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
 
 # By how much another reading's `Oddness.score` must beat the usual one's. docs/results.md gives the resulting rates.
-_DOUBT, _ASK, _SWITCH = 0.0, 1.0, 2.2
+_ASK, _SWITCH = 1.0, 2.2
 _CLEAR_OF_RUNNER_UP = 0.3
 
 
@@ -253,20 +253,23 @@ def _choose(
     other_turn = next((reading for reading in free if reading.quaternion != best.quaternion), None)
     if clip.is_turn_open and other_turn and oddness[other_turn].score - oddness[best].score < _ASK:
         raise Unreadable(f"does not show the order of its quaternion. Set {setting('quaternion')} to wxyz or xyzw.")
-    if lead > _ASK and (oddness[best].is_grounded or lead > _SWITCH):
-        # A change that the runner-up does without is not proven.
-        is_clear = all(oddness[reading].score - oddness[best].score > _CLEAR_OF_RUNNER_UP for reading in free[1:])
-        if (lead < _SWITCH and not clip.is_turn_open) or not is_clear or not oddness[best].is_grounded:
-            raise Unreadable(f"is ambiguous: {_describe(best, usual)}. Say which is right {_remedy(best, usual)}.")
+    # On the floor, the feet say less. Two changes at once can fit by chance, too.
+    needed = _ASK if len(best.differences(usual)) > 1 or not is_upright(samples[best]) else 0.0
+    margin = oddness[free[1]].score - oddness[best].score if free[1:] else np.inf
+    is_switched = lead > (_ASK if clip.is_turn_open else _SWITCH) and oddness[best].is_grounded
+    if is_switched and margin > max(needed, _CLEAR_OF_RUNNER_UP):
         clip.notices.append(
             f"is not read in the usual way: {_describe(best, usual)}. If that is wrong, say so {_remedy(best, usual)}."
         )
         return best
-    if lead > _DOUBT:
-        names = [name for name in best.differences(usual) if name in _SUBJECTS]
+    if lead > 0 or margin < needed:
+        if clip.joints is None and options.joint_order == "auto" and not is_switched:
+            _check_ranges(samples[usual], robot)
+        better, worse = (best, usual) if lead > 0 else free[:2]
+        chosen = best if is_switched else usual
         raise Unreadable(
-            f"is ambiguous: {_describe(best, usual)}. Say which is right {_remedy(best, usual)}.",
-            **{name: getattr(usual, name) for name in names},
+            f"is ambiguous: {_describe(better, worse)}. Say which is right {_remedy(better, worse)}.",
+            **{name: getattr(chosen, name) for name in better.differences(worse) if name in _SUBJECTS},
         )
     if oddness[usual].score - oddness[ranked[0]].score > _ASK:
         clip.notices.append(f"is read as the settings say, though {_describe(ranked[0], usual)}.")

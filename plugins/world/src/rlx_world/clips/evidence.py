@@ -27,6 +27,11 @@ def with_y_up(qpos: Floats) -> Floats:
     return np.c_[qpos[:, :3] @ _TURN_POSITION, qpos[:, 3:7] @ _TURN_QUATERNION, qpos[:, 7:]]
 
 
+def is_upright(qpos: Floats) -> bool:
+    """Whether the base is within 45 degrees of upright in a quarter of the frames or more."""
+    return bool(np.quantile(1 - 2 * np.square(qpos[:, 4:6]).sum(axis=1), 0.75) > np.sqrt(0.5))
+
+
 def beyond_range(angles: Floats, robot: Skeleton) -> Floats:
     low, high = robot.joint_ranges.T
     return np.maximum(np.maximum(angles - high, low - angles), 0)

@@ -104,7 +104,7 @@ def read_file(
         records = {None: content} if isinstance(content, Table) else records_in(content)
     except Unreadable as error:
         raise Unreadable(f"{printable(str(file))}: {error}") from None
-    clips, problems, usual = [], [], {}
+    clips, problems, usual = [], [], dict[str, str | float]()
     for key, record in records.items():
         where = printable(str(file)) + (f", clip {quoted(key)}" if key is not None and len(records) > 1 else "")
         try:
