@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 
 import rlx
-from rlx._training.repeating import repeated_step
+from rlx._repeating import repeated_step
+from tests.core import toys
 from tests.core.helpers import OFFLINE, TOY, refusal
 
 
@@ -45,3 +46,12 @@ def test_budgets_count_env_steps_and_the_agent_counts_transitions():
 
 def test_an_offline_run_cannot_repeat_actions():
     assert "train.action_repeat: only a run that collects" in refusal(TOY, *OFFLINE, "train.action_repeat=2")
+
+
+def test_any_agent_holds_its_actions_after_training_as_it_did_in_it(monkeypatch):
+    run = rlx.run(TOY, ["train.action_repeat=3"])
+    monkeypatch.setattr(
+        toys.Regressor, "actor", lambda self, count: SimpleNamespace(act=lambda obs: rlx.Decision(obs["count"]))
+    )
+    actor = run.agent.actor(1)
+    assert [actor.act({"count": np.array([step])}).action[0] for step in range(7)] == [0, 0, 0, 3, 3, 3, 6]

@@ -16,7 +16,8 @@ from rlx._kinds.evaluator import Evaluator, Prioritizer
 from rlx._kinds.group import Group
 from rlx._recipes.schema import Choice, Recipe
 from rlx._recipes.sections import changed
-from rlx._training.env_process import EnvProcess
+from rlx._repeating import hold_actions
+from rlx._env_process import EnvProcess
 
 
 class Builder(ExitStack):
@@ -38,7 +39,8 @@ class Builder(ExitStack):
         return process
 
     def agent(self, env: EnvSpec) -> Agent:
-        return self._build("agent", self.recipe.agent, env)
+        agent, repeat = self._build("agent", self.recipe.agent, env), self.recipe.train.action_repeat
+        return hold_actions(agent, repeat) if repeat > 1 else agent
 
     def buffer(self, key: str, env: Env, storage: Storage) -> Buffer:
         return self._build(f"buffers.{key}", self.recipe.buffers[key], env, storage)

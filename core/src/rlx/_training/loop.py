@@ -22,7 +22,7 @@ from rlx._training.parts import Parts
 from rlx._training.position import Schedule
 from rlx._training.progress import Progress
 from rlx._training.recording import Recorder
-from rlx._training.repeating import repeated_step
+from rlx._repeating import repeated_step
 from rlx._training.signals import StopRequest
 from rlx._training.speed import Stopwatch
 

@@ -12,7 +12,7 @@ from rlx._kinds.component import Obs, State, Stateful
 from rlx._messages import cause
 from rlx._planning import Plan
 from rlx._storage.checkpoints import Checkpoint
-from rlx._training.env_process import EnvProcess
+from rlx._env_process import EnvProcess
 
 
 class Observations(Stateful):

@@ -147,7 +147,7 @@ class BFMLiteSettings(rlx.Settings):
     backward_gain: PositiveFloat = 1.0
     """Multiplies a backward speed further."""
     lr_decay_updates: rlx.Updates | None = None
-    """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
+    """Updates, or a share of the run such as `100%`, over which every rate falls linearly to a tenth. Null is never."""
     precision: Literal["float32", "bfloat16", "auto"] = "auto"
     """Of the hidden layers in updates; weights and outputs stay in float32. `auto` is bfloat16 where it is fast."""
     threads: NonNegativeInt = 1

@@ -74,7 +74,7 @@ class TeamPpoSettings(rlx.Settings):
     critic_lr: PositiveFloat = 1e-3
     """Adam's learning rate for the critics."""
     lr_decay_updates: rlx.Updates | None = None
-    """Updates over which both rates fall linearly to a tenth, where they stay. By default they are constant."""
+    """Updates, or a share of the run such as `100%`, over which both rates fall linearly to a tenth. Null is never."""
     max_grad_norm: PositiveFloat = 2.0
     """Each network's gradient is scaled down to this norm."""
     discount: float = Field(0.99, gt=0, le=1)
@@ -88,7 +88,7 @@ class TeamPpoSettings(rlx.Settings):
     entropy_coef: NonNegativeFloat = 0.01
     """Weight of the policy's entropy in its loss."""
     entropy_decay_updates: rlx.Updates | None = None
-    """Updates over which that weight falls linearly to zero. By default it is constant."""
+    """Updates, or a share of the run, over which that weight falls linearly to zero. By default it is constant."""
     reward_scale: Annotated[PositiveFloat, rlx.Fixed()] = 1.0
     """Factor on the reward in learning, to bring discounted returns near the size of the constraints, about 1."""
 

@@ -168,7 +168,7 @@ class FBSettings(rlx.Settings):
     p_goal: Share = 0.5
     """Share of training tasks that are the code of a state in the batch."""
     lr_decay_updates: rlx.Updates | None = None
-    """Updates over which every learning rate falls linearly to a tenth, where it stays. Null keeps them constant."""
+    """Updates, or a share of the run such as `100%`, over which every rate falls linearly to a tenth. Null is never."""
     weight_decay: NonNegativeFloat = 0.0
     """Adam's weight decay, for every network but the discriminator."""
     max_grad_norm: PositiveFloat | None = None
@@ -247,7 +247,7 @@ class NoveltySettings(rlx.Settings):
     inputs: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
     """The observation groups that it reads, and in which it measures novelty. Null means all."""
     gather_updates: rlx.Updates = "10%"
-    """Updates in which the seeker alone acts and learns, before FB begins."""
+    """Updates, or a share of the run, in which the seeker alone acts and learns, before FB begins."""
     share: Share = 0.25
     """The share of the environments that it drives afterwards. FB's policies drive the rest. At 0 it stops learning."""
     width: Annotated[int, Field(ge=2)] = 128

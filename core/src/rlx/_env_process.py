@@ -14,7 +14,7 @@ from rlx._kinds.component import Array, Context, State, Stateful
 from rlx._kinds.env import Step
 from rlx._messages import cause
 from rlx._recipes.schema import Choice
-from rlx._training.repeating import repeated_step
+from rlx._repeating import repeated_step
 
 # A terminal or a scheduler signals every process of a job, and the run then needs the env's state to save it.
 _PROGRAM = f"""

@@ -1,9 +1,13 @@
 """Holds an action for several steps of the env, and makes one transition of them."""
 
+import itertools
+from typing import Any
+
 import numpy as np
 
+from rlx._kinds.agent import Actor, Agent
 from rlx._kinds.component import Array, Obs
-from rlx._kinds.env import Env, Step
+from rlx._kinds.env import Decision, Env, Step
 
 
 def repeated_step(env: Env, action: Array, times: int) -> Step:
@@ -28,6 +32,27 @@ def repeated_step(env: Env, action: Array, times: int) -> Step:
             info=_where(is_open, info, whole.info),
         )
     return whole
+
+
+def hold_actions(agent: Any, times: int) -> Agent:
+    """Makes any agent's actors act as it trained. Those that hold their actions already are unaffected."""
+    make_actor = agent.actor
+
+    def actor(*arguments: Any, **options: Any) -> Actor:
+        made, steps = make_actor(*arguments, **options), itertools.count()
+        act, held = made.act, list[Decision]()
+
+        def act_or_hold(obs: Obs) -> Decision:
+            decision = act(obs)
+            if next(steps) % times == 0:
+                held[:] = [decision]
+            return Decision(held[0].action.copy(), held[0].extras)
+
+        made.act = act_or_hold
+        return made
+
+    agent.actor = actor
+    return agent
 
 
 def _where(rows: Array, chosen: Obs, others: Obs) -> Obs:
