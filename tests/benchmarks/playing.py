@@ -19,9 +19,9 @@ import msgspec
 import viser
 from websockets.sync.client import connect
 
+from rlx_play._commands import Named, Steering
 from rlx_play._policy import Source
 from rlx_play._session import Session
-from rlx_play._wishes import Named, Steering
 
 SECONDS, TARGET = 5, 50
 # viser counts a connection as a page once it has told of its camera.
@@ -39,14 +39,14 @@ CAMERA = {
 }
 
 
-def measure(session, wishes, every):
-    """Asks for the next wish after `every` steps."""
+def measure(session, commands, every):
+    """Asks for the next command after `every` steps."""
     turn, steps = session.turn, 0
 
     def counted():
         nonlocal steps
         if steps % every == 0:
-            session.coach.ask(next(wishes))
+            session.worker.ask(next(commands))
         turn()
         steps += 1
 
@@ -56,7 +56,7 @@ def measure(session, wishes, every):
         signal.alarm(SECONDS)
         session.run()
     session.turn = turn
-    assert not session.coach.message, session.coach.message
+    assert not session.worker.message, session.worker.message
     return steps / (time.process_time() - cpu), steps / (time.monotonic() - clock)
 
 
@@ -71,13 +71,13 @@ def main(path):
         with connect(address, subprotocols=[protocol], max_size=None, proxy=None) as page:
             threading.Thread(target=lambda: received.extend(map(len, page)), daemon=True).start()
             page.send(msgspec.msgpack.encode(CAMERA))
-            while session.coach.is_busy:
+            while session.worker.is_busy:
                 time.sleep(0.1)
             cases = {
                 "walking": (iter([Steering(0.5)]), sys.maxsize),
                 "a new speed 10 times a second": (itertools.cycle([Steering(0.4), Steering(0.5)]), 5),
                 "tracking, with the ghost": (
-                    iter([Named("track", session.coach.orders.policy.names["track"][0])]),
+                    iter([Named("track", session.worker.active.policy.names["track"][0])]),
                     sys.maxsize,
                 ),
             }

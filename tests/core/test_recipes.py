@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import rlx
-from rlx._recipes.reading import parse
 from rlx._recipes.shipped import shipped_recipes
-from rlx._recipes.writing import to_yaml
+from rlx._yaml.reading import parse
+from rlx._yaml.writing import to_yaml
 from tests.core.helpers import ROOT, TOY, refusal, write
 
 TEXT = TOY.read_text()
@@ -156,9 +156,6 @@ def test_all_mistakes_are_reported_together_with_file_line_and_key():
     ("text", "expected"),
     [
         ("env:\n\tnum_envs: 3", "child.yaml, line 3: a tab before 'num_envs'"),
-        ("env:\n\xa0\xa0num_envs: 3", "child.yaml, line 3: a no-break space"),
-        ("seed:\xa03", "child.yaml, line 2: a no-break space"),
-        ("```", "child.yaml, line 2: a Markdown fence"),
         ("env: {num_envs: 3\nseed: 1", "child.yaml, line 3: not valid YAML"),
         ("env: {num_envs: ${seed}}", "put quotes around"),
         ("seed: !!python/object/apply:int [1]", "YAML tags"),

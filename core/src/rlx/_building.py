@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rlx._env_process import EnvProcess
 from rlx._errors import InputError
 from rlx._kinds.agent import Agent
 from rlx._kinds.buffer import Buffer, Storage
@@ -17,7 +18,6 @@ from rlx._kinds.group import Group
 from rlx._recipes.schema import Choice, Recipe
 from rlx._recipes.sections import changed
 from rlx._repeating import hold_actions
-from rlx._env_process import EnvProcess
 
 
 class Builder(ExitStack):

@@ -14,10 +14,10 @@ from rlx._recipes import fields
 from rlx._recipes.layers import Draft
 from rlx._recipes.schema import Choice, Recipe
 from rlx._recipes.sections import changed
-from rlx._recipes.tree import Keys, dotted, put, reach
 from rlx._settings import Code, Location
 from rlx._storage.folder import RunFolder
 from rlx._storage.inputs import Hashes, Record, hashes, same_content
+from rlx._yaml.tree import Keys, dotted, put, reach
 
 CANNOT_CHANGE = "cannot change in the middle of a run; start a new one from its weights with train.init_from"
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import typer
 
     from rlx._kinds.migration import Migration
-    from rlx._run import Run
 
 hookspec = pluggy.HookspecMarker("rlx")
 hookimpl = pluggy.HookimplMarker("rlx")
@@ -106,8 +105,11 @@ class Hooks:
         cpus: int,
         gpus: float,
         retries: int,
-    ) -> list[Run]:
-        """Does the work of `rlx.sweep`, on plain data. Code named `__main__:...` exists only in this process."""
+    ) -> list[Any]:
+        """Does the work of `rlx.sweep`, on plain data, and gives an `rlx.Run` for each combination.
+
+        Code named `__main__:...` exists only in this process.
+        """
         raise NotImplementedError
 
     @hookspec(firstresult=True)

@@ -16,7 +16,6 @@ from rlx._kinds.evaluator import Evaluation
 from rlx._messages import notify, refuse, suggestion
 from rlx._planning import plan_agent, plan_env, plan_evaluators
 from rlx._recipes.layers import Draft, Overrides
-from rlx._recipes.reading import read_file
 from rlx._recipes.schema import Recipe
 from rlx._recipes.validation import validate
 from rlx._registry import Registry
@@ -24,6 +23,7 @@ from rlx._storage.checkpoints import Checkpoint
 from rlx._storage.folder import RunFolder, write_evaluation
 from rlx._training.loop import named_metrics
 from rlx._training.parts import load
+from rlx._yaml.reading import read_file
 
 
 class Run:

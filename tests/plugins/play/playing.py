@@ -22,18 +22,18 @@ def until(session, condition, seconds=60):
     """Runs the control loop, more slowly than in real time."""
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, f"still at {session.player.orders.wish}. {session.coach.message}"
+        assert time.monotonic() < deadline, f"still at {session.player.active.command}. {session.worker.message}"
         session.turn()
         time.sleep(0.02)
 
 
 def settle(session):
-    """Waits until the robot has the answer to the last wish."""
-    until(session, lambda: not session.coach.is_busy and session.player.orders is session.coach.orders)
+    """Waits until the robot has the answer to the last command."""
+    until(session, lambda: not session.worker.is_busy and session.player.active is session.worker.active)
 
 
-def grant(session, wish):
-    session.coach.ask(wish)
+def grant(session, command):
+    session.worker.ask(command)
     settle(session)
 
 

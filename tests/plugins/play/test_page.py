@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from rlx_play._commands import Named, Steering
 from rlx_play._robot import robot_of
-from rlx_play._wishes import Named, Steering
 from tests.plugins.play.browser import CHROMIUM, browser_page, screenshot
 from tests.plugins.play.playing import turns, until
 
@@ -29,8 +29,8 @@ def test_a_user_steers_prompts_pushes_pauses_and_resets(g1_run, play):
     session = play(g1_run)
     player, robot = session.player, robot_of(session.player.env)
 
-    def wished(wish):
-        until(session, lambda: player.orders.wish == wish)
+    def commanded(command):
+        until(session, lambda: player.active.command == command)
 
     with browser_page() as page:
         requests = []
@@ -51,19 +51,19 @@ def test_a_user_steers_prompts_pushes_pauses_and_resets(g1_run, play):
             page.keyboard.press(key)
         until(session, page.get_by_text("0.2 m/s at 15°, turning 0.25 rad/s").is_visible)
         page.get_by_role("slider").first.press("ArrowRight")
-        wished(Steering(0.25, 15, 0.25))
+        commanded(Steering(0.25, 15, 0.25))
 
         # It holds the letters of keys, which must not act while the user types.
         wrong = "<i>jump</i>"
         send_reward(page, wrong)
         until(session, page.get_by_role("alert").get_by_text(wrong).is_visible)
-        assert player.orders.wish == Steering(0.25, 15, 0.25)
+        assert player.active.command == Steering(0.25, 15, 0.25)
         send_reward(page, "2 * move-ego-0-0")
-        wished(Named("reward", "2 * move-ego-0-0"))
+        commanded(Named("reward", "2 * move-ego-0-0"))
 
         page.get_by_label("Motion").first.click()
         page.get_by_role("option", name="gait_forward_0.7").click()
-        wished(Named("track", "gait_forward_0.7"))
+        commanded(Named("track", "gait_forward_0.7"))
         page.get_by_role("button", name="Go on").click()
         until(session, lambda: player.steps > 30)
         until(session, lambda: green_pixels(page) > 200)

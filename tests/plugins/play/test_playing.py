@@ -14,12 +14,12 @@ import pytest
 
 import rlx
 from rlx._cli import main
+from rlx_play._commands import Named, Steering
 from rlx_play._robot import robot_of
 from rlx_play._server import Server
 from rlx_play._session import Session
 from rlx_play._status import status_html
 from rlx_play._steering import steering_reward
-from rlx_play._wishes import Named, Steering
 from tests.integration import tiny
 from tests.plugins.play.playing import grant, turns, until, untrained
 
@@ -66,40 +66,40 @@ def test_mistakes_in_the_command_get_one_message(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("wish", "velocity"),
+    ("command", "velocity"),
     [(Steering(0.5), (0.5, 0, 0)), (Steering(0.5, 90), (0, 0.5, 0)), (Steering(-0.5, 0, 1), (-0.5, 0, 1))],
 )
-def test_steering_rewards_the_velocity_asked_for_while_upright(wish, velocity):
+def test_steering_rewards_the_velocity_asked_for_while_upright(command, velocity):
     class Travelling:
         heading_velocity = staticmethod(lambda physics: physics[:, :3])
         relative_height = staticmethod(lambda physics: physics[:, 3])
 
     states = np.array([[*velocity, 1], [*velocity, 0.5], [*np.negative(velocity), 1], [0, 0, 0, 1]])
-    rewards = steering_reward(Travelling(), wish)(states)
+    rewards = steering_reward(Travelling(), command)(states)
     assert rewards[0] == pytest.approx(1)
     assert rewards[1:].max() < 0.01
 
 
-def test_a_wrong_wish_leaves_the_robot_going_and_runs_no_code(g1_run, play, tmp_path, monkeypatch):
+def test_a_wrong_command_leaves_the_robot_going_and_runs_no_code(g1_run, play, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("def reward(physics):\n    return physics[:, 2]\n")
     monkeypatch.syspath_prepend(tmp_path)
     session = play(g1_run)
-    orders = session.player.orders
-    assert orders.wish == Steering()
-    for wish, complaint in [
+    active = session.player.active
+    assert active.command == Steering()
+    for command, complaint in [
         (Named("reward", "move-ego-0-0 *"), "expected a task or a number"),
         (Named("reward", ""), "expected a task or a number"),
         (Named("reward", "planted:reward"), "imports no code"),
         (Named("reward", "1 + " * 200), "500 characters"),
         (Named("track", str(next((g1_run.parent / "motions").iterdir()))), "there is no motion"),
     ]:
-        grant(session, wish)
-        assert complaint in session.coach.message
-        assert session.player.orders is orders
+        grant(session, command)
+        assert complaint in session.worker.message
+        assert session.player.active is active
     assert "planted" not in sys.modules
     grant(session, Named("reward", "0.5 * move-ego-0-0 + crouch-0.5"))
-    assert session.player.orders.prompt.name == "0.5 * move-ego-0-0 + crouch-0.5"
-    assert "there is no motion" not in session.coach.message
+    assert session.player.active.prompt.name == "0.5 * move-ego-0-0 + crouch-0.5"
+    assert "there is no motion" not in session.worker.message
 
 
 def test_a_motion_starts_on_its_first_frame_has_a_ghost_and_repeats(g1_run, play):
@@ -108,8 +108,8 @@ def test_a_motion_starts_on_its_first_frame_has_a_ghost_and_repeats(g1_run, play
     assert not ghost.frame.visible
     session.panel.is_paused = True
     grant(session, Named("track", "gait_forward_0.7"))
-    assert session.coach.message == ""
-    frames = player.orders.prompt.reference
+    assert session.worker.message == ""
+    frames = player.active.prompt.reference
     np.testing.assert_allclose(robot.qpos[2:], frames[0, 2:36], atol=1e-5)
     session.panel.is_paused = False
     turns(session, 40)
@@ -157,20 +157,20 @@ def test_a_fallen_robot_is_reset_unless_that_is_turned_off(g1_run, play):
         assert player.steps == steps
 
 
-def test_new_checkpoints_are_followed_with_the_same_wish_unless_one_was_named(tmp_path, play):
+def test_new_checkpoints_are_followed_with_the_same_command_unless_one_was_named(tmp_path, play):
     folder = untrained(tmp_path, {"type": "pendulum"})
     first = rlx.load(folder).checkpoint
     following, fixed = play(folder), play(first)
-    before = following.player.orders
+    before = following.player.active
     # Trained elsewhere and moved in, as a checkpoint appears by one rename.
     later = rlx.resume(shutil.copytree(folder, tmp_path / "copy"), ["train.env_steps=96"]).checkpoint
     later = later.rename(first.with_name(later.name))
-    until(following, lambda: following.player.orders.policy.checkpoint == later)
-    assert following.player.orders.wish == before.wish
-    assert following.player.orders.prompt.weights_hash != before.prompt.weights_hash
+    until(following, lambda: following.player.active.policy.checkpoint == later)
+    assert following.player.active.command == before.command
+    assert following.player.active.prompt.weights_hash != before.prompt.weights_hash
     assert later.name in status_html(following.player, "", "")
-    fixed.coach._look_for_checkpoints()
-    assert fixed.coach.orders.policy.checkpoint == first
+    fixed.worker._look_for_checkpoints()
+    assert fixed.worker.active.policy.checkpoint == first
 
 
 @pytest.mark.parametrize("env", [{"type": "cartpole"}, {"type": "maze"}, {"type": "gymnasium", "id": "Hopper-v5"}])

@@ -40,7 +40,7 @@ def resume(run: RunArgument, overrides: Overrides = None, trust_code: TrustCode 
 
 def check(recipe: RecipeArgument, overrides: Overrides = None) -> None:
     """Validate a recipe, and show it resolved, with its parameters and memory."""
-    from rlx._recipes.writing import to_yaml
+    from rlx._yaml.writing import to_yaml
 
     with redirect_stdout(sys.stderr):
         report = rlx.check(recipe, overrides or ())

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Union
 
 from pydantic import BaseModel
 
-from rlx._recipes.tree import Keys, children, leaves
 from rlx._settings import Code, Fixed, Location
+from rlx._yaml.tree import Keys, children, leaves
 
 
 def is_model(annotation: Any) -> bool:

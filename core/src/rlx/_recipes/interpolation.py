@@ -11,8 +11,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlx._messages import refuse
 from rlx._recipes.layers import Draft
-from rlx._recipes.reading import MAX_BYTES, MAX_DEPTH
-from rlx._recipes.tree import Keys, children, leaves, put, reach
+from rlx._yaml.reading import MAX_BYTES, MAX_DEPTH
+from rlx._yaml.tree import Keys, children, leaves, put, reach
 
 MAX_REFERENCES = 2_000
 

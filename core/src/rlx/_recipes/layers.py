@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 from rlx._errors import InputError
 from rlx._messages import suggestion
-from rlx._recipes import reading
 from rlx._recipes.objects import name_of
-from rlx._recipes.reading import Mark
 from rlx._recipes.secrets import without_credentials
 from rlx._recipes.shipped import shipped_recipes
-from rlx._recipes.tree import Keys, children, dotted
 from rlx._storage.folder import RunFolder
+from rlx._yaml import reading
+from rlx._yaml.reading import Mark
+from rlx._yaml.tree import Keys, children, dotted
 
 RecipeSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Overrides: TypeAlias = Iterable[str] | Mapping[str, Any]

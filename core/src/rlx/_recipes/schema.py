@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from rlx._recipes.secrets import scrubbed
-from rlx._recipes.tree import dotted, leaves
 from rlx._settings import SHARE, Location, Settings
+from rlx._yaml.tree import dotted, leaves
 
 
 class TrainSettings(Settings):

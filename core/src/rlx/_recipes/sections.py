@@ -16,9 +16,9 @@ from rlx._recipes.interpolation import Resolved
 from rlx._recipes.layers import Draft
 from rlx._recipes.objects import kept_name
 from rlx._recipes.secrets import without_credentials
-from rlx._recipes.tree import Keys, children, dotted, leaves, put, reach
 from rlx._registry import HANDED_OVER, Registry
 from rlx._settings import Code, Location
+from rlx._yaml.tree import Keys, children, dotted, leaves, put, reach
 
 
 class SectionReader:

@@ -11,8 +11,8 @@ from rlx._recipes.layers import Draft
 from rlx._recipes.schema import Choice, Recipe, RunSettings, TrainSettings
 from rlx._recipes.secrets import scrubbed, without_credentials
 from rlx._recipes.sections import SectionReader
-from rlx._recipes.tree import Keys, dotted, leaves, put, reach
 from rlx._registry import Registry
+from rlx._yaml.tree import Keys, dotted, leaves, put, reach
 
 SECTIONS = ("env", "agent", "buffers", "evaluators", "prioritizer", "train")
 

@@ -20,11 +20,11 @@ from rlx._errors import InputError
 from rlx._kinds.component import State
 from rlx._kinds.evaluator import Evaluation
 from rlx._kinds.migration import OldRun
-from rlx._recipes.writing import to_yaml
 from rlx._storage.checkpoints import MANIFEST, Checkpoint, Checkpoints, DamagedError
 from rlx._storage.files import finite, replace_file, replace_json, writing
 from rlx._storage.inputs import KeptInputs, Record
 from rlx._storage.migrations import FIRST_FORMAT, FORMAT, migrate_recipe, require_known
+from rlx._yaml.writing import to_yaml
 
 
 class RunFolder:

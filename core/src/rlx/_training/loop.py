@@ -17,12 +17,12 @@ from rlx._kinds.env import Step
 from rlx._kinds.evaluator import Evaluation
 from rlx._kinds.group import Group
 from rlx._messages import notify, suggestion
+from rlx._repeating import repeated_step
 from rlx._storage.states import has_nan
 from rlx._training.parts import Parts
 from rlx._training.position import Schedule
 from rlx._training.progress import Progress
 from rlx._training.recording import Recorder
-from rlx._repeating import repeated_step
 from rlx._training.signals import StopRequest
 from rlx._training.speed import Stopwatch
 
@@ -63,14 +63,14 @@ class Loop:
                 # While updates are not finite, evaluations and checkpoints wait to see whether the agent recovers.
                 is_settled = not (position.updates_owed or position.nonfinite_streak)
                 if is_settled and schedule.is_due(position, position.evaluation_step, schedule.eval_every):
-                    if not self._is_ruined():
+                    if not self._has_nan_weights():
                         self._evaluate(is_scheduled=True)
                     position.evaluation_step = self.step
                 if status := self._status():
                     break
                 if is_settled and schedule.is_due(position, self._saved_step, schedule.checkpoint_every):
                     self._saved_step = self.step
-                    if not self._is_ruined():
+                    if not self._has_nan_weights():
                         self._save()
                 if position.updates_owed or schedule.offline:
                     self._update()
@@ -169,7 +169,7 @@ class Loop:
     def _evaluate(self, is_scheduled: bool) -> None:
         """One that is not scheduled leaves no trace in training, so that an extended run equals a longer one."""
         position = self.position
-        before = {name: copy.deepcopy(judge.state_dict()) for name, judge in self.parts.judges().items()}
+        before = {name: copy.deepcopy(part.state_dict()) for name, part in self.parts.evaluating().items()}
         evaluations = None
         try:
             evaluations = {key: self._evaluation(key, is_scheduled) for key in self.parts.evaluators}
@@ -177,13 +177,13 @@ class Loop:
             if best := self.recipe.train.best_metric:
                 on_first_rank(self.group, lambda: require_metric(best, metrics))
         except Exception:
-            self._restore_judges(before)
+            self._restore_evaluators(before)
             # Saving takes every rank, and the others may still be evaluating.
             if self.step and self._has_unsaved_work and (self.group.size == 1 or evaluations is not None):
                 self._save()
             raise
         if not is_scheduled:
-            self._restore_judges(before)
+            self._restore_evaluators(before)
         # A run that was resumed with a shorter interval may owe an evaluation where its last one was made.
         if position.evaluated_at != [position.env_steps, position.updates]:
             self.recorder.metrics(self.step, metrics)
@@ -201,9 +201,9 @@ class Loop:
             evaluation = self.parts.evaluators[key].evaluate(self.parts.agent)
             return self._prioritise(evaluation, is_scheduled) if key == self.recipe.prioritized_by else evaluation
 
-    def _restore_judges(self, states: Mapping[str, State]) -> None:
-        for name, judge in self.parts.judges().items():
-            judge.load_state_dict(states[name])
+    def _restore_evaluators(self, states: Mapping[str, State]) -> None:
+        for name, part in self.parts.evaluating().items():
+            part.load_state_dict(states[name])
 
     def _prioritise(self, evaluation: Evaluation, is_applied: bool) -> Evaluation:
         prioritizer = self.parts.prioritizer
@@ -232,14 +232,14 @@ class Loop:
                 self.checkpoints.save("best", self.step, states, self._facts() | facts, self.group)
                 on_first_rank(self.group, lambda: self.checkpoints.prune("best", keep=1))
 
-    def _is_ruined(self) -> bool:
+    def _has_nan_weights(self) -> bool:
         """An update's metrics come from before its step, so the one that ruins the weights may look healthy."""
         started = perf_counter()
-        is_ruined = self._nan_is_fault and has_nan(self.parts.agent.state_dict())
+        has_nans = self._nan_is_fault and has_nan(self.parts.agent.state_dict())
         self.stopwatch.spent["checkpoint"] += perf_counter() - started
-        if is_ruined:
+        if has_nans:
             notify(f"the agent's state holds NaN at step {self.step:,}, so it is neither evaluated nor saved")
-        return self._on_any_rank(is_ruined)[0]
+        return self._on_any_rank(has_nans)[0]
 
     def _save(self, is_urgent: bool = False) -> None:
         """If a kill may follow, a checkpoint without the replay stands in until the whole one is written."""
@@ -264,7 +264,7 @@ class Loop:
 
     def _end(self, status: str) -> None:
         position = self.position
-        if self._is_ruined():
+        if self._has_nan_weights():
             sign = f", and {self._nonfinite_metric} was not finite" if self._nonfinite_metric else ""
             raise RunError(f"the agent's state holds NaN{sign}. The last good checkpoint is kept")
         if status == "finished":

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from rlx._building import Builder
+from rlx._env_process import EnvProcess
 from rlx._errors import InputError
 from rlx._kinds.agent import Actor
 from rlx._kinds.capabilities import AcceptsPriorities
@@ -12,7 +13,6 @@ from rlx._kinds.component import Obs, State, Stateful
 from rlx._messages import cause
 from rlx._planning import Plan
 from rlx._storage.checkpoints import Checkpoint
-from rlx._env_process import EnvProcess
 
 
 class Observations(Stateful):
@@ -60,16 +60,16 @@ class Parts:
         """In the order in which they are restored."""
         parts: dict[str, Stateful] = {"agent": self.agent, "env": self._live_env}
         parts |= {f"buffers.{key}": buffer for key, buffer in self.buffers.items()}
-        parts |= self.judges()
+        parts |= self.evaluating()
         if self.explorer is None:
             del parts["env"]
             return parts
         return parts | {"explorer": self.explorer, "observations": self.observations}
 
-    def judges(self) -> dict[str, Stateful]:
+    def evaluating(self) -> dict[str, Stateful]:
         """The parts that an evaluation may change."""
-        judges: dict[str, Stateful] = {f"evaluators.{key}": evaluator for key, evaluator in self.evaluators.items()}
-        return judges | ({"prioritizer": self.prioritizer} if self.prioritizer else {})
+        parts: dict[str, Stateful] = {f"evaluators.{key}": evaluator for key, evaluator in self.evaluators.items()}
+        return parts | ({"prioritizer": self.prioritizer} if self.prioritizer else {})
 
     def states(self, with_replay: bool) -> dict[str, Callable[[], State]]:
         """What a checkpoint holds. Each state is made only when its turn comes to be written."""

@@ -21,7 +21,6 @@ from rlx._messages import cause, notify, refuse
 from rlx._planning import Plan, make_plan
 from rlx._recipes.layers import Draft, Overrides
 from rlx._recipes.schema import Recipe
-from rlx._recipes.tree import reach
 from rlx._recipes.validation import validate
 from rlx._registry import Registry
 from rlx._storage.checkpoints import Checkpoint
@@ -32,6 +31,7 @@ from rlx._training.parts import Parts
 from rlx._training.position import Position, Schedule
 from rlx._training.recording import Recorder
 from rlx._training.signals import StopRequest
+from rlx._yaml.tree import reach
 
 _FIXED_KEYS = ("seed", "env.type", "env.num_envs", "agent.type", "train.action_repeat")
 

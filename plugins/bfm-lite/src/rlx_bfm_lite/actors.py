@@ -9,7 +9,7 @@ from rlx_bfm_lite.code import GROUPS, Code
 from rlx_bfm_lite.networks import CORRECTION_UNIT, Policy
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_fb import torch_threads
-from rlx_fb.reference import Practice, StrideMeans
+from rlx_fb.reference import StrideMeans, TaskSampler
 
 _NOISE_MEMORY = 0.5
 
@@ -37,7 +37,13 @@ class Explorer(rlx.Actor):
     """Follows the prompts of `practice` with noise that is correlated in time, and keeps a sample of the states."""
 
     def __init__(
-        self, settings: BFMLiteSettings, policy: Policy, code: Code, practice: Practice, states: StrideMeans, seed: int
+        self,
+        settings: BFMLiteSettings,
+        policy: Policy,
+        code: Code,
+        practice: TaskSampler,
+        states: StrideMeans,
+        seed: int,
     ) -> None:
         self._policy, self._code, self._practice, self._states = policy, code, practice, states
         self._threads = settings.threads

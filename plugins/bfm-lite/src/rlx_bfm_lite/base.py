@@ -22,7 +22,7 @@ from rlx_bfm_lite.replayed import Sampler
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_bfm_lite.style import Strides
 from rlx_fb import aux_weights, burst_rate, mean_weights, means_ahead, torch_threads
-from rlx_fb.reference import Clips, MeanStride, Practice, StrideMeans, half_mirrored, steady_reference
+from rlx_fb.reference import Clips, MeanStride, StrideMeans, TaskSampler, half_mirrored, steady_reference
 
 
 class Base(rlx.Agent):
@@ -82,7 +82,7 @@ class Base(rlx.Agent):
         assert self.env.control_period
         if not self.gait.harmonics.any():
             self.gait.fit(self.demonstrations(buffers).references, self.env.control_period)
-        practice = Practice(
+        practice = TaskSampler(
             settings.practice,
             self.env,
             code,

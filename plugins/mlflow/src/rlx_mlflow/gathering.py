@@ -20,7 +20,7 @@ def gather(folders: Sequence[Path], scratch: Path) -> str:
                 journal = _write_journal(rlx.load(folder), scratch / str(number) / journal.run_folder.name)
             with journal.unless_sending() as ended:
                 pass
-            Sender(journal, uri, exhibit="runs").deliver(last=ended)
+            Sender(journal, uri, copy_in="runs").deliver(last=ended)
         except rlx.InputError:
             raise
         except Exception as error:

@@ -30,11 +30,11 @@ _PARAMS_PER_BATCH = 100
 class Sender:
     """Sends each event at least once. MLflow ignores a point that it already has, so a retry repeats nothing."""
 
-    def __init__(self, journal: Journal, uri: str, exhibit: str | None = None) -> None:
-        """With `exhibit` the run is only shown, as a new one in that experiment, and its folder is left as it is."""
+    def __init__(self, journal: Journal, uri: str, copy_in: str | None = None) -> None:
+        """With `copy_in` the run is only shown, as a new one in that experiment, and its folder is left as it is."""
         self._journal = journal
         self._uri = uri
-        self._exhibit = exhibit
+        self._copy_in = copy_in
         self._store: Store | None = None
         self._offset = 0
         self._unchecked: dict[str, Path] = {}
@@ -72,7 +72,7 @@ class Sender:
     def _open(self) -> Store:
         store, journal = Store(self._uri), self._journal
         receipt, self._id = journal.last_receipt(), journal.first_id()
-        run = None if self._exhibit else store.find_run(journal)
+        run = None if self._copy_in else store.find_run(journal)
         self._unchecked = {}
         if run:
             if run.info.lifecycle_stage != "active":
@@ -81,9 +81,9 @@ class Sender:
                 self.restored = True
             store.take_over(run, journal.run_folder)
         else:
-            if not self._exhibit:
+            if not self._copy_in:
                 store.abandon(journal)
-            run = store.create_run(journal, self._exhibit)
+            run = store.create_run(journal, self._copy_in)
             if orphaned := store.orphaned_artifacts(receipt.run_id):
                 self._unchecked = files_under(orphaned)
         self._unchecked |= files_under(journal.sent)
@@ -93,7 +93,7 @@ class Sender:
 
     def _advance(self, offset: int) -> None:
         self._offset = offset
-        if not self._exhibit:
+        if not self._copy_in:
             with suppress(OSError):  # The store has the count too, so a read-only folder can be sent.
                 self._journal.save(Receipt(uris.public(self._uri), self.run_id, offset, str(self._journal.run_folder)))
 
@@ -108,7 +108,7 @@ class Sender:
                 upload(name, file)
         self._unchecked = {}
         for name, file in files_under(self._journal.outbox).items():
-            if self._exhibit:
+            if self._copy_in:
                 with suppress(FileNotFoundError):  # The run's own sender has just moved it.
                     upload(name, file)
             else:

@@ -8,9 +8,9 @@ from typing import Any
 
 import viser
 
+from rlx_play._commands import Command, Kind, Named, Steering
 from rlx_play._player import Player
 from rlx_play._robot import Robot
-from rlx_play._wishes import Kind, Named, Steering, Wish
 
 _NONE = "—"
 _LISTS: dict[Kind, str] = {"reward": "Task", "goal": "Goal", "track": "Motion"}
@@ -18,7 +18,7 @@ _PUSHES = {"Ahead": 0, "Back": 180, "Left": 90, "Right": -90}
 
 
 class Panel:
-    def __init__(self, gui: viser.GuiApi, player: Player, ask: Callable[[Wish], None]) -> None:
+    def __init__(self, gui: viser.GuiApi, player: Player, ask: Callable[[Command], None]) -> None:
         self._gui, self._player, self._ask = gui, player, ask
         self.requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         """What the control loop is to do between two steps."""
@@ -69,12 +69,12 @@ class Panel:
         ways.on_click(_by_user(push))
         self._key("Push again", "P", push)
 
-    def mirror(self, wish: Wish | None) -> None:
+    def mirror(self, command: Command | None) -> None:
         """Clears the controls that do not say what the robot is doing."""
         for kind, choices in self._lists.items():
-            name = wish.name if isinstance(wish, Named) and wish.kind == kind else _NONE
+            name = command.name if isinstance(command, Named) and command.kind == kind else _NONE
             _set(choices, name if name in choices.options else _NONE)
-        if not isinstance(wish, Steering):
+        if not isinstance(command, Steering):
             self._centre_sliders()
 
     def _button(self, label: str, key: Any, action: Callable[[], None]) -> viser.GuiButtonHandle:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import rlx
+from rlx_play._commands import Command, Steering
 from rlx_play._steering import steering_reward
-from rlx_play._wishes import Steering, Wish
 from rlx_prompts import Prompt, Prompter
 
 _LONGEST_REWARD = 500
@@ -58,20 +58,20 @@ class Policy:
         """Whether newer checkpoints replace it, which they do unless the user named this one."""
         return os.path.basename(os.path.realpath(os.path.expanduser(self._source.path))) != self.checkpoint.name
 
-    def prompt(self, wish: Wish, env: Any) -> Prompt:
-        """A wish comes from the page, so it may name neither code nor a file."""
+    def prompt(self, command: Command, env: Any) -> Prompt:
+        """A command comes from the page, so it may name neither code nor a file."""
         assert self._prompter
-        if isinstance(wish, Steering):
-            return self._prompter.reward(steering_reward(env, wish))
-        if wish.kind != "reward":
-            if wish.name not in self.names[wish.kind]:
-                raise rlx.InputError(f"there is no {wish}")
-            return self._prompter.goal(wish.name) if wish.kind == "goal" else self._prompter.track(wish.name)
-        if len(wish.name) > _LONGEST_REWARD:
-            raise rlx.InputError(f"a reward may have {_LONGEST_REWARD} characters, and this has {len(wish.name):,}")
-        if ":" in wish.name:
+        if isinstance(command, Steering):
+            return self._prompter.reward(steering_reward(env, command))
+        if command.kind != "reward":
+            if command.name not in self.names[command.kind]:
+                raise rlx.InputError(f"there is no {command}")
+            return self._prompter.goal(command.name) if command.kind == "goal" else self._prompter.track(command.name)
+        if len(command.name) > _LONGEST_REWARD:
+            raise rlx.InputError(f"a reward may have {_LONGEST_REWARD} characters, and this has {len(command.name):,}")
+        if ":" in command.name:
             raise rlx.InputError("the page imports no code; give a module:function to `rlx prompt --reward`")
-        return self._prompter.reward(wish.name)
+        return self._prompter.reward(command.name)
 
     def close(self) -> None:
         if self._prompter:

@@ -8,16 +8,16 @@ from typing import Any
 
 import rlx
 from rlx_play._address import url
-from rlx_play._coach import Coach
+from rlx_play._commands import Named, Steering
 from rlx_play._panel import Panel
 from rlx_play._player import Player
 from rlx_play._policy import Policy, Source
+from rlx_play._prompt_worker import PromptWorker
 from rlx_play._robot import robot_of
 from rlx_play._server import Server
 from rlx_play._status import status_html
 from rlx_play._steering import steering_limits
 from rlx_play._views import ModelView, PictureView
-from rlx_play._wishes import Named, Steering
 
 # In seconds. At 50 steps a second, every second one is drawn.
 _BETWEEN_FRAMES, _BETWEEN_STATUSES, _LONGEST_CATCH_UP, _IDLE = 0.03, 0.25, 0.1, 0.1
@@ -34,22 +34,22 @@ class Session:
                 _require_pictures(env, run)
             policy = Policy(source, run)
             names = policy.names
-            self.coach = Coach(source, policy, env)
-            stack.callback(self.coach.close)
-            self.player = Player(env, self.coach.orders)
+            self.worker = PromptWorker(source, policy, env)
+            stack.callback(self.worker.close)
+            self.player = Player(env, self.worker.active)
 
             self.server = Server(host, port, run.folder.name)
             stack.callback(self.server.stop)
             self.address = url(host, self.server.get_port())
             self.view = ModelView(self.server, robot) if robot else PictureView(self.server, env)
-            self.panel = Panel(self.server.gui, self.player, self.coach.ask)
+            self.panel = Panel(self.server.gui, self.player, self.worker.ask)
             if self.player.can_travel:
                 self.panel.add_steering(*steering_limits(env, policy.agent.visited_states()))
-                self.coach.ask(Steering())
+                self.worker.ask(Steering())
             elif names.get("reward"):
-                self.coach.ask(Named("reward", names["reward"][0]))
+                self.worker.ask(Named("reward", names["reward"][0]))
             elif names.get("track"):
-                self.coach.ask(Named("track", names["track"][0]))
+                self.worker.ask(Named("track", names["track"][0]))
             if any(names.values()):
                 self.panel.add_prompts(names)
             if robot:
@@ -60,7 +60,7 @@ class Session:
 
     def run(self) -> None:
         """Until it is interrupted. While no page is open the robot waits, and leaves the CPU to training."""
-        # Each step lets go of Python's lock many times, and by default would wait 5 ms for the coach each time.
+        # Each step lets go of Python's lock many times, and by default would wait 5 ms for the worker each time.
         sys.setswitchinterval(_SWITCH_INTERVAL)
         due = time.monotonic()
         while True:
@@ -75,10 +75,10 @@ class Session:
     def turn(self) -> None:
         """The work of one control period."""
         player, panel = self.player, self.panel
-        # In this order: once the coach is idle, its orders are the answer to the last wish.
-        is_busy, orders = self.coach.is_busy, self.coach.orders
-        if orders is not player.orders:
-            player.follow(orders)
+        # In this order: once the worker is idle, its active are the answer to the last command.
+        is_busy, active = self.worker.is_busy, self.worker.active
+        if active is not player.active:
+            player.follow(active)
         while not panel.requests.empty():
             panel.requests.get()()
         if panel.is_paused:
@@ -89,9 +89,9 @@ class Session:
         if self._is_due(_BETWEEN_FRAMES):
             self.view.draw(player)
         if self._is_due(_BETWEEN_STATUSES):
-            if not (is_busy or self.coach.is_busy):
-                panel.mirror(orders.wish)
-            panel.status.content = status_html(player, self._activity(is_busy), self.coach.message)
+            if not (is_busy or self.worker.is_busy):
+                panel.mirror(active.command)
+            panel.status.content = status_html(player, self._activity(is_busy), self.worker.message)
         self._turns += 1
 
     def _is_due(self, seconds: float) -> bool:

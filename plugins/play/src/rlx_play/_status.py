@@ -20,10 +20,10 @@ def status_html(player: Player, activity: str, message: str) -> str:
 
 
 def _facts(player: Player) -> dict[str, str]:
-    policy, team = player.orders.policy, player.env.spec.team
+    policy, team = player.active.policy, player.env.spec.team
     facts = {"Weights": policy.checkpoint.name, "Time": f"{player.steps * player.period:.1f} s"}
     if policy.takes_prompts:
-        facts["Asked"] = str(player.orders.wish) if player.orders.prompt else "nothing yet"
+        facts["Asked"] = str(player.active.command) if player.active.prompt else "nothing yet"
     else:
         last = "" if player.last_return is None else f", last episode {player.last_return:.4g}"
         facts["Return"] = f"{player.episode_return:.4g}{last}"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 import rlx
-from rlx_play._wishes import Steering
+from rlx_play._commands import Steering
 
 # The errors at which the reward falls to 1/e: in m/s, m/s and rad/s, and as a share of the standing height.
 _VELOCITY_SCALES = np.array([0.2, 0.2, 0.4], np.float32)
@@ -13,9 +13,9 @@ _HEIGHT_SCALE = 0.15
 _LEAST_LIMITS = (1.0, 1.5)
 
 
-def steering_reward(env: rlx.CanTravel, wish: Steering) -> Callable[[rlx.Array], rlx.Array]:
-    angle = np.radians(wish.heading)
-    wanted = np.array([wish.speed * np.cos(angle), wish.speed * np.sin(angle), wish.turn], np.float32)
+def steering_reward(env: rlx.CanTravel, command: Steering) -> Callable[[rlx.Array], rlx.Array]:
+    angle = np.radians(command.heading)
+    wanted = np.array([command.speed * np.cos(angle), command.speed * np.sin(angle), command.turn], np.float32)
 
     def steering(physics: rlx.Array) -> rlx.Array:
         miss = np.square((env.heading_velocity(physics) - wanted) / _VELOCITY_SCALES).sum(axis=1)

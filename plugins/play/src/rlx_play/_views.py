@@ -30,7 +30,7 @@ class ModelView:
         self._aim_camera()
 
     def draw(self, player: Player) -> None:
-        data, prompt, reference = self._data, player.orders.prompt, player.reference
+        data, prompt, reference = self._data, player.active.prompt, player.reference
         self._robot.place(data)
         if self._follows:
             lag = -data.xpos[self._robot.root, :2] - self._offset[:2]

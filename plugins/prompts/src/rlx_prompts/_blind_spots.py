@@ -7,7 +7,7 @@ import numpy as np
 
 import rlx
 from rlx_prompts._rewards import Reward, compute_rewards
-from rlx_prompts._stage import starts
+from rlx_prompts._rollouts import starts
 
 _STATES, _BEST_SHARE, _PROBES = 5_000, 0.01, 4
 _MOVING_SPEED = 0.2

@@ -13,8 +13,8 @@ from rlx_prompts._inference import infer, reward_prompt
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._references import References, goal_prompt
 from rlx_prompts._rewards import Reward, compute_rewards
+from rlx_prompts._rollouts import Rollouts, Scores, require_prompts, starts, summarize, usual_steps
 from rlx_prompts._sample import sample_of
-from rlx_prompts._stage import Scores, Stage, require_prompts, starts, summarize, usual_steps
 from rlx_prompts._video import BRIEF, film
 from rlx_prompts.settings import GoalsSettings, RewardTasksSettings
 
@@ -42,19 +42,19 @@ class _PromptEvaluator(rlx.Evaluator):
         self._steps = settings.episode_steps or usual_steps(self._env)
 
     @abstractmethod
-    def _prompts(self, stage: Stage, share: slice) -> Sequence[tuple[Prompt, Scores]]:
+    def _prompts(self, rollouts: Rollouts, share: slice) -> Sequence[tuple[Prompt, Scores]]:
         """For this share of the items, each with any further scores."""
 
     def evaluate(self, agent: rlx.Agent) -> rlx.Evaluation:
         assert isinstance(agent, rlx.TakesPrompts)
-        stage = Stage(agent, self._make_env, self._settings.seed, self._settings.episodes)
+        rollouts = Rollouts(agent, self._make_env, self._settings.seed, self._settings.episodes)
         rank, size = self._group.rank, self._group.size
         mine = []
-        for prompt, further in self._prompts(stage, slice(rank, None, size)):
-            performance = stage.play([prompt])
+        for prompt, further in self._prompts(rollouts, slice(rank, None, size)):
+            trajectories = rollouts.play([prompt])
             # A user's function may not survive the trip to another rank, and is no longer needed.
             mine.append(
-                (replace(prompt, reward=None), performance.scores[0] | further, performance.states[:, 0].copy())
+                (replace(prompt, reward=None), trajectories.scores[0] | further, trajectories.states[:, 0].copy())
             )
         shares = self._group.gather(mine)
         played = [shares[index % size][index // size] for index in range(sum(map(len, shares)))]
@@ -103,16 +103,16 @@ class RewardTasks(_PromptEvaluator):
         # Finds unknown names and broken functions before any training.
         compute_rewards(env, self._rewards, starts(env).repeat(2, axis=0))
 
-    def _prompts(self, stage: Stage, share: slice) -> list[tuple[Prompt, Scores]]:
+    def _prompts(self, rollouts: Rollouts, share: slice) -> list[tuple[Prompt, Scores]]:
         settings, rewards = self._settings, self._rewards[share]
         # Each rank keeps its own sample, and a stored run opens with that of rank 0.
-        kept = self._group.broadcast(stage.agent.visited_states())
+        kept = self._group.broadcast(rollouts.agent.visited_states())
         if not rewards:
             return []
-        sample = sample_of(stage, self._env, kept, settings.fresh_states)
-        inferred = infer(stage, self._env, rewards, sample, self._steps, settings.weighted, settings.best_of)
+        sample = sample_of(rollouts, self._env, kept, settings.fresh_states)
+        inferred = infer(rollouts, self._env, rewards, sample, self._steps, settings.weighted, settings.best_of)
         # Early in training no state may have earned a reward yet, which must not stop the run.
-        default = stage.agent.actor(1).prompt[0]
+        default = rollouts.agent.actor(1).prompt[0]
         return [
             (prompt or reward_prompt(reward, default, self._steps), {"unprompted": np.array([prompt is None])})
             for reward, prompt in zip(rewards, inferred, strict=True)
@@ -141,5 +141,5 @@ class Goals(_PromptEvaluator):
         if not self._goals:
             raise rlx.InputError("goals: the env has neither goals nor demonstrations to take them from")
 
-    def _prompts(self, stage: Stage, share: slice) -> list[tuple[Prompt, Scores]]:
-        return [(goal_prompt(stage.agent, self._env, *goal, self._steps), {}) for goal in self._goals[share]]
+    def _prompts(self, rollouts: Rollouts, share: slice) -> list[tuple[Prompt, Scores]]:
+        return [(goal_prompt(rollouts.agent, self._env, *goal, self._steps), {}) for goal in self._goals[share]]

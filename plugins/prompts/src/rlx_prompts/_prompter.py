@@ -19,8 +19,8 @@ from rlx_prompts._inference import infer
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._references import References, goal_prompt, tracking_prompt
 from rlx_prompts._rewards import Reward, RewardFunction, compute_rewards
+from rlx_prompts._rollouts import Rollouts, require_prompts, starts, summarize, usual_steps
 from rlx_prompts._sample import FRESH_STATES, Sample, sample_of
-from rlx_prompts._stage import Stage, require_prompts, starts, summarize, usual_steps
 from rlx_prompts._video import FORMATS, SMOOTH, film
 
 
@@ -72,7 +72,7 @@ class Prompter:
         self._agent: rlx.TakesPrompts = agent
         evaluators = (run.recipe.get("evaluators") or {}).values()
         self._tracking: dict[str, Any] = next((each for each in evaluators if each["type"] == "tracking"), {})
-        self._stage = Stage(self._agent, run.make_env, seed, episodes)
+        self._rollouts = Rollouts(self._agent, run.make_env, seed, episodes)
         self._env: Any = run.make_env(seed, num_envs=1)
         self._references = References(self._env, None if motions is None else os.path.expanduser(motions))
         self.weights_hash = weights_hash(agent)
@@ -116,7 +116,7 @@ class Prompter:
         rewards, steps = [Reward(task) for task in tasks], self._steps(steps)
         # Mistakes show before any states are collected.
         self._try_out(rewards)
-        inferred = infer(self._stage, self._env, rewards, self._sample, steps, weighted, best_of)
+        inferred = infer(self._rollouts, self._env, rewards, self._sample, steps, weighted, best_of)
         if barren := [reward.name for reward, prompt in zip(rewards, inferred, strict=True) if prompt is None]:
             raise rlx.InputError(
                 f"the reward {barren[0]} is zero in all {len(self._sample.physics):,} sampled states, "
@@ -165,12 +165,12 @@ class Prompter:
         self._require_own(prompts)
         path = None if video is None else video_destination(video)
         if path:
-            require_pictures(self._stage.make_env)
-        performance = self._stage.play(prompts)
+            require_pictures(self._rollouts.make_env)
+        trajectories = self._rollouts.play(prompts)
         if path:
-            first = performance.states[:, 0]
-            _files.write(path, film(self._stage.make_env, prompts, first, path.suffix.lower(), SMOOTH))
-        return Result(prompts, [summarize(scores) for scores in performance.scores], performance.states)
+            first = trajectories.states[:, 0]
+            _files.write(path, film(self._rollouts.make_env, prompts, first, path.suffix.lower(), SMOOTH))
+        return Result(prompts, [summarize(scores) for scores in trajectories.scores], trajectories.states)
 
     def save(self, file: str | os.PathLike[str], *prompts: Prompt) -> None:
         """Writes prompts with the hash of the weights. A reward given as a function object is left out."""
@@ -192,7 +192,7 @@ class Prompter:
         kept = self._agent.visited_states()
         if not len(kept):
             _notify(f"The run has kept no states, so the agent collects {FRESH_STATES:,} first.")
-        return sample_of(self._stage, self._env, kept)
+        return sample_of(self._rollouts, self._env, kept)
 
     def _try_out(self, rewards: Sequence[Reward]) -> None:
         compute_rewards(self._env, rewards, starts(self._env).repeat(2, axis=0))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx_prompts._stage import Stage, starts
+from rlx_prompts._rollouts import Rollouts, starts
 
 FRESH_STATES = 50_000
 _ENVS = 64
@@ -21,15 +21,15 @@ class Sample:
     obs: rlx.Obs
 
 
-def sample_of(stage: Stage, env: Any, physics: rlx.Array, fresh_states: int = FRESH_STATES) -> Sample:
+def sample_of(rollouts: Rollouts, env: Any, physics: rlx.Array, fresh_states: int = FRESH_STATES) -> Sample:
     """These states, or fresh ones if there are none."""
-    return Sample(physics, env.observe_physics(physics)) if len(physics) else _collect(stage, fresh_states)
+    return Sample(physics, env.observe_physics(physics)) if len(physics) else _collect(rollouts, fresh_states)
 
 
-def _collect(stage: Stage, count: int) -> Sample:
+def _collect(rollouts: Rollouts, count: int) -> Sample:
     """Lets the agent roam through ordinary episodes. Observations stay as it sensed them, as in a replay buffer."""
-    rng = np.random.default_rng(stage.seed)
-    env: Any = stage.make_env(stage.seed, num_envs=min(_ENVS, count))
+    rng = np.random.default_rng(rollouts.seed)
+    env: Any = rollouts.make_env(rollouts.seed, num_envs=min(_ENVS, count))
     with closing(env):
         num_envs = env.spec.num_envs
         clips = env.demonstrations() if env.spec.demonstration_groups else ()
@@ -37,11 +37,11 @@ def _collect(stage: Stage, count: int) -> Sample:
         latest = starts(env)
         groups = list(env.observe_physics(latest))
         physics, observed = [], []
-        obs, actor = env.reset(), stage.agent.actor(num_envs)
+        obs, actor = env.reset(), rollouts.agent.actor(num_envs)
         for index in range(-(-count // num_envs)):
             if index % _STEPS_PER_PROMPT == 0:
                 goals = rng.choice(latest if shown is None else shown, num_envs)
-                actor.prompt = _half_random(stage.agent.goal_prompts(env.observe_physics(goals)), rng)
+                actor.prompt = _half_random(rollouts.agent.goal_prompts(env.observe_physics(goals)), rng)
             action = actor.act(obs).action
             step = env.step(np.clip(action + rng.normal(0, _ACTION_NOISE, action.shape), -1, 1).astype(np.float32))
             actor.observe(step)

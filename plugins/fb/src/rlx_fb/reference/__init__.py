@@ -7,7 +7,7 @@ from rlx_fb.reference.clips import Clips
 from rlx_fb.reference.inference import steady_reference
 from rlx_fb.reference.layout import Layout
 from rlx_fb.reference.mirroring import Reflection
-from rlx_fb.reference.practice import Practice
+from rlx_fb.reference.practice import TaskSampler
 from rlx_fb.reference.stride import MeanStride
 from rlx_fb.reference.visited import StrideMeans, half_mirrored
 
@@ -15,9 +15,9 @@ __all__ = [
     "Clips",
     "Layout",
     "MeanStride",
-    "Practice",
     "Reflection",
     "StrideMeans",
+    "TaskSampler",
     "half_mirrored",
     "steady_reference",
 ]

@@ -12,7 +12,7 @@ from rlx.agent_tools import RecentRows, perturb
 from rlx.torch_tools import to_device
 from rlx_fb.reference.clips import Clips
 from rlx_fb.reference.model import ReferenceModel
-from rlx_fb.reference.practice import Practice
+from rlx_fb.reference.practice import TaskSampler
 from rlx_fb.reference.visited import StrideMeans
 from rlx_fb.settings import FBSettings
 from rlx_fb.threads import torch_threads
@@ -41,7 +41,9 @@ class PracticeExplorer(rlx.Actor):
         clips = Clips(expert, self._layout)
         if settings.gait_clock and not self._policy.stride.harmonics.any():
             self._policy.stride.fit(clips.references, env.control_period)
-        self._practice = Practice(settings.practice, env, self._layout, clips, settings.practice.window, action_repeat)
+        self._practice = TaskSampler(
+            settings.practice, env, self._layout, clips, settings.practice.window, action_repeat
+        )
         self._states = StrideMeans(env, action_repeat, visited)
         turn = 2 * math.pi * env.legged.stride_rate * env.control_period * action_repeat
         self._tick = torch.tensor([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]]).to(

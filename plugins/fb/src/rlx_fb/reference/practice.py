@@ -15,7 +15,7 @@ _P_GOAL, _P_BLEND, _P_ZERO_SPEED = 0.05, 0.5, 0.5
 _LIMB_CANDIDATES = 2
 
 
-class Practice:
+class TaskSampler:
     """Gives each environment a motion to track or a steady prompt, and another when that is over."""
 
     def __init__(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .evidence import Oddness, beyond_range, body_error, is_upright, sample_frames, with_y_up
+from .evidence import Implausibility, beyond_range, body_error, is_upright, sample_frames, with_y_up
 from .messages import Unreadable, setting, some
 from .motion import Floats
 from .options import Conventions
@@ -22,7 +22,7 @@ _PER_METRE = {"m": 1.0, "cm": 100.0, "mm": 1000.0}
 _PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
 _SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
 
-# By how much another reading's `Oddness.score` must beat the usual one's. docs/results.md gives the resulting rates.
+# By how much another reading must score better than the usual one. docs/results.md gives the resulting rates.
 _ASK, _SWITCH = 1.0, 2.2
 _CLEAR_OF_RUNNER_UP = 0.3
 
@@ -63,7 +63,7 @@ def settle(clip: RawClip, fps: float, options: Conventions, robot: Skeleton) -> 
     reading = _choose(clip, readings[0], samples, fps, options, robot)
 
     guessed_lengths = length_unit != clip.length_unit.value and options.lengths == "auto"
-    if guessed_lengths and not Oddness.of(samples[reading], fps, robot).is_grounded:
+    if guessed_lengths and not Implausibility.of(samples[reading], fps, robot).is_grounded:
         raise Unreadable(
             f"has the {robot.base} at a height of about {np.median(clip.position[:, 2]):.4g}, which puts the robot "
             f"on the ground in no unit. Check that z is up, and give the unit in {setting('lengths')}."
@@ -84,8 +84,8 @@ def settle(clip: RawClip, fps: float, options: Conventions, robot: Skeleton) -> 
 
 def _check_up_axis(sample: Floats, fps: float, robot: Skeleton) -> None:
     """With y up, a robot that stands near the origin passes for one that lies on the ground."""
-    turned = Oddness.of(with_y_up(sample), fps, robot)
-    if turned.ground_gap < 0.05 and Oddness.of(sample, fps, robot).score - turned.score > _ASK:
+    turned = Implausibility.of(with_y_up(sample), fps, robot)
+    if turned.ground_gap < 0.05 and Implausibility.of(sample, fps, robot).score - turned.score > _ASK:
         raise Unreadable(f"has the robot on its feet if y is up, not z. Say which is in {setting('up')}.", up="z")
 
 
@@ -231,14 +231,14 @@ def _choose(
     def is_free(other: _Reading) -> bool:
         return all(getattr(options, name, "auto") == "auto" for name in other.differences(usual))
 
-    oddness = {reading: Oddness.of(samples[reading], fps, robot) for reading in (usual, *rivals)}
-    ranked = sorted(oddness, key=lambda reading: oddness[reading].score)
+    fits = {reading: Implausibility.of(samples[reading], fps, robot) for reading in (usual, *rivals)}
+    ranked = sorted(fits, key=lambda reading: fits[reading].score)
     free = [reading for reading in ranked if is_free(reading)]
     best = free[0]
-    lead = oddness[usual].score - oddness[best].score
+    lead = fits[usual].score - fits[best].score
 
     other_order = next((reading for reading in free if reading.joint_order != best.joint_order), None)
-    is_order_open = other_order and oddness[other_order].score - oddness[best].score < _SWITCH
+    is_order_open = other_order and fits[other_order].score - fits[best].score < _SWITCH
     if (
         other_order
         and is_order_open
@@ -251,12 +251,12 @@ def _choose(
             joint_order=reading.joint_order,
         )
     other_turn = next((reading for reading in free if reading.quaternion != best.quaternion), None)
-    if clip.is_turn_open and other_turn and oddness[other_turn].score - oddness[best].score < _ASK:
+    if clip.is_turn_open and other_turn and fits[other_turn].score - fits[best].score < _ASK:
         raise Unreadable(f"does not show the order of its quaternion. Set {setting('quaternion')} to wxyz or xyzw.")
     # On the floor, the feet say less. Two changes at once can fit by chance, too.
     needed = _ASK if len(best.differences(usual)) > 1 or not is_upright(samples[best]) else 0.0
-    margin = oddness[free[1]].score - oddness[best].score if free[1:] else np.inf
-    is_switched = lead > (_ASK if clip.is_turn_open else _SWITCH) and oddness[best].is_grounded
+    margin = fits[free[1]].score - fits[best].score if free[1:] else np.inf
+    is_switched = lead > (_ASK if clip.is_turn_open else _SWITCH) and fits[best].is_grounded
     if is_switched and margin > max(needed, _CLEAR_OF_RUNNER_UP):
         clip.notices.append(
             f"is not read in the usual way: {_describe(best, usual)}. If that is wrong, say so {_remedy(best, usual)}."
@@ -271,7 +271,7 @@ def _choose(
             f"is ambiguous: {_describe(better, worse)}. Say which is right {_remedy(better, worse)}.",
             **{name: getattr(chosen, name) for name in better.differences(worse) if name in _SUBJECTS},
         )
-    if oddness[usual].score - oddness[ranked[0]].score > _ASK:
+    if fits[usual].score - fits[ranked[0]].score > _ASK:
         clip.notices.append(f"is read as the settings say, though {_describe(ranked[0], usual)}.")
     return usual
 

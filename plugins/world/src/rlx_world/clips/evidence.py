@@ -51,7 +51,7 @@ def body_error(qpos: Floats, bodies: Bodies, stored: Floats, robot: Skeleton) ->
 
 
 @dataclass(frozen=True)
-class Oddness:
+class Implausibility:
     """Four things that are small in a real motion and large in a misread one."""
 
     ground_gap: float
@@ -64,7 +64,7 @@ class Oddness:
     """Radians, summed over all joints but the worst: real retargeting leaves single joints far out."""
 
     @classmethod
-    def of(cls, qpos: Floats, fps: float, robot: Skeleton) -> "Oddness":
+    def of(cls, qpos: Floats, fps: float, robot: Skeleton) -> "Implausibility":
         """`qpos` holds the frames of `sample_frames`."""
         positions, rotations = robot.body_poses(qpos)
         heights, flattest = positions[:, :, 2] - robot.sole_depth, rotations[:, robot.feet, 2, 2].max(axis=1)

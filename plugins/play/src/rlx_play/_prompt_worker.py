@@ -11,31 +11,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import rlx
+from rlx_play._commands import Command
 from rlx_play._policy import Policy, Source
-from rlx_play._wishes import Wish
 from rlx_prompts import Prompt
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Orders:
+class ActivePrompt:
     """Weights and a prompt change together, since a prompt means nothing to other weights."""
 
     policy: Policy
-    wish: Wish | None = None
+    command: Command | None = None
     prompt: Prompt | None = None
-    """None under a wish that these weights could not grant, and that the next ones are asked again."""
+    """None if inferring it failed. It is tried again with the next checkpoint."""
 
 
-class Coach:
-    """Other threads call `ask`, and read `orders`, `message` and `is_busy`."""
+class PromptWorker:
+    """Other threads call `ask`, and read `active`, `message` and `is_busy`."""
 
     def __init__(self, source: Source, policy: Policy, env: rlx.Env) -> None:
-        self.orders = Orders(policy)
+        self.active = ActivePrompt(policy)
         self._notices = io.StringIO()
         self._source, self._env = source, env
-        self._wishes: queue.Queue[Wish | None] = queue.Queue()
+        self._commands: queue.Queue[Command | None] = queue.Queue()
         self._is_following = policy.is_followed
         self._seen: set[str] = set()
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -48,37 +48,37 @@ class Coach:
 
     @property
     def is_busy(self) -> bool:
-        return self._wishes.unfinished_tasks > 0
+        return self._commands.unfinished_tasks > 0
 
-    def ask(self, wish: Wish) -> None:
-        self._wishes.put(wish)
+    def ask(self, command: Command) -> None:
+        self._commands.put(command)
 
     def close(self) -> None:
-        self._wishes.put(None)
+        self._commands.put(None)
         self._thread.join()
-        self.orders.policy.close()
+        self.active.policy.close()
 
     def _work(self) -> None:
         while True:
             try:
-                wish = self._wishes.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                command = self._commands.get(timeout=_SECONDS_BETWEEN_LOOKS)
             except queue.Empty:
                 self._look_for_checkpoints()
                 continue
-            if wish is None:
+            if command is None:
                 return
-            # A slider sends many wishes as it is dragged, and only the last matters.
-            if self._wishes.empty():
-                self._attempt(partial(self._grant, wish))
-            self._wishes.task_done()
+            # A slider sends many commands as it is dragged, and only the last matters.
+            if self._commands.empty():
+                self._attempt(partial(self._follow, command))
+            self._commands.task_done()
 
-    def _grant(self, wish: Wish) -> None:
-        policy = self.orders.policy
-        self.orders = Orders(policy, wish, policy.prompt(wish, self._env))
+    def _follow(self, command: Command) -> None:
+        policy = self.active.policy
+        self.active = ActivePrompt(policy, command, policy.prompt(command, self._env))
 
     def _look_for_checkpoints(self) -> None:
         """Opening a run verifies its weights, so that is done only when a new name has appeared."""
-        policy = self.orders.policy
+        policy = self.active.policy
         with suppress(OSError):
             names = {name for name in os.listdir(policy.checkpoint.parent) if not name.startswith(".")}
             if self._is_following and max(names - self._seen, default="") > policy.checkpoint.name:
@@ -86,15 +86,15 @@ class Coach:
                 self._attempt(self._renew)
 
     def _renew(self) -> None:
-        old, run = self.orders, self._source.open()
+        old, run = self.active, self._source.open()
         if run.checkpoint == old.policy.checkpoint:
             return
-        new = Orders(Policy(self._source, run), old.wish)
+        new = ActivePrompt(Policy(self._source, run), old.command)
         try:
-            if old.wish:
-                new = replace(new, prompt=new.policy.prompt(old.wish, self._env))
+            if old.command:
+                new = replace(new, prompt=new.policy.prompt(old.command, self._env))
         finally:
-            self.orders = new
+            self.active = new
             old.policy.close()
 
     def _attempt(self, work: Callable[[], None]) -> None:

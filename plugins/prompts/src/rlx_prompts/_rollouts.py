@@ -23,7 +23,7 @@ Scores = dict[str, rlx.Array]
 
 
 @dataclass(frozen=True)
-class Performance:
+class Trajectories:
     states: rlx.Array
     """Of shape (steps + 1, episodes, size). A robot that diverged stays in its last sound state."""
     scores: list[Scores]
@@ -31,15 +31,15 @@ class Performance:
 
 
 @dataclass(frozen=True)
-class Stage:
-    """An agent and the envs in which it performs. One seed gives every prompt the same starts, dynamics and noise."""
+class Rollouts:
+    """An agent and the envs in which it acts. One seed gives every prompt the same starts, dynamics and noise."""
 
     agent: rlx.TakesPrompts
     make_env: rlx.MakeEnv
     seed: int
     episodes: int
 
-    def play(self, prompts: Sequence[Prompt]) -> Performance:
+    def play(self, prompts: Sequence[Prompt]) -> Trajectories:
         """One prompt after another, with no reset between them."""
         env: Any = self.make_env(self.seed, num_envs=self.episodes)
         with closing(env):
@@ -49,7 +49,7 @@ class Stage:
                 span = slice(first, first + prompt.steps + 1)
                 scores.append(_score(env, prompt, states[span], sound[span]))
                 first += prompt.steps
-        return Performance(states, scores)
+        return Trajectories(states, scores)
 
     def _roll_out(self, env: Any, prompts: Sequence[Prompt]) -> tuple[rlx.Array, rlx.Array]:
         steps = sum(prompt.steps for prompt in prompts)

@@ -31,4 +31,4 @@ class Steering:
         return f"{self.speed:g} m/s at {self.heading:g}°, turning {self.turn:g} rad/s"
 
 
-Wish: TypeAlias = Named | Steering
+Command: TypeAlias = Named | Steering

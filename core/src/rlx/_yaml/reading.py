@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from rlx._errors import InputError
-from rlx._recipes.tree import Keys, dotted
 from rlx._text import decode_text
+from rlx._yaml.tree import Keys, dotted
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -28,11 +28,6 @@ _WORDS: dict[str, Any] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _MAX_DIGITS = 100
-# What comes along when a recipe is copied from a web page.
-_PASTED = (
-    (re.compile(r"^ *(?:[\w-]+:? ?)?\xa0", re.M), "a no-break space; replace it with an ordinary one"),
-    (re.compile(r"^```", re.M), "a Markdown fence; remove the lines of backticks"),
-)
 
 
 class Mark(NamedTuple):
@@ -52,12 +47,7 @@ def read_file(path: Path, mistakes: list[str]) -> tuple[dict[str, Any], dict[Key
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: a recipe may have at most {MAX_BYTES:,} bytes")
-    text = _decode(content, path)
-    for pattern, advice in _PASTED:
-        if pasted := pattern.search(text):
-            line = text.count("\n", 0, pasted.start()) + 1
-            raise InputError(f"{path}, line {line}: {advice}")
-    data, marks = parse(text, str(path), mistakes)
+    data, marks = parse(_decode(content, path), str(path), mistakes)
     if not isinstance(data, dict):
         found = "is empty" if data is None else "is not a recipe"
         raise InputError(f"{path}: {found}; expected lines such as `env: {{type: NAME}}` and `agent: {{type: NAME}}`")

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from rlx._recipes.reading import scalar
+from rlx._yaml.reading import scalar
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,0 +1,1 @@
+"""YAML text, and the nested data that it holds."""
