@@ -40,9 +40,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--pieces", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     clips = [motion.qpos for motion in read_motions(arguments.folder, ReadOptions())]
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(arguments.seed)
     print("| Piece | Saved in |", " | ".join(OUTCOMES), "|")
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "piece.npy")

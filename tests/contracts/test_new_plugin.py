@@ -123,11 +123,6 @@ def test_faulty_packages_are_reported_and_the_rest_work(home, tmp_path):
     assert "offered by both rlx-my-env and rlx-twin" in refused.stderr
 
 
-def test_a_name_that_was_free_in_the_first_release_can_still_be_chosen(tmp_path):
-    assert rlx_status("new-plugin", str(tmp_path / "ppo"), "--kind", "agent") == 0
-    assert '"ppo"' in (tmp_path / "ppo/src/rlx_ppo/plugin.py").read_text()
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -60,6 +60,8 @@ def team(name, **agent):
 
 def on_g1(recipe):
     recipe |= {"evaluators": None, "prioritizer": None}
+    # A count, as the test changes the budget.
+    recipe["agent"]["lr_decay_updates"] = 8
     return recipe | {"train": {"env_steps": 64, "overlap": False}}
 
 

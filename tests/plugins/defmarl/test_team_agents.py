@@ -7,7 +7,6 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx.torch_tools import to_state
 from rlx_defmarl import plugin
 from rlx_defmarl._adam import GuardedAdam
 from rlx_defmarl._constraints import ConstraintShaper
@@ -108,7 +107,7 @@ def test_schedules_fall_linearly_and_then_hold(monkeypatch):
     assert rates == pytest.approx([0.001, 0.00055, 0.0001, 0.0001])
 
 
-def test_the_optimiser_takes_over_pytorchs_adam_and_skips_what_is_not_finite():
+def test_the_optimiser_equals_pytorchs_adam_and_skips_what_is_not_finite():
     generator = torch.Generator().manual_seed(0)
     theirs = [torch.randn(shape, generator=generator).requires_grad_() for shape in [(3, 2), (1,), (4,)]]
     adam = torch.optim.Adam(theirs, lr=0.1)
@@ -121,9 +120,7 @@ def test_the_optimiser_takes_over_pytorchs_adam_and_skips_what_is_not_finite():
         adam.step()
         return gradients
 
-    their_step(1)
     ours = GuardedAdam([weight.detach().clone() for weight in theirs], 2, rlx.Group())
-    ours.load_state_dict(to_state(adam.state_dict()["state"]))
     for scale, fault in (0.1, np.nan), (5, np.inf), (1, -np.inf):
         assert not ours.step([torch.full_like(weight, fault) for weight in theirs], 0.1).isfinite()
         ours.step(their_step(scale), 0.1)

@@ -92,6 +92,6 @@ def recipe(name, env_steps=320, **changes):
         "env": {"type": "tests.plugins.fb.point:Point", "num_envs": 16},
         "agent": {"type": name, **agent_settings(name, **changes)},
         "buffers": buffers,
-        "evaluators": {"tracking": {"type": "tracking"}},
+        "evaluators": {"tracking": {"type": "tracking", "window": 1}},
         "train": {"env_steps": env_steps, "eval_every": env_steps},
     }

@@ -7,7 +7,9 @@ import pytest
 import torch
 
 import rlx
-from rlx_fb.networks import stereographic
+from rlx.agent_tools import Inputs
+from rlx_fb.networks import ProductBackwardMap, stereographic
+from rlx_fb.settings import BackwardSettings
 from rlx_fb_cpr_aux import FBCPRAux
 from tests.core.helpers import refusal
 from tests.integration import tiny
@@ -43,6 +45,16 @@ def test_losses_and_gradients_equal_the_plain_version(recipe):
     for key, stored in ours.agent.state_dict()["optimizers"].items():
         moment = torch.cat([each["exp_avg"].flatten() for each in plain.moments(key)]).numpy()
         assert np.linalg.norm(stored["exp_avg"] - moment) < 5e-3 * np.linalg.norm(moment), key
+
+
+def test_each_sphere_of_b_reads_its_own_columns_and_the_last_takes_the_spare_outputs():
+    settings = BackwardSettings(layers=0, spheres=[[0, 3], [1]])
+    x = torch.randn(4, 4, generator=torch.Generator().manual_seed(0))
+    b = ProductBackwardMap(settings, Inputs(("gait",), 4), 7)
+    before, after = b({"gait": x}), b({"gait": x + torch.tensor([0, 1, 1, 0])})
+    torch.testing.assert_close(after[:, :3], before[:, :3])
+    assert (after[:, 3:] != before[:, 3:]).all()
+    torch.testing.assert_close([part.square().sum(1) for part in after.split([3, 4], 1)], [0 * x[0] + 3, 0 * x[0] + 4])
 
 
 def test_the_stereographic_projection_by_hand():

@@ -10,7 +10,7 @@ NETWORK = {"inputs": ["state", "gait"], "width": 32}
 SMALL = {
     "forward": NETWORK | {"lr": 3e-3},
     "actor": NETWORK | {"lr": 2e-3},
-    "backward": {"lr": 5e-3},
+    "backward": {"lr": 5e-3, "spheres": [[0, 2, 6]]},
     "discriminator": {"inputs": ["pd_targets"], "width": 8},
     **{name: {"inputs": ["state"], "width": 8} for name in ("critic", "aux_critic")},
     "practice": {"forward": [-0.8, 0.8], "sideways": 0, "turn": 1.5, "p_steady": 0.8, "p_join": 0, "p_own": 0.1},

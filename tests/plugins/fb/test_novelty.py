@@ -32,7 +32,7 @@ def train(folder, env_steps, **novelty):
 
 def test_the_seeker_covers_more_of_the_plane_than_an_untrained_one(tmp_path):
     def cells(lr):
-        replay = train(tmp_path / str(lr), 4800, lr=lr, predictor_lr=1e-3).buffer_state("replay")
+        replay = train(tmp_path / str(lr), 4800, lr=lr, predictor_lr=1e-3, gather_updates="100%").buffer_state("replay")
         return np.count_nonzero(np.histogram2d(*replay["columns"]["obs.position"].T, bins=10, range=[[-1, 1]] * 2)[0])
 
     assert cells(3e-3) > 3 * cells(0)

@@ -15,6 +15,7 @@ ALL_GROUPS = ("state", "last_action", "history_actor", "privileged_state", "pose
 def make_env(seed=0, **settings):
     """An env with every group, and with no noise or randomisation unless they are asked for."""
     plain = {"num_envs": 4, "threads": 1, "groups": ALL_GROUPS, "noise": False, "randomize": False}
+    plain["motion_format"] = {"fps": 30} if "motions" in settings else {}
     return G1(G1Settings(**plain | settings), rlx.Context(seed=seed))
 
 

@@ -49,6 +49,7 @@ def test_root_velocity_is_filtered_and_joint_velocity_is_not():
 
 
 def lengths(source, **settings):
+    settings = {"motion_format": {"fps": 30}} | settings
     return dict(G1.plan(G1Settings(motions=str(source), **settings)).demonstration_frames)
 
 

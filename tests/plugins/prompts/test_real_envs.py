@@ -58,6 +58,7 @@ def glides(tmp_path_factory):
         rows = [[frame / 100, 0, 0.8, 0, 0, 0, 1, *NOMINAL_POSE] for frame in range(frames)]
         np.savetxt(folder / f"motions/{name}.csv", rows, delimiter=",")
     env = {"type": "g1", "groups": ["state"], "motions": str(folder / "motions"), "clip_seconds": 2}
+    env["motion_format"] = {"fps": 30}
     with Prompter(trained(folder, env)) as prompter:
         yield prompter, folder / "motions"
 

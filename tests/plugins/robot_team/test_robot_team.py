@@ -195,7 +195,7 @@ def team_recipe(run, env_steps):
         "extends": "robot_team",
         "device": "cpu",
         "env": walkers.small_team(run),
-        "agent": {"chunk_steps": 2, "minibatches": 2, "network": {"width": 8, "graph_width": 8}},
+        "agent": {"chunk_steps": 2, "minibatches": 2, "lr_decay_updates": 4, "network": {"width": 8, "graph_width": 8}},
         "evaluators": {"safety": {"episodes": 2}},
         "train": {"env_steps": env_steps},
     }

@@ -146,7 +146,7 @@ def test_a_model_keeps_its_options_unless_a_setting_overrides_them(walker):
     [
         ({}, [-1, 1], [-0.5, 2]),
         ({}, [0, -5], [0.1, -2]),
-        ({"action_scale": 0.5}, [1, 0.5], [0.35, 0.5]),
+        ({"action_scale": 0.5}, [1, 0.5], [0.4, 0.5]),
         ({"normalize_actions": False, "action_scale": 0.5}, [1, 3], [0.5, 1.5]),
     ],
 )

@@ -23,7 +23,7 @@ _PER_RADIAN = {"radians": 1.0, "degrees": 180 / np.pi}
 _SUBJECTS = {"quaternion": "quaternion order", "joint_order": "joint order", "joints_23": "set of 23 joints"}
 
 # By how much another reading must score better than the usual one. docs/results.md gives the resulting rates.
-_ASK, _SWITCH = 1.0, 2.2
+_TIE, _ASK, _SWITCH = 0.03, 1.0, 2.2
 _CLEAR_OF_RUNNER_UP = 0.3
 
 
@@ -262,7 +262,7 @@ def _choose(
             f"is not read in the usual way: {_describe(best, usual)}. If that is wrong, say so {_remedy(best, usual)}."
         )
         return best
-    if lead > 0 or margin < needed:
+    if lead > _TIE or margin < needed:
         if clip.joints is None and options.joint_order == "auto" and not is_switched:
             _check_ranges(samples[usual], robot)
         better, worse = (best, usual) if lead > 0 else free[:2]
