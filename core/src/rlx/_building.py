@@ -17,7 +17,6 @@ from rlx._kinds.evaluator import Evaluator, Prioritizer
 from rlx._kinds.group import Group
 from rlx._recipes.schema import Choice, Recipe
 from rlx._recipes.sections import changed
-from rlx._repeating import hold_actions
 
 
 class Builder(ExitStack):
@@ -39,8 +38,7 @@ class Builder(ExitStack):
         return process
 
     def agent(self, env: EnvSpec) -> Agent:
-        agent, repeat = self._build("agent", self.recipe.agent, env), self.recipe.train.action_repeat
-        return hold_actions(agent, repeat) if repeat > 1 else agent
+        return self._build("agent", self.recipe.agent, env)
 
     def buffer(self, key: str, env: Env, storage: Storage) -> Buffer:
         return self._build(f"buffers.{key}", self.recipe.buffers[key], env, storage)

@@ -88,7 +88,7 @@ class Hooks:
 
     @hookspec
     def rlx_migrations(self) -> Iterable[Migration]:
-        """What keeps the plugin's stored runs working. It is called only when they are needed."""
+        """What keeps the plugin's stored runs working. It is also called for a mistyped key, so keep it light."""
         raise NotImplementedError
 
     @hookspec

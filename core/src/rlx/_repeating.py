@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlx._kinds.agent import Actor, Agent
+from rlx._kinds.agent import Actor
 from rlx._kinds.component import Array, Obs
 from rlx._kinds.env import Decision, Env, Step
 
@@ -34,7 +34,7 @@ def repeated_step(env: Env, action: Array, times: int) -> Step:
     return whole
 
 
-def hold_actions(agent: Any, times: int) -> Agent:
+def hold_actions(agent: Any, times: int) -> None:
     """Makes any agent's actors act as it trained. Those that hold their actions already are unaffected."""
     make_actor = agent.actor
 
@@ -51,8 +51,8 @@ def hold_actions(agent: Any, times: int) -> Agent:
         made.act = act_or_hold
         return made
 
-    agent.actor = actor
-    return agent
+    if times > 1:
+        agent.actor = actor
 
 
 def _where(rows: Array, chosen: Obs, others: Obs) -> Obs:

@@ -19,6 +19,7 @@ from rlx._recipes.layers import Draft, Overrides
 from rlx._recipes.schema import Recipe
 from rlx._recipes.validation import validate
 from rlx._registry import Registry
+from rlx._repeating import hold_actions
 from rlx._storage.checkpoints import Checkpoint
 from rlx._storage.folder import RunFolder, write_evaluation
 from rlx._training.loop import named_metrics
@@ -79,6 +80,7 @@ class Run:
         checkpoint = self._checkpoint
         agent = Builder(self._valid).agent(self.env_spec)
         load("agent", agent.load_weights, checkpoint.read("agent"), str(checkpoint.folder))
+        hold_actions(agent, self._valid.train.action_repeat)
         return agent
 
     def make_env(self, seed: int, **settings: Any) -> Env:

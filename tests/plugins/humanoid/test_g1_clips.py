@@ -60,7 +60,9 @@ def test_motions_are_cut_into_named_clips(tmp_path):
     assert lengths(tmp_path) == cut
     assert lengths(tmp_path, clip_seconds=None) == {"just_over": 545, "long": 1050, "short": 15}
     assert lengths(tmp_path / "short.csv", motion_format={"fps": 60}) == {"short": 8}
-    clips = {clip.name: clip for clip in make_env(groups=["pose"]).demonstrations(str(tmp_path))}
+    clips = {
+        clip.name: clip for clip in make_env(groups=["pose"], motion_format={"fps": 30}).demonstrations(str(tmp_path))
+    }
     assert {name: len(clip.obs["pose"]) for name, clip in clips.items()} == cut
     assert clips["long@10s"].physics[0, [0, 36]] == pytest.approx([3, 0.3])
 

@@ -154,19 +154,15 @@ class Checkpoints:
         """Deletes only their own files. What a user saved beside those stays, in a folder `NAME.pruned`."""
         for checkpoint in checkpoints:
             try:
-                own = {MANIFEST, *checkpoint.manifest["files"]}
                 # Renamed first, so that a kill never leaves half a checkpoint under a real name.
-                pruned = _set_aside(checkpoint, "pruned")
-            except DamagedError:
-                with suppress(RunError):
-                    _set_aside(checkpoint, "damaged")
+                _set_aside(checkpoint, "pruned")
             except RunError as error:
                 notify(f"{error}, so {checkpoint.folder.name} stays for now")
-            else:
-                with suppress(OSError):
-                    for path in [path for path in pruned.iterdir() if path.name in own]:
-                        path.unlink()
-                    pruned.rmdir()
+        for folder in self.folder.glob("*.pruned"):
+            with suppress(OSError, InputError):
+                for name in (*Checkpoint(folder).manifest["files"], MANIFEST):
+                    (folder / Path(name).name).unlink(missing_ok=True)
+                folder.rmdir()
 
     def newest_name(self) -> str | None:
         return next((checkpoint.folder.name for checkpoint in self.series()), None)
@@ -199,12 +195,11 @@ def _serial(name: str) -> int:
     return int(match[1]) if (match := _NAME.match(name)) else 0
 
 
-def _set_aside(checkpoint: Checkpoint, reason: str) -> Path:
+def _set_aside(checkpoint: Checkpoint, reason: str) -> None:
     aside = checkpoint.folder.with_name(f"{checkpoint.folder.name}.{reason}")
     with writing(aside):
         shutil.rmtree(aside, ignore_errors=True)
         rename(checkpoint.folder, aside)
-    return aside
 
 
 def _file_name(part: str, rank: int) -> str:

@@ -12,6 +12,7 @@ from rlx._kinds.capabilities import AcceptsPriorities
 from rlx._kinds.component import Obs, State, Stateful
 from rlx._messages import cause
 from rlx._planning import Plan
+from rlx._repeating import hold_actions
 from rlx._storage.checkpoints import Checkpoint
 
 
@@ -48,6 +49,8 @@ class Parts:
         if not plan.report.offline:
             self.observations.current = self.env.reset()
             self.explorer = self.agent.explorer(self.buffers)
+        # Only now, as the explorer may be one of the agent's actors, and the loop holds its actions.
+        hold_actions(self.agent, plan.recipe.train.action_repeat)
 
     def env_process(self) -> EnvProcess | None:
         """With `train.overlap`. It takes over at the first call, and so is built during the first evaluation."""

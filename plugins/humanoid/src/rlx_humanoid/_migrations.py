@@ -1,9 +1,6 @@
 """Keeps the stored runs of the G1 working."""
 
 import rlx
-from rlx_humanoid.description import SKELETON
-from rlx_humanoid.settings import LIBRARIES
-from rlx_world import keep_motion_reading
 
 
 class Format2(rlx.Migration):
@@ -13,4 +10,8 @@ class Format2(rlx.Migration):
 
     def recipe(self, run: rlx.OldRun) -> None:
         if run.recipe["env"].get("type") == "g1":
+            from rlx_humanoid.description import SKELETON
+            from rlx_humanoid.settings import LIBRARIES
+            from rlx_world import keep_motion_reading
+
             keep_motion_reading(run, lambda: SKELETON, LIBRARIES)

@@ -3,11 +3,8 @@
 from typing import Any, ClassVar
 
 import rlx
-from rlx_legged.assembly import assemble
-from rlx_legged.robot import CONTROL_PERIOD
-from rlx_legged.settings import STARTER, LeggedSettings
-from rlx_world import keep_motion_reading
 
+_HALF_A_STEP = 0.01
 _PUSH_KEYS = {"push_interval": "interval", "push_speed": "linear", "push_spin": "angular"}
 
 
@@ -24,6 +21,10 @@ class Format2(rlx.Migration):
         env = run.recipe["env"]
         _rename_keys(run.recipe)
         if env.get("type") == "legged":
+            from rlx_legged.assembly import assemble
+            from rlx_legged.settings import STARTER, LeggedSettings
+            from rlx_world import keep_motion_reading
+
             robot = {"model": run.path("env", "model"), "robot": env["robot"], "substeps": env["substeps"]}
             keep_motion_reading(run, lambda: assemble(LeggedSettings(**robot)).robot.skeleton, (STARTER,))
 
@@ -40,7 +41,7 @@ def _rename_keys(settings: dict[str, Any]) -> None:
         if pushes := {new: ranges.pop(old) for old, new in _PUSH_KEYS.items() if old in ranges}:
             settings["pushes"] = pushes
             if "interval" in pushes:
-                pushes["interval"] = [round(seconds + CONTROL_PERIOD / 2, 9) for seconds in pushes["interval"]]
+                pushes["interval"] = [round(seconds + _HALF_A_STEP, 9) for seconds in pushes["interval"]]
     for inner in settings.values():
         if isinstance(inner, dict):
             _rename_keys(inner)

@@ -4,7 +4,7 @@ from ._disturbances import draw_parameters as draw_parameters
 from ._envs import WorldEnv as WorldEnv
 from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv
-from ._migrations import keep_motion_reading as keep_motion_reading
+from ._migrations.files import keep_motion_reading as keep_motion_reading
 from ._models import compile_spec as compile_spec
 from ._models import load_spec as load_spec
 from ._models import model_files as model_files

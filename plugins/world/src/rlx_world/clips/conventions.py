@@ -252,7 +252,10 @@ def _choose(
         )
     other_turn = next((reading for reading in free if reading.quaternion != best.quaternion), None)
     if clip.is_turn_open and other_turn and fits[other_turn].score - fits[best].score < _ASK:
-        raise Unreadable(f"does not show the order of its quaternion. Set {setting('quaternion')} to wxyz or xyzw.")
+        raise Unreadable(
+            f"does not show the order of its quaternion. Set {setting('quaternion')} to wxyz or xyzw.",
+            quaternion=usual.quaternion,
+        )
     # On the floor, the feet say less. Two changes at once can fit by chance, too.
     needed = _ASK if len(best.differences(usual)) > 1 or not is_upright(samples[best]) else 0.0
     margin = fits[free[1]].score - fits[best].score if free[1:] else np.inf
