@@ -49,7 +49,7 @@ class Parts:
         if not plan.report.offline:
             self.observations.current = self.env.reset()
             self.explorer = self.agent.explorer(self.buffers)
-        # Only now, as the explorer may be one of the agent's actors, and the loop holds its actions.
+        # The explorer is made first, because the training loop already repeats its actions.
         hold_actions(self.agent, plan.recipe.train.action_repeat)
 
     def env_process(self) -> EnvProcess | None:

@@ -83,7 +83,7 @@ class FBBase(TorchAgent):
                 policy, backward, self.normalizer, settings.z_dim, settings.normalize_z, self.device, self.objective
             )
         )
-        # Asked for only in training: a run that is merely opened may have lost the clips that FB-CPR's storage needs.
+        # Computed at the first update, because FB-CPR needs its clips for this and a run must open without them.
         replay = cache(lambda: self.storage(settings, env, tuple(self.normalizer.tensors()))["replay"])
         self.sampler: Callable[[Any], Replayed] = (
             Sequences(settings, env, self.model, self._encode, replay)
