@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import rlx
 from rlx._recipes.layers import plain
 from rlx_prompts._sample import sample_of
-from rlx_ray.worker import Outcome
+from rlx_sweep.worker import Outcome
 
 CAPS = {
     "num_envs": 4,
@@ -85,10 +85,10 @@ def shrink_runs(monkeypatch, short_motions):
     monkeypatch.setattr(rlx, "load", small_load)
     # These episodes are too short for `bfm_lite` to keep states, and a reward's prompt would collect 50,000.
     monkeypatch.setattr("rlx_prompts._prompter.sample_of", partial(sample_of, fresh_states=256))
-    # Ray takes longer to start than a page to run, and tests/plugins/ray covers it.
-    monkeypatch.setattr("rlx_ray.cluster.connected", lambda address: contextlib.nullcontext())
-    monkeypatch.setitem(sys.modules, "rlx_ray.schedule", SimpleNamespace(Scheduler=_InTurn))
-    monkeypatch.setattr("rlx_ray.local.LocalScheduler", _InTurn)
+    # Ray takes longer to start than a page to run, and tests/plugins/sweep covers it.
+    monkeypatch.setattr("rlx_sweep.cluster.connected", lambda address: contextlib.nullcontext())
+    monkeypatch.setitem(sys.modules, "rlx_sweep.schedule", SimpleNamespace(Scheduler=_InTurn))
+    monkeypatch.setattr("rlx_sweep.local.LocalScheduler", _InTurn)
 
 
 def _changes(section, caps, short_motions, prefix=""):

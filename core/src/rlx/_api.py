@@ -106,7 +106,7 @@ def sweep(
     to every run. The runs are returned in the order of the grid. If one fails, the others go on, and then this raises
     `RunError`.
     """
-    return _from_plugin("sweep", "ray")(
+    return _from_plugin("sweep", "sweep")(
         recipe=plain(recipe, ()),
         grid={key: _axis(key, values) for key, values in grid.items()} if isinstance(grid, Mapping) else _texts(grid),
         out=None if out is None else Path(out),

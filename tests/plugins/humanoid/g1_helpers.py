@@ -5,9 +5,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import rlx
+import rlx_motions as clips
 from rlx_humanoid import BODY_NAMES, G1, JOINT_RANGES, G1Settings
 from rlx_humanoid.robot import JOINT_NAMES, NOMINAL_POSE
-from rlx_world import clips
 
 ALL_GROUPS = ("state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity")
 

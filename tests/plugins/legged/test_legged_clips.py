@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import rlx
 from rlx_legged import LeggedSettings
 from rlx_legged.assembly import assemble
-from rlx_world.clips import ReadOptions, read_motions, repeated
+from rlx_motions import ReadOptions, read_motions, repeated
 from tests.core.helpers import command
 from tests.plugins.legged import dog
 from tests.plugins.world.test_demonstrations import npz

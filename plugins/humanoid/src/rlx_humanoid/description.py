@@ -8,7 +8,7 @@ import rlx
 from rlx_humanoid import robot
 from rlx_humanoid.skeleton import SOLE_DEPTH, body_poses
 from rlx_legged.robot import Robot, Sole, Symmetry
-from rlx_world.clips import Skeleton
+from rlx_motions import Skeleton
 
 _BREADTH_FIRST = (
     0,

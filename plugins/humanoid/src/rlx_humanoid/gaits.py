@@ -2,7 +2,7 @@
 
 from rlx_humanoid import starter
 from rlx_humanoid.choreography import ARM_DOWN, FPS, Plan
-from rlx_world.clips import Motion
+from rlx_motions import Motion
 
 _Arm = tuple[float, ...]
 

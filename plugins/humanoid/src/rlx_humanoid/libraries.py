@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rlx_humanoid.settings import STARTER_GAITS
-from rlx_world.clips import Motion
+from rlx_motions import Motion
 
 _SYNTHETIC = (
     "The motions are the built-in starter library: synthetic clips made in code, not recordings. "

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rlx_humanoid.choreography import FPS, Plan
-from rlx_world.clips import Motion
+from rlx_motions import Motion
 
 # Shoulder pitch, roll and yaw; elbow; wrist roll, pitch and yaw.
 FORWARD = (-1.5, 0.35, 0, 1.4, -1.2, 0, 0)

@@ -14,8 +14,8 @@ from rlx_legged.describing import completed, guesses
 from rlx_legged.model import fit_to_task
 from rlx_legged.robot import CONTROL_PERIOD, Gains, Robot
 from rlx_legged.settings import Description, LeggedSettings
+from rlx_motions import skeleton_of_model
 from rlx_world import compile_spec, load_spec, model_files
-from rlx_world.clips import skeleton_of_model
 
 _CLEARANCE = 0.005
 """Of the robot's height: the gap under its feet as it starts."""

@@ -11,7 +11,7 @@ import numpy as np
 import rlx
 from rlx_legged.observations import StateObserver
 from rlx_legged.robot import CONTROL_PERIOD, Robot
-from rlx_world.clips import Motion, ReadOptions, Skeleton, find_files, read_motions, repeated, smoothed_states
+from rlx_motions import Motion, ReadOptions, Skeleton, find_files, read_motions, repeated, smoothed_states
 
 Library: TypeAlias = Callable[[str], list[Motion]]
 """Makes the built-in motions of a name."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 import rlx
-from rlx_world.clips import Skeleton
+from rlx_motions import Skeleton
 
 CONTROL_PERIOD = 0.02
 _PUBLISHED_HEIGHT = 0.8

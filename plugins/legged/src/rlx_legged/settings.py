@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 import rlx
-from rlx_world.clips import ReadOptions
+from rlx_motions import ReadOptions
 from rlx_world.settings import Pushes, Range
 
 STARTER = "starter"

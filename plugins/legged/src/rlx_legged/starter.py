@@ -7,7 +7,7 @@ import numpy as np
 
 import rlx
 from rlx_legged.assembly import Assembly
-from rlx_world.clips import Motion
+from rlx_motions import Motion
 
 _NOTICE = "The motions are the starter library: synthetic walks made from the robot's description, not recordings."
 _STRIDES = {

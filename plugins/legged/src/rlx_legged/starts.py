@@ -7,7 +7,7 @@ from rlx_legged import states
 from rlx_legged.clips import Clips
 from rlx_legged.robot import Robot
 from rlx_legged.settings import TaskSettings
-from rlx_world.clips import ClipStarts
+from rlx_motions import ClipStarts
 
 _LYING_HEIGHT = 0.5
 

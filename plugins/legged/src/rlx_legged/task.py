@@ -21,8 +21,8 @@ from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import STARTER, TaskSettings
 from rlx_legged.starts import Starts
 from rlx_legged.symmetry import legged_spec
+from rlx_motions import find_files
 from rlx_world import Camera, Simulator, model_files
-from rlx_world.clips import find_files
 
 # Far above any real motion, and far below the speed at which MuJoCo gives up.
 _DIVERGED_SPEED = 1000.0

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_motions.model_clips import clip_files
 from rlx_world import _rewards
 from rlx_world._functions import UserFunction
 from rlx_world._interface import control_interface
@@ -17,7 +18,6 @@ from rlx_world._stored import stored_observations, stored_rewards, write_physics
 from rlx_world._task import Task
 from rlx_world._user_model import UserModel
 from rlx_world._world import World, build_task, checked_rows
-from rlx_world.clips.model_clips import clip_files
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_motions.model_clips import load_clips
+from rlx_motions.options import ReadOptions
 from rlx_world._functions import ResetFunction, UserFunction
 from rlx_world._joints import Joints
 from rlx_world._models import compile_spec
@@ -17,8 +19,6 @@ from rlx_world._pictures import Camera
 from rlx_world._simulator import Simulator, Stage
 from rlx_world._state import WRITABLE_FIELDS, TrialState, WorldState
 from rlx_world._streams import Draws, Streams
-from rlx_world.clips.model_clips import load_clips
-from rlx_world.clips.options import ReadOptions
 from rlx_world.settings import WorldSettings
 
 FUNCTION_KEYS = ("reward", "termination", "observation", "reset")

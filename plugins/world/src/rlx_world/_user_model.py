@@ -7,11 +7,11 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_motions.starts import ClipStarts
 from rlx_world._models import is_urdf, load_spec
 from rlx_world._simulator import Simulator
 from rlx_world._streams import Streams
 from rlx_world._task import Task
-from rlx_world.clips.starts import ClipStarts
 from rlx_world.settings import MujocoSettings
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)

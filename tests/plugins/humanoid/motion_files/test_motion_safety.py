@@ -11,8 +11,8 @@ import joblib
 import numpy as np
 import pytest
 
-from rlx_world.clips import limits
-from rlx_world.clips.pickles import load_pickle
+from rlx_motions import limits
+from rlx_motions.pickles import load_pickle
 from tests.plugins.humanoid.motion_files.samples import (
     amp_arrays,
     asap_record,

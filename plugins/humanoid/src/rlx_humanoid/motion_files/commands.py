@@ -9,7 +9,7 @@ import typer
 import rlx
 
 if TYPE_CHECKING:
-    from rlx_world.clips import Motion, Skeleton
+    from rlx_motions import Motion, Skeleton
 
 Source = Annotated[
     str,
@@ -77,7 +77,7 @@ def convert(
     empty_rows: EmptyRows = None,
 ) -> None:
     """Write each clip as a plain NPZ file that states its rate, units and orders."""
-    from rlx_world.clips import write_motions
+    from rlx_motions import write_motions
 
     robot = _skeleton(model)
     for file in write_motions(
@@ -121,7 +121,7 @@ def _read(source: str, robot: "Skeleton", flags: dict[str, Any]) -> "list[Motion
 
     from rlx_humanoid.libraries import library_motions
     from rlx_humanoid.settings import LIBRARIES
-    from rlx_world.clips import ReadOptions, read_motions
+    from rlx_motions import ReadOptions, read_motions
 
     try:
         options = ReadOptions(**{name: flags[name] for name in ReadOptions.model_fields if flags.get(name) is not None})

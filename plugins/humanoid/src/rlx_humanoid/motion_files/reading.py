@@ -2,10 +2,10 @@
 
 import os
 
+import rlx_motions as clips
 from rlx_humanoid.description import SKELETON
-from rlx_world import clips
-from rlx_world.clips import Motion as Motion
-from rlx_world.clips import ReadOptions as ReadOptions
+from rlx_motions import Motion as Motion
+from rlx_motions import ReadOptions as ReadOptions
 
 
 def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:

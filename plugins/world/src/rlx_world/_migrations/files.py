@@ -10,11 +10,11 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_motions import ReadOptions, Skeleton, find_files
+from rlx_motions.messages import Unreadable
+from rlx_motions.model_clips import clip_files, floating_skeleton
+from rlx_motions.reading import read_file
 from rlx_world._user_model import UserModel, implied_ranges
-from rlx_world.clips import ReadOptions, Skeleton, find_files
-from rlx_world.clips.messages import Unreadable
-from rlx_world.clips.model_clips import clip_files, floating_skeleton
-from rlx_world.clips.reading import read_file
 from rlx_world.settings import MujocoSettings
 
 _MODEL_KEYS = ("menagerie", "floating_base_height")

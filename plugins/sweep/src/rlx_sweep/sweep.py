@@ -16,9 +16,9 @@ from typing import Any
 import typer
 
 import rlx
-from rlx_ray import cluster, grid, local
-from rlx_ray.supervision import Supervisor
-from rlx_ray.worker import Job, Outcome, train
+from rlx_sweep import cluster, grid, local
+from rlx_sweep.supervision import Supervisor
+from rlx_sweep.worker import Job, Outcome, train
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _scheduler(workers: Workers) -> Iterator[Supervisor]:
         yield local.LocalScheduler(workers.cpus, workers.gpus, workers.retries, typer.echo)
         return
     with cluster.connected(workers.address):
-        from rlx_ray.schedule import Scheduler
+        from rlx_sweep.schedule import Scheduler
 
         scheduler = Scheduler(workers.cpus, workers.gpus, workers.retries, typer.echo)
         if not scheduler.fits:

@@ -24,7 +24,7 @@ def rlx_sweep(
     gpus: float,
     retries: int,
 ) -> "list[rlx.Run]":
-    from rlx_ray.sweep import Workers, run_sweep
+    from rlx_sweep.sweep import Workers, run_sweep
 
     jobs = run_sweep(recipe, grid, out, Workers(address is None, address, cpus, gpus, retries))
     return [rlx.load(job.folder, trust_code=job.is_unchanged()) for job in jobs]
@@ -45,6 +45,6 @@ def sweep(
     retries: Annotated[int, typer.Option(min=0, help="How often to resume a run whose worker is lost.")] = 3,
 ) -> None:
     """Run a grid of settings, locally or on Ray. Started again, it does only what is missing."""
-    from rlx_ray.sweep import Workers, run_sweep
+    from rlx_sweep.sweep import Workers, run_sweep
 
     run_sweep(recipe, overrides or [], out, Workers(local, address, cpus, gpus, retries))

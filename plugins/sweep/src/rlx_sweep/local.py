@@ -18,8 +18,8 @@ from pathlib import Path
 from filelock import FileLock
 
 import rlx
-from rlx_ray.supervision import Supervisor
-from rlx_ray.worker import Job, Outcome, work
+from rlx_sweep.supervision import Supervisor
+from rlx_sweep.worker import Job, Outcome, work
 
 
 class LocalScheduler(Supervisor):

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 import rlx
-from rlx_ray import cluster, grid
+from rlx_sweep import cluster, grid
 from tests.plugins.mlflow import toy
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from rlx_ray.supervision import Supervisor
-from rlx_ray.worker import Job, Outcome, work
+from rlx_sweep.supervision import Supervisor
+from rlx_sweep.worker import Job, Outcome, work
 
 
 class Scheduler(Supervisor):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import rlx
-from rlx_ray.grid import digest
+from rlx_sweep.grid import digest
 
 
 @dataclass(frozen=True)

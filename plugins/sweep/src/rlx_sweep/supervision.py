@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rlx_ray.worker import Job, Outcome
+from rlx_sweep.worker import Job, Outcome
 
 # Wrappers such as make pass on a Ctrl-C that the terminal has already delivered.
 _ECHO_SECONDS = 1.0

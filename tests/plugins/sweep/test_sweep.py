@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from rlx_mlflow.process import QUIET
-from rlx_ray.cluster import LOOPBACK_ONLY, NO_REPORTS
+from rlx_sweep.cluster import LOOPBACK_ONLY, NO_REPORTS
 from tests.plugins.mlflow import toy
 
 pytestmark = pytest.mark.skipif(find_spec("ray") is None, reason="Ray is not installed")

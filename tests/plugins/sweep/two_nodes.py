@@ -4,7 +4,7 @@ import sys
 
 from ray.cluster_utils import Cluster
 
-from rlx_ray.cluster import without_dashboard
+from rlx_sweep.cluster import without_dashboard
 
 if __name__ == "__main__":
     cluster = Cluster()

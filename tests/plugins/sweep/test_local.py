@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 import rlx
-from rlx_ray import cluster, local
+from rlx_sweep import cluster, local
 from tests.core.helpers import command
 from tests.plugins.mlflow import toy
-from tests.plugins.ray.test_sweep import started, updates, wait_at
+from tests.plugins.sweep.test_sweep import started, updates, wait_at
 
 
 @pytest.fixture(autouse=True)
@@ -164,5 +164,5 @@ def test_a_ray_that_does_not_start_gets_one_message(capsys, monkeypatch):
 
 def test_without_the_plugin_it_says_which_to_install(monkeypatch):
     monkeypatch.setenv("RLX_DISABLE_PLUGINS", "ray")
-    with pytest.raises(rlx.InputError, match=r"pip install \./plugins/ray"):
+    with pytest.raises(rlx.InputError, match=r"pip install \./plugins/sweep"):
         rlx.sweep("toy.yaml")

@@ -1,0 +1,1 @@
+"""ONNX, deploy folders and sim2sim for rlx agents."""

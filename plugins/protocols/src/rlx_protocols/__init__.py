@@ -1,0 +1,1 @@
+"""What rlx's robots, teams and prompted agents can do, as protocols."""

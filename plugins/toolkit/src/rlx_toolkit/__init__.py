@@ -1,0 +1,1 @@
+"""What rlx's PyTorch agents are built from."""
