@@ -13,8 +13,9 @@ import onnx
 import pytest
 
 import rlx
+from rlx_export import export_onnx
 from rlx_humanoid.starter import starter_motions
-from rlx_prompts import Prompter, export_onnx
+from rlx_prompts import Prompter
 from tests.core.helpers import ROOT, command, saved_parts, write
 from tests.integration import tiny
 from tests.plugins.humanoid.g1_helpers import write_motions

@@ -1,1 +1,5 @@
-"""ONNX, deploy folders and sim2sim for rlx agents."""
+"""Exports a policy in ONNX, and tries it in plain MuJoCo before hardware."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import rlx
 from rlx_humanoid.motion_files import commands
-from rlx_humanoid.sim2sim.command import sim2sim
 
 if TYPE_CHECKING:
     import typer
@@ -21,7 +20,6 @@ def rlx_envs() -> list[rlx.Offer]:
 @rlx.hookimpl
 def rlx_commands(app: typer.Typer) -> None:
     commands.register(app)
-    app.command("sim2sim")(sim2sim)
 
 
 @rlx.hookimpl

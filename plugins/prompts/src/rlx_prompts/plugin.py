@@ -3,14 +3,12 @@
 import typer
 
 import rlx
-from rlx_prompts._export_command import export
 from rlx_prompts._prompt_command import ChainCommand, prompt
 
 
 @rlx.hookimpl
 def rlx_commands(app: typer.Typer) -> None:
     app.command("prompt", cls=ChainCommand)(prompt)
-    app.command("export")(export)
 
 
 @rlx.hookimpl

@@ -13,9 +13,9 @@ import numpy as np
 import yaml
 
 import rlx
-from rlx_prompts import _files
-from rlx_prompts._export import exportable, require_libraries, traced
-from rlx_prompts._prompt import Prompt
+from rlx_export import _files
+from rlx_export._export import exportable, require_libraries, traced
+from rlx_prompts import Prompt
 
 _NAMES = _POLICY, _ENCODER, _PROMPTS, _MODEL, _CONFIG = (
     "policy.onnx",
@@ -41,7 +41,7 @@ def export_deploy(
     graph = traced(run)
     weights = graph.metadata["weights_hash"]
 
-    from rlx_prompts import _onnx_graph
+    from rlx_export import _onnx_graph
 
     policy, encoder = _onnx_graph.split(graph.content, {"weights_hash": json.dumps(weights)})
     (actions,), (codes,) = map(_onnx_graph.compute, (policy, encoder), graph.inputs)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx_prompts import _files
-from rlx_prompts._hashing import weights_hash
+from rlx_export import _files
+from rlx_prompts import weights_hash
 
 FORMAT_VERSION = 1
 TOLERANCE = 1e-4
@@ -48,11 +48,11 @@ def export_onnx(run: rlx.Run, file: str | os.PathLike[str]) -> float:
     if path.suffix.lower() != ".onnx":
         raise rlx.InputError(f"{path}: the name of the file must end in .onnx")
     if isinstance(run.agent, rlx.ExportsTeamPolicy):
-        from rlx_prompts._team_export import checked_member
+        from rlx_export._team_export import checked_member
 
         content, difference = checked_member(run, FORMAT_VERSION, path)
     else:
-        from rlx_prompts import _onnx_graph
+        from rlx_export import _onnx_graph
 
         graph = traced(run)
         actions, codes = _onnx_graph.compute(graph.content, *graph.inputs)
@@ -87,7 +87,7 @@ def traced(run: rlx.Run) -> Graph:
         }
         inputs, expected = _trial(agent, networks, env)
 
-    from rlx_prompts import _onnx_graph
+    from rlx_export import _onnx_graph
 
     content = _onnx_graph.build(networks, inputs, {key: json.dumps(value) for key, value in metadata.items()})
     return Graph(content, metadata, inputs, expected)

@@ -52,10 +52,10 @@ def sim2sim(
     from rich.console import Console
     from rich.progress import track
 
-    from rlx_humanoid.sim2sim import report
-    from rlx_humanoid.sim2sim.folder import read_folder
-    from rlx_humanoid.sim2sim.scene import build_scene, model_file
-    from rlx_humanoid.sim2sim.trials import Conditions, run_trial
+    from rlx_export._sim2sim import report
+    from rlx_export._sim2sim.folder import read_folder
+    from rlx_export._sim2sim.scene import build_scene, model_file
+    from rlx_export._sim2sim.trials import Conditions, run_trial
 
     exported = read_folder(folder)
     config, chosen = exported.config, exported.choose(prompt or ())

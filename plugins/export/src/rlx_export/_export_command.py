@@ -43,7 +43,7 @@ def export(
         sys.path.append("")
     opened = rlx.load(run, overrides or (), trust_code=trust_code)
     if deploy is None:
-        from rlx_prompts._export import export_onnx
+        from rlx_export._export import export_onnx
 
         difference = export_onnx(opened, onnx or "")
     else:
@@ -64,8 +64,8 @@ def _deploy(
     trust_code: bool,
     overwrite: bool,
 ) -> float:
-    from rlx_prompts._deploy import destination, export_deploy
-    from rlx_prompts._prompter import Prompter
+    from rlx_export._deploy import destination, export_deploy
+    from rlx_prompts import Prompter
 
     destination(run, folder, overwrite)
     if not (rewards or goals or tracks or files):

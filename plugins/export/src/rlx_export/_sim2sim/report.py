@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_export._sim2sim.folder import Config, Prompt
+from rlx_export._sim2sim.trials import DELAYS_MS, FRICTIONS, Conditions, Trial
 from rlx_humanoid.description import described
 from rlx_humanoid.reward_tasks import TASKS
-from rlx_humanoid.sim2sim.folder import Config, Prompt
-from rlx_humanoid.sim2sim.trials import DELAYS_MS, FRICTIONS, Conditions, Trial
 from rlx_legged.states import heading_velocity
 
 Figures = dict[str, Any]

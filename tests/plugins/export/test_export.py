@@ -18,12 +18,13 @@ import torch
 
 import rlx
 from examples.g1_onnx import Controller, onnxruntime, saved_prompts
+from rlx_export import _deploy, _export, _onnx_graph, export_onnx
 from rlx_fb.agent import FB
 from rlx_legged.settings import Group
-from rlx_prompts import Prompter, _deploy, _export, _onnx_graph, export_onnx
+from rlx_prompts import Prompter
 from tests.core.helpers import ROOT, command
 from tests.integration import tiny
-from tests.integration.deploying import compare_trials_with_the_env, config_of, edit_model, trial
+from tests.plugins.export.deploying import compare_trials_with_the_env, config_of, edit_model, trial
 
 QUIET_G1 = {"num_envs": 1, "noise": False, "randomize": False}
 ARM = """

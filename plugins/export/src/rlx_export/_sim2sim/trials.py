@@ -11,9 +11,9 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_export._sim2sim.folder import Prompt
+from rlx_export._sim2sim.g1_onnx import Controller
 from rlx_humanoid import robot
-from rlx_humanoid.sim2sim.folder import Prompt
-from rlx_humanoid.sim2sim.g1_onnx import Controller
 
 DELAYS_MS, FRICTIONS, PUSH_SECONDS = (0, 20), (0.5, 1.25), (1.0, 3.0)
 # Of the height at which the robot should be, as for `rlx prompt`.

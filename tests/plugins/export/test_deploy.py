@@ -19,17 +19,18 @@ import yaml
 
 import rlx
 from examples.g1_onnx import onnxruntime
+from rlx_export import _deploy
+from rlx_export._deploy import export_deploy
+from rlx_export._export import traced
+from rlx_export._sim2sim import report
+from rlx_export._sim2sim.folder import read_folder
+from rlx_export._sim2sim.scene import build_scene
+from rlx_export._sim2sim.trials import varied
 from rlx_humanoid.reward_tasks import TASKS
-from rlx_humanoid.sim2sim import report
-from rlx_humanoid.sim2sim.folder import read_folder
-from rlx_humanoid.sim2sim.scene import build_scene
-from rlx_humanoid.sim2sim.trials import varied
-from rlx_prompts import Prompter, _deploy, _prompter
-from rlx_prompts._deploy import export_deploy
-from rlx_prompts._export import traced
+from rlx_prompts import Prompter, _prompter
 from tests.core.helpers import command
 from tests.integration import tiny
-from tests.integration.deploying import compare_trials_with_the_env, config_of, edit_model, trial
+from tests.plugins.export.deploying import compare_trials_with_the_env, config_of, edit_model, trial
 
 WALK, MOTION = "move-ego-0-0.5", "gait_forward_0.7"
 LIMP = {"kp": [0] * 29, "kd": [0] * 29}

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import numpy as np
 import yaml
 
-from rlx_humanoid.sim2sim.folder import read_folder
-from rlx_humanoid.sim2sim.g1_onnx import Controller
-from rlx_humanoid.sim2sim.scene import build_scene
-from rlx_humanoid.sim2sim.trials import Conditions, run_trial
+from rlx_export._sim2sim.folder import read_folder
+from rlx_export._sim2sim.g1_onnx import Controller
+from rlx_export._sim2sim.scene import build_scene
+from rlx_export._sim2sim.trials import Conditions, run_trial
 
 CALM = Conditions(seconds=0.16, delay_ms=0, friction=1, mass=0, push=0, seed=0)
 

@@ -24,9 +24,9 @@ from pydantic import (
 )
 
 import rlx
+from rlx_export._sim2sim.g1_onnx import Controller
 from rlx_humanoid import robot
 from rlx_humanoid.description import described
-from rlx_humanoid.sim2sim.g1_onnx import Controller
 from rlx_legged.interface import SENSED
 from rlx_legged.observations import layouts
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import rlx
-from rlx_prompts import _onnx_graph
-from rlx_prompts._hashing import weights_hash
+from rlx_export import _onnx_graph
+from rlx_prompts import weights_hash
 
 _TRIAL_STEPS = 64
 # The file's search for a budget and the agent's stop at slightly different points. Where a critic crosses its margin

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_humanoid.sim2sim.folder import Config
+from rlx_export._sim2sim.folder import Config
 from rlx_world import compile_spec, load_spec
 
 _EVERY_BIT = 2**31 - 1

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import rlx
 from rlx_defmarl.graph import Graph
-from rlx_prompts import _deploy, _onnx_graph, export_onnx
+from rlx_export import _deploy, _onnx_graph, export_onnx
 from tests.integration import tiny
 
 pytest.importorskip("onnxscript")

@@ -1,0 +1,1 @@
+from ._export import export_onnx as export_onnx
