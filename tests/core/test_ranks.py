@@ -14,9 +14,9 @@ import contextlib, os, sys
 import numpy as np, torch
 import rlx
 from rlx._cli import main
-from rlx._distributed import current_group
+from rlx_toolkit.plugin import rlx_group
 
-group = current_group()
+group = rlx_group()
 for values in (np.array([1.0, 2.0]) * (1 + 2 * group.rank), torch.tensor([1.0, 2.0]) * (1 + 2 * group.rank)):
     group.average(values)
     assert values.tolist() == [2, 4]

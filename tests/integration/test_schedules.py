@@ -3,7 +3,7 @@
 import pytest
 
 import rlx
-from rlx.agent_tools import Trained
+from rlx_toolkit import Trained
 from tests.integration import tiny
 from tests.plugins.fb.small import recipe
 

@@ -6,17 +6,21 @@ from typing import TypeVar
 
 from rlx._errors import InputError, RunError
 from rlx._kinds.group import Group
+from rlx._registry import Registry
 
 T = TypeVar("T")
 
 
-def current_group() -> Group:
+def current_group(registry: Registry) -> Group:
     """The ranks that `torchrun` started, or else this process alone."""
     if os.environ.get("WORLD_SIZE", "1") == "1" or not {"RANK", "MASTER_ADDR"} <= os.environ.keys():
         return Group()
-    from rlx._torch_group import TorchGroup
-
-    return TorchGroup()
+    group: Group | None = registry.first("rlx_group")
+    if group is None:
+        raise InputError(
+            "WORLD_SIZE asks for several ranks, and no installed plugin can join them"
+        )
+    return group
 
 
 def together(group: Group, work: Callable[[], T]) -> list[T]:

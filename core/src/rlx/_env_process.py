@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from typing import Any
 
 from rlx._errors import InputError, RunError
-from rlx._kinds.capabilities import AcceptsPriorities
 from rlx._kinds.component import Array, Context, State, Stateful
 from rlx._kinds.env import Step
+from rlx._kinds.evaluator import AcceptsPriorities
 from rlx._messages import cause
 from rlx._recipes.schema import Choice
 from rlx._repeating import repeated_step

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     import typer
 
+    from rlx._kinds.group import Group
     from rlx._kinds.migration import Migration
 
 hookspec = pluggy.HookspecMarker("rlx")
@@ -94,6 +95,15 @@ class Hooks:
     @hookspec
     def rlx_commands(self, app: typer.Typer) -> None:
         """Adds commands to the `rlx` program."""
+
+    @hookspec(firstresult=True)
+    def rlx_group(self) -> Group:
+        """Joins the other ranks of a run that `torchrun` started."""
+        raise NotImplementedError
+
+    @hookspec(firstresult=True)
+    def rlx_finds_gpu(self) -> bool | None:
+        """Whether `device: auto` would be a GPU, for the check of memory."""
 
     @hookspec(firstresult=True)
     def rlx_sweep(

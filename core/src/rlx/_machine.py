@@ -32,22 +32,6 @@ def memory_limit() -> int:
     return limit
 
 
-def require_own_gpu(device: str) -> None:
-    """NCCL cannot join two ranks on one GPU, and says so only at the first update."""
-    ranks = _local_ranks()
-    if ranks == 1 or not device.startswith(("auto", "cuda")):
-        return
-    if device.startswith("cuda:"):
-        raise InputError(f"device: {device} would put all {ranks} ranks on one GPU; device=cuda gives each its own")
-    import torch
-
-    if 0 < (gpus := torch.cuda.device_count()) < ranks:
-        raise InputError(
-            f"device: this machine has {gpus} GPU(s) for {ranks} ranks, and each needs its own; "
-            "lower torchrun's --nproc-per-node, or use device=cpu"
-        )
-
-
 def _local_ranks() -> int:
     return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 

@@ -1,10 +1,9 @@
 """Tells whether a planned run fits in this machine's memory."""
 
-import sys
-
 from rlx._machine import memory_limit
 from rlx._messages import size_text
 from rlx._planning import Plan
+from rlx._registry import Registry
 
 _HOST_SHARE = 2 / 3
 """Of an agent on a GPU. Saving and the check for NaN copy its weights, targets and moments, but not its gradients."""
@@ -28,8 +27,7 @@ def shortage(plan: Plan) -> str | None:
 def _on_gpu(device: str) -> bool:
     if device != "auto":
         return device != "cpu"
-    torch = sys.modules.get("torch")
-    return bool(torch and torch.cuda.is_available())
+    return bool(Registry().first("rlx_finds_gpu"))
 
 
 def _settings_to_lower(plan: Plan, part: str) -> str:

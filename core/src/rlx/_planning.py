@@ -7,8 +7,8 @@ from typing import Any
 from rlx._errors import InputError
 from rlx._kinds.agent import AgentSpec
 from rlx._kinds.buffer import TransitionSource
-from rlx._kinds.capabilities import AcceptsPriorities
 from rlx._kinds.env import EnvSpec
+from rlx._kinds.evaluator import AcceptsPriorities
 from rlx._messages import refuse
 from rlx._recipes.schema import Choice, Recipe
 

@@ -81,6 +81,11 @@ class Registry:
         target = None if ":" in name else self.entry(kind, name).offer.settings
         return import_code(target) if target else self.component(kind, name).Settings
 
+    def first(self, hook: str, **arguments: Any) -> Any:
+        """The first answer that a plugin gives to a hook, or None."""
+        answers = (getattr(hooks, hook)(**arguments) for hooks in self.hooks)
+        return next((answer for answer in answers if answer is not None), None)
+
     def migrations(self, after: int = 0) -> list[Any]:
         """Those to the formats after this one, in order."""
         found = [each for hooks in self.hooks for offered in hooks.rlx_migrations() for each in offered]

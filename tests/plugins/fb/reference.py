@@ -10,7 +10,7 @@ import itertools
 import torch
 from torch.nn.functional import layer_norm, softplus
 
-from rlx.agent_tools._layers import EnsembleNorm, Tanh
+from rlx_toolkit._layers import EnsembleNorm, Tanh
 
 
 def pess(values, c):

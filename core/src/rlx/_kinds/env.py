@@ -5,20 +5,35 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from rlx import _settings
 from rlx._kinds.component import Array, Column, Component, Context, Obs
-from rlx._kinds.legged import LeggedSpec
-from rlx._kinds.team import TeamSpec
 
 if TYPE_CHECKING:
     from gymnasium import spaces
 
 
+T = TypeVar("T", bound=type)
+
+_PUBLISHED_FIELDS = {point.name: point.attr for point in entry_points(group="rlx.env_spec")}
+
+
+def _with_published_fields(cls: T) -> T:
+    for name, type_name in _PUBLISHED_FIELDS.items():
+        cls.__annotations__[name] = f"{type_name} | None"
+        setattr(cls, name, None)
+    return cls
+
+
 @dataclass(frozen=True, kw_only=True)
+@_with_published_fields
 class EnvSpec:
-    """What is known of an env before it is built. Spaces describe one environment."""
+    """What is known of an env before it is built. Spaces describe one environment.
+
+    A package adds a field, None by default, through the entry-point group `rlx.env_spec`.
+    """
 
     num_envs: int
     observation_space: spaces.Dict
@@ -43,12 +58,15 @@ class EnvSpec:
     """The columns of those groups that no demonstration can record, such as contact forces."""
     reward_task: str | None = None
     """The task of `HasRewardTasks.rewards` that gives `Step.reward`, if the user chooses one."""
-    team: TeamSpec | None = None
-    legged: LeggedSpec | None = None
     memory_bytes: int = 0
     """A rough figure for the built env."""
     notices: tuple[str, ...] = ()
     """What the user should be told, once, before the run."""
+
+    if TYPE_CHECKING:
+        # A type checker cannot see the published fields.
+        def __init__(self, **fields: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
 
     @property
     def groups(self) -> dict[str, Column]:
@@ -64,8 +82,8 @@ class EnvSpec:
             columns["aux"] = Column((len(self.aux_terms),))
         if self.physics_size:
             columns["physics"] = Column((self.physics_size,))
-        if self.team:
-            columns["constraints"] = Column((self.team.num_agents, len(self.team.constraints)))
+        for name in _PUBLISHED_FIELDS:
+            columns |= getattr(getattr(self, name), "info", {})
         return columns
 
 

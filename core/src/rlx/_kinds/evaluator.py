@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from rlx._kinds.agent import Agent
 from rlx._kinds.component import Component, Context
@@ -65,3 +65,12 @@ class Prioritizer(Component, ABC):
     @abstractmethod
     def weights(self, scores: Mapping[str, float]) -> dict[str, float]:
         """A weight for each item. The weights sum to 1."""
+
+
+@runtime_checkable
+class AcceptsPriorities(Protocol):
+    """A buffer or env that draws named items."""
+
+    def set_priorities(self, weights: Mapping[str, float]) -> None:
+        """Replaces the weights with which items are drawn. They are part of the component's state."""
+        ...

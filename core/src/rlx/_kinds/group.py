@@ -14,6 +14,9 @@ class Group:
     rank: int = 0
     size: int = 1
 
+    def check_device(self, device: str) -> None:
+        """Raises `InputError` if the ranks cannot all work with this value of the recipe's `device`."""
+
     def average(self, values: Any) -> None:
         """Replaces a contiguous float array or tensor, in place, by its mean over the ranks."""
 

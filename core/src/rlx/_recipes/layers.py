@@ -183,3 +183,8 @@ def plain(value: Any, keys: Keys) -> Any:
         return value
     expected = "text, a number, a list, a mapping, a class or a function"
     raise InputError(f"{dotted(keys)}: expected {expected}, not an object of type {type(value).__name__}")
+
+
+def to_plain(value: Any, key: str = "") -> Any:
+    """A recipe, or the value of its `key`, as JSON values. A class or function becomes its `module:name`."""
+    return plain(value, (key,) if key else ())

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from rlx._catalogue import VIEWER
-from rlx._kinds.capabilities import HasPictures
 from rlx._messages import duration_text, headline_metrics, number_text
 from rlx._planning import Plan
 
@@ -32,7 +31,7 @@ def closing_text(
     if best := summary.get("best"):
         lines.append(f"The best {best['metric']} was {number_text(best['value'])}, at step {best['step']:,}.")
     place = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
-    can_play = VIEWER in packages and issubclass(plan.recipe.env.component, HasPictures)
+    can_play = VIEWER in packages and hasattr(plan.recipe.env.component, "picture")
     lines += [f"The run is in {place}", "Next:", *_columns({**_commands(plan, place, summary, can_play), **suggested})]
     return "\n".join(lines)
 

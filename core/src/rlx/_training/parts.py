@@ -8,8 +8,8 @@ from rlx._building import Builder
 from rlx._env_process import EnvProcess
 from rlx._errors import InputError
 from rlx._kinds.agent import Actor
-from rlx._kinds.capabilities import AcceptsPriorities
 from rlx._kinds.component import Obs, State, Stateful
+from rlx._kinds.evaluator import AcceptsPriorities
 from rlx._messages import cause
 from rlx._planning import Plan
 from rlx._repeating import hold_actions

@@ -15,7 +15,6 @@ from rlx._distributed import current_group, on_first_rank, together
 from rlx._errors import InputError, RunError
 from rlx._kinds.component import Budget, State
 from rlx._kinds.group import Group
-from rlx._machine import require_own_gpu
 from rlx._memory import shortage
 from rlx._messages import cause, notify, refuse
 from rlx._planning import Plan, make_plan
@@ -38,9 +37,10 @@ _FIXED_KEYS = ("seed", "env.type", "env.num_envs", "agent.type", "train.action_r
 
 def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
     """Trains a new run and returns its folder."""
-    registry, group, stop = Registry(), current_group(), StopRequest()
+    registry, stop = Registry(), StopRequest()
+    group = current_group(registry)
     plan = make_plan(validate(draft, registry))
-    _require_machine(plan)
+    _require_machine(plan, group)
     weights = initial_weights(plan.recipe)
     with ExitStack() as stack:
         name = plan.recipe.public["name"]
@@ -58,7 +58,8 @@ def start(draft: Draft, out: str | os.PathLike[str] | None) -> Path:
 
 def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
     """Goes on from the chosen checkpoint or the last whole one, or from the start if there is none yet."""
-    registry, group, stop = Registry(), current_group(), StopRequest()
+    registry, stop = Registry(), StopRequest()
+    group = current_group(registry)
     with ExitStack() as stack:
         on_first_rank(group, lambda: stack.enter_context(folder.lock()))
         draft = Draft(folder.recipe_file, overrides, stored=True)
@@ -72,7 +73,7 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
             _check_resumable(checkpoint, group)
             position = Position(**together(group, lambda: checkpoint.read("loop", group.rank))[group.rank])
         plan = make_plan(recipe)
-        _require_machine(plan)
+        _require_machine(plan, group)
         if position.budget is None or not position.updates:
             position.budget = _budget(plan, group)
         elif recipe.shares and position.budget != _budget(plan, group) and group.rank == 0:
@@ -100,8 +101,8 @@ def initial_weights(recipe: Recipe) -> State | None:
         raise InputError(recipe.scrub(f"train.init_from: {error}")) from None
 
 
-def _require_machine(plan: Plan) -> None:
-    require_own_gpu(plan.recipe.device)
+def _require_machine(plan: Plan, group: Group) -> None:
+    group.check_device(plan.recipe.device)
     if reason := shortage(plan):
         raise InputError(reason)
 

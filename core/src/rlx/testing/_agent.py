@@ -10,7 +10,6 @@ import numpy as np
 from rlx._examples.buffer import ExampleBuffer
 from rlx._examples.env import ExampleEnv
 from rlx._kinds.agent import Agent, AgentSpec
-from rlx._kinds.capabilities import TakesPrompts
 from rlx._kinds.env import Decision, EnvSpec
 from rlx._recipes.schema import Choice
 from rlx._training.parts import Observations
@@ -27,6 +26,7 @@ from rlx.testing._expect import (
     first_difference,
     snapshot,
 )
+from rlx_protocols import TakesPrompts
 
 _UPDATES_PER_ROUND = 2
 _FEWEST_STEPS = 5

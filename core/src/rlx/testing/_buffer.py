@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rlx._kinds.buffer import Batch, EpisodeSource, Storage, TransitionSource, WindowSource
-from rlx._kinds.capabilities import AcceptsPriorities
 from rlx._kinds.component import Array, Column
 from rlx._kinds.env import Decision, EnvSpec
+from rlx._kinds.evaluator import AcceptsPriorities
 from rlx._training.parts import Observations
 from rlx.testing._bench import Bench, Section, choose
 from rlx.testing._contract import Contract, Exercise

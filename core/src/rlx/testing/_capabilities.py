@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from rlx._errors import InputError
-from rlx._kinds.capabilities import (
+from rlx._kinds.component import Array, Obs
+from rlx._kinds.env import EnvSpec, Step
+from rlx.testing._expect import expect, expect_array, expect_columns, expect_same, snapshot
+from rlx_protocols import (
     CanFall,
     HasDemonstrations,
     HasGoals,
@@ -16,9 +19,6 @@ from rlx._kinds.capabilities import (
     HasWholeMotions,
     TakesPrompts,
 )
-from rlx._kinds.component import Array, Obs
-from rlx._kinds.env import EnvSpec, Step
-from rlx.testing._expect import expect, expect_array, expect_columns, expect_same, snapshot
 
 
 def _expect_protocol(env: Any, protocol: type, reason: str) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 from gymnasium import spaces
 
 from rlx._errors import InputError
-from rlx._kinds.capabilities import AcceptsPriorities, HasPictures
 from rlx._kinds.component import Array, Obs
 from rlx._kinds.env import Env, EnvSpec, Step
+from rlx._kinds.evaluator import AcceptsPriorities
 from rlx.testing import _capabilities
 from rlx.testing._bench import Bench, Section
 from rlx.testing._contract import Contract, Exercise
 from rlx.testing._expect import Watch, expect, expect_array, expect_columns, first_difference, snapshot
+from rlx_protocols import HasPictures
 
 _STEPS_WITHOUT_LIMIT = 50
 _LONGEST_EPISODE = 2000

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from rlx._kinds.capabilities import Demonstration
 from rlx._kinds.component import Array, Context, Obs, State
 from rlx._kinds.env import Env, EnvSpec, Step
 from rlx._settings import EnvSettings
+from rlx_protocols import Demonstration
 
 _CLIPS = {"short": 9, "middle": 14, "long": 23}
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx import torch_tools
-from rlx.agent_tools._normalizer import ObsNormalizer
-from rlx.agent_tools._trained import Blueprint, Trained
+from rlx_toolkit import torch_tools
+from rlx_toolkit._normalizer import ObsNormalizer
+from rlx_toolkit._trained import Blueprint, Trained
 
 Metrics = dict[str, Tensor]
 """Single numbers by name, still on the device."""

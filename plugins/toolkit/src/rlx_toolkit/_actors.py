@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx.agent_tools._networks import to_tensor
+from rlx_protocols import PromptedActor
+from rlx_toolkit._networks import to_tensor
 
 
 class PolicyActor(rlx.Actor):
@@ -22,7 +23,7 @@ class PolicyActor(rlx.Actor):
         return rlx.Decision(self._action.copy())
 
 
-class PromptFollower(PolicyActor, rlx.PromptedActor):
+class PromptFollower(PolicyActor, PromptedActor):
     """Takes the action `policy(obs, prompt)`, and keeps it for `repeat` steps. `prompt` has a row for each env."""
 
     def __init__(

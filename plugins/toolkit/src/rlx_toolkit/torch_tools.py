@@ -1,4 +1,4 @@
-"""Helpers for agents written in PyTorch. The rest of the core works without it."""
+"""Helpers for agents written in PyTorch."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,10 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlx._errors import InputError
-from rlx._kinds.component import Array, State
-from rlx._kinds.group import Group
-from rlx._messages import notify
+from rlx import Array, Group, InputError, State, notify
 
 __all__ = [
     "average_gradients",

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import rlx
-from rlx.torch_tools import to_device
+from rlx_toolkit.torch_tools import to_device
 
 Groups = Mapping[str, Tensor]
 """Observations on the agent's device, by group."""

@@ -6,8 +6,7 @@ import torch
 from torch import nn
 
 import rlx
-from rlx import torch_tools
-from rlx.agent_tools import Blueprint, Inputs, Network, ObsNormalizer, PolicyActor, Trained
+from rlx_toolkit import Blueprint, Inputs, Network, ObsNormalizer, PolicyActor, Trained, torch_tools
 
 
 def test_layers_of_any_kind_and_bare_parameters_are_initialized():

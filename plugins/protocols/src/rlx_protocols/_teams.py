@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from rlx._kinds.component import Array
+from rlx import Array, Column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,11 @@ class TeamSpec:
 
     They are reported as they stand in an episode's last step.
     """
+
+    @property
+    def info(self) -> dict[str, Column]:
+        """What a team adds to `EnvSpec.info`."""
+        return {"constraints": Column((self.num_agents, len(self.constraints)))}
 
 
 @runtime_checkable

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx.agent_tools._networks import Groups
+from rlx_toolkit._networks import Groups
 
 MOMENTUM = 0.01
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from rlx._kinds.group import Group
+from rlx import Group, InputError
 
 T = TypeVar("T")
 
@@ -24,6 +24,17 @@ class TorchGroup(Group):
             atexit.register(_leave)
         self.rank = distributed.get_rank()
         self.size = distributed.get_world_size()
+
+    def check_device(self, device: str) -> None:
+        # NCCL cannot join two ranks on one GPU, and says so only at the first update.
+        ranks = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+        if ranks > 1 and device.startswith("cuda:"):
+            raise InputError(f"device: {device} would put all {ranks} ranks on one GPU; device=cuda gives each its own")
+        if device in ("auto", "cuda") and 0 < (gpus := torch.cuda.device_count()) < ranks:
+            raise InputError(
+                f"device: this machine has {gpus} GPU(s) for {ranks} ranks, and each needs its own; "
+                "lower torchrun's --nproc-per-node, or use device=cpu"
+            )
 
     def average(self, values: Any) -> None:
         tensor = torch.as_tensor(values).detach()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx import torch_tools
+from rlx_toolkit import torch_tools
 
 
 class RecentRows:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlx._kinds.component import Array
+from rlx import Array
 
 __all__ = ["clip_emd", "following", "moving", "pooled"]
 

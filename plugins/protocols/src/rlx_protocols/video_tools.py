@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from rlx._errors import InputError
-from rlx._kinds.capabilities import DrawsPaths, HasPictures
-from rlx._kinds.component import Array
-from rlx._kinds.evaluator import MakeEnv
+from rlx import Array, InputError, MakeEnv
+from rlx_protocols._envs import DrawsPaths, HasPictures
 
 __all__ = ["Scene", "frames", "gif", "require_pictures"]
 

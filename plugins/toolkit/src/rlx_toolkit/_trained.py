@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 import rlx
-from rlx import torch_tools
-from rlx.agent_tools._layers import initialize
-from rlx.agent_tools._networks import Network
+from rlx_toolkit import torch_tools
+from rlx_toolkit._layers import initialize
+from rlx_toolkit._networks import Network
 
 _ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
