@@ -1,8 +1,8 @@
 from .env import G1 as G1
 from .model import build_model as build_model
-from .motion_files.reading import Motion as Motion
-from .motion_files.reading import ReadOptions as ReadOptions
-from .motion_files.reading import read_motions as read_motions
+from .motion_files import Motion as Motion
+from .motion_files import ReadOptions as ReadOptions
+from .motion_files import read_motions as read_motions
 from .robot import BODY_NAMES as BODY_NAMES
 from .robot import GAINS as GAINS
 from .robot import JOINT_NAMES as JOINT_NAMES

@@ -1,14 +1,6 @@
 """What this plugin offers to rlx."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import rlx
-from rlx_humanoid.motion_files import commands
-
-if TYPE_CHECKING:
-    import typer
 
 
 @rlx.hookimpl
@@ -18,12 +10,7 @@ def rlx_envs() -> list[rlx.Offer]:
 
 
 @rlx.hookimpl
-def rlx_commands(app: typer.Typer) -> None:
-    commands.register(app)
-
-
-@rlx.hookimpl
-def rlx_migrations() -> list[rlx.Migration]:
+def rlx_migrations() -> "list[rlx.Migration]":
     from rlx_humanoid._migrations import Format2
 
     return [Format2()]
