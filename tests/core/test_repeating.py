@@ -50,8 +50,6 @@ def test_an_offline_run_cannot_repeat_actions():
 
 def test_any_agent_holds_its_actions_after_training_as_it_did_in_it(monkeypatch):
     run = rlx.run(TOY, ["train.action_repeat=3"])
-    monkeypatch.setattr(
-        toys.Regressor, "actor", lambda self, count: SimpleNamespace(act=lambda obs: rlx.Decision(obs["count"]))
-    )
+    monkeypatch.setattr(toys.Wanderer, "act", lambda self, obs: rlx.Decision(obs["count"]))
     actor = run.agent.actor(1)
     assert [actor.act({"count": np.array([step])}).action[0] for step in range(7)] == [0, 0, 0, 3, 3, 3, 6]

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from PIL import Image
+
 from rlx._building import Builder
 from rlx._compatibility import Compatibility, evaluators_with_files
 from rlx._errors import InputError
@@ -17,9 +19,11 @@ from rlx._memory import shortage
 from rlx._planning import Report, make_plan, plan_agent, plan_env
 from rlx._provenance import provenance
 from rlx._recipes.layers import Draft, Overrides, RecipeSource, plain
+from rlx._recipes.schema import Choice
 from rlx._recipes.validation import validate, validate_env
 from rlx._registry import Registry
 from rlx._run import Run
+from rlx._storage.files import writing
 from rlx._storage.folder import RunFolder
 from rlx._training import session
 
@@ -44,8 +48,11 @@ def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code
     return Run(RunFolder(folder.path), trust_code=True)
 
 
-def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
-    """Raises `InputError` for the mistakes that show without building the agent. Too little memory is only a notice."""
+def check(recipe: RecipeSource, overrides: Overrides = (), *, picture: str | os.PathLike[str] | None = None) -> Report:
+    """Raises `InputError` for the mistakes that show without building the agent. Too little memory is only a notice.
+
+    `picture` is a PNG file in which to save the env's portrait.
+    """
     registry = Registry()
     plan = make_plan(validate(Draft(recipe, overrides), registry))
     session.initial_weights(plan.recipe)
@@ -53,6 +60,8 @@ def check(recipe: RecipeSource, overrides: Overrides = ()) -> Report:
         # Only an env can read an evaluator's clips, and planning has none.
         for key in evaluators_with_files(plan.recipe):
             builder.evaluator(key)
+    if picture is not None:
+        _save_portrait(plan.recipe.env, Path(picture))
     notices = (*registry.problems, *plan.report.notices, *filter(None, [shortage(plan)]))
     return replace(plan.report, notices=notices)
 
@@ -125,6 +134,15 @@ def compare(runs: _Runs | Mapping[str, _Runs], metrics: Iterable[str] = (), colu
     groups = [(str(name), own) for name, own in runs.items()] if isinstance(runs, Mapping) else [(None, runs)]
     paths = [(name, path) for name, own in groups for path in _folders(own)]
     return _from_plugin("compare", "mlflow")(runs=paths, metrics=_texts(metrics), columns=_texts(columns))
+
+
+def _save_portrait(env: Choice, file: Path) -> None:
+    if file.suffix.lower() != ".png" or not file.parent.is_dir():
+        raise InputError(f"--picture: {file} should be a .png file in a folder that exists")
+    if (pixels := env.component.portrait(env.settings)) is None:
+        raise InputError(f"--picture: the env {env.name} has no picture")
+    with writing(file):
+        Image.fromarray(pixels).save(file)
 
 
 def _from_plugin(function: str, plugin: str) -> Callable[..., Any]:

@@ -17,9 +17,7 @@ def current_group(registry: Registry) -> Group:
         return Group()
     group: Group | None = registry.first("rlx_group")
     if group is None:
-        raise InputError(
-            "WORLD_SIZE asks for several ranks, and no installed plugin can join them"
-        )
+        raise InputError("WORLD_SIZE asks for several ranks, and no installed plugin can join them")
     return group
 
 

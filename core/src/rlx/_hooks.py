@@ -96,6 +96,11 @@ class Hooks:
     def rlx_commands(self, app: typer.Typer) -> None:
         """Adds commands to the `rlx` program."""
 
+    @hookspec
+    def rlx_next_steps(self, env_type: type) -> Mapping[str, str]:
+        """Commands that take a run with this env, each with its purpose, to suggest when training ends."""
+        raise NotImplementedError
+
     @hookspec(firstresult=True)
     def rlx_group(self) -> Group:
         """Joins the other ranks of a run that `torchrun` started."""

@@ -23,6 +23,8 @@ class Report:
     """Learned parameters of each network."""
     memory_bytes: dict[str, int]
     """Of `env`, `agent` and each `buffers.KEY` when full, in each process."""
+    facts: dict[str, str]
+    """What the env says of itself."""
     offline: bool
     notices: tuple[str, ...]
 
@@ -73,6 +75,7 @@ def make_plan(recipe: Recipe) -> Plan:
         recipe=recipe.public,
         parameters=dict(agent.parameters),
         memory_bytes=memory,
+        facts=dict(env.facts),
         offline=offline,
         notices=tuple(map(recipe.scrub, notices)),
     )

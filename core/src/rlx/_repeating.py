@@ -1,13 +1,12 @@
 """Holds an action for several steps of the env, and makes one transition of them."""
 
-import itertools
 from typing import Any
 
 import numpy as np
 
 from rlx._kinds.agent import Actor
 from rlx._kinds.component import Array, Obs
-from rlx._kinds.env import Decision, Env, Step
+from rlx._kinds.env import Env, Step
 
 
 def repeated_step(env: Env, action: Array, times: int) -> Step:
@@ -34,24 +33,16 @@ def repeated_step(env: Env, action: Array, times: int) -> Step:
     return whole
 
 
-def hold_actions(agent: Any, times: int) -> None:
-    """Makes any agent's actors act as it trained. Those that hold their actions already are unaffected."""
+def hold_actions(agent: Any, steps: int) -> None:
+    """Makes an agent's actors hold their actions as it did in training."""
     make_actor = agent.actor
 
     def actor(*arguments: Any, **options: Any) -> Actor:
-        made, steps = make_actor(*arguments, **options), itertools.count()
-        act, held = made.act, list[Decision]()
-
-        def act_or_hold(obs: Obs) -> Decision:
-            decision = act(obs)
-            if next(steps) % times == 0:
-                held[:] = [decision]
-            return Decision(held[0].action.copy(), held[0].extras)
-
-        made.act = act_or_hold
+        made = make_actor(*arguments, **options)
+        made.hold_actions(steps)
         return made
 
-    if times > 1:
+    if steps > 1:
         agent.actor = actor
 
 

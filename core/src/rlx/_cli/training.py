@@ -38,12 +38,16 @@ def resume(run: RunArgument, overrides: Overrides = None, trust_code: TrustCode 
     rlx.resume(run, overrides or (), trust_code=trust_code)
 
 
-def check(recipe: RecipeArgument, overrides: Overrides = None) -> None:
+def check(
+    recipe: RecipeArgument,
+    overrides: Overrides = None,
+    picture: Annotated[str | None, typer.Option(metavar="FILE.png", help="Save a picture of the env.")] = None,
+) -> None:
     """Validate a recipe, and show it resolved, with its parameters and memory."""
     from rlx._yaml.writing import to_yaml
 
     with redirect_stdout(sys.stderr):
-        report = rlx.check(recipe, overrides or ())
+        report = rlx.check(recipe, overrides or (), picture=picture)
     # Recipes are read as UTF-8, so in any other encoding only YAML's own escapes read back.
     print(to_yaml(report.recipe, escape=codecs.lookup(sys.stdout.encoding or "utf-8").name != "utf-8"))
     # As comments, so that the whole output is a recipe.
@@ -54,6 +58,8 @@ def check(recipe: RecipeArgument, overrides: Overrides = None) -> None:
         print(f"# {title}: {text(sum(sizes.values()))}")
         for name, size in sizes.items():
             print(f"#   {name:<24}{text(size):>14}")
+    if report.facts:
+        print("# Env", *(f"#   {name:<23} {fact}" for name, fact in report.facts.items()), sep="\n")
     sys.stdout.flush()
     for notice in report.notices:
         notify(notice)

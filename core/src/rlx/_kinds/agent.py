@@ -1,5 +1,6 @@
 """The Agent kind and its actors."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,17 @@ class Actor(Stateful, ABC):
 
     def observe(self, step: Step) -> None:
         """Sees the outcome of the last decision, such as which episodes ended."""
+
+    def hold_actions(self, steps: int) -> None:
+        """From now on it decides once in `steps` calls of `act`, and repeats that decision in between."""
+        calls, held = itertools.count(), list[Decision]()
+
+        def act(obs: Obs) -> Decision:
+            if next(calls) % steps == 0:
+                held[:] = [type(self).act(self, obs)]
+            return Decision(held[0].action.copy(), held[0].extras)
+
+        self.act = act  # type: ignore[method-assign]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,6 +62,8 @@ class EnvSpec:
     """A rough figure for the built env."""
     notices: tuple[str, ...] = ()
     """What the user should be told, once, before the run."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """What `rlx check` prints of the env, such as a robot's mass. One line each."""
 
     if TYPE_CHECKING:
         # A type checker cannot see the published fields.
@@ -133,6 +135,11 @@ class Env(Component, ABC):
         A run stores them when it starts, and builds every env with them from then on.
         """
         return {}
+
+    @classmethod
+    def portrait(cls, settings: Any) -> Array | None:
+        """For `rlx check --picture`: RGB bytes of shape (height, width, 3)."""
+        return None
 
     def __init__(self, settings: Any, context: Context) -> None:
         self.spec = self.plan(settings)
