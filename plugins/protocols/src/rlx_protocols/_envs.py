@@ -148,3 +148,43 @@ class DescribesControl(Protocol):
         That maps each group to its parts in order, each with at least a `quantity` and a `size`.
         """
         ...
+
+
+@runtime_checkable
+class HasLinks(CanTravel, Protocol):
+    """An env that can say where its robot and the robot's links are."""
+
+    def base_pose(self, physics: Array) -> Array:
+        """For each state, the base's x, y, height above the ground and heading."""
+        ...
+
+    def link_positions(self, physics: Array, links: Sequence[str] | None = None) -> Array:
+        """Of shape (states, links, 3), in metres. None gives every link, the base first."""
+        ...
+
+
+@runtime_checkable
+class HasFloorStarts(CanTravel, HasTaskStarts, Protocol):
+    """An env whose robot can be laid on the floor."""
+
+    def floor_starts(self) -> Mapping[str, Array]:
+        """A physics state for each way of lying, such as `back`."""
+        ...
+
+
+@runtime_checkable
+class HasTaskTargets(Protocol):
+    """An env that can say what its reward tasks ask for."""
+
+    def task_targets(self, task: str) -> Mapping[str, float]:
+        """Whichever of `forward_speed`, `sideways_speed`, `turn_rate` and `height` the task fixes."""
+        ...
+
+
+@runtime_checkable
+class FiltersClips(Protocol):
+    """An env that leaves some clips of its motions out of its demonstrations."""
+
+    def left_out_clips(self) -> int:
+        """How many it left out."""
+        ...

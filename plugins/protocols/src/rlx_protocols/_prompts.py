@@ -63,3 +63,12 @@ class Exportable(TakesPrompts, Protocol):
     def networks_for_export(self) -> ExportedNetworks:
         """Copies, which training does not change."""
         ...
+
+
+@runtime_checkable
+class ProjectsPrompts(Protocol):
+    """An agent whose prompts lie on a surface, such as a sphere."""
+
+    def project_prompts(self, prompts: Array) -> Array:
+        """For each row, such as a mixture of prompts, the nearest prompt that the policy understands."""
+        ...
