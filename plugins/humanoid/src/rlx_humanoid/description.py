@@ -1,46 +1,19 @@
 """The G1 as the data that the legged task and the motion readers take."""
 
 from functools import cache
+from itertools import zip_longest
 
 import numpy as np
 
-import rlx
 from rlx_humanoid import robot
 from rlx_humanoid.skeleton import SOLE_DEPTH, body_poses
-from rlx_legged.robot import Robot, Sole, Symmetry
+from rlx_legged import Robot, Sole, Symmetry
 from rlx_motions import Skeleton
+from rlx_protocols import Mirror
 
-_BREADTH_FIRST = (
-    0,
-    6,
-    12,
-    1,
-    7,
-    13,
-    2,
-    8,
-    14,
-    3,
-    9,
-    15,
-    22,
-    4,
-    10,
-    16,
-    23,
-    5,
-    11,
-    17,
-    24,
-    18,
-    25,
-    19,
-    26,
-    20,
-    27,
-    21,
-    28,
-)
+_CHAINS = (range(6), range(6, 12), range(12, 22), (None, None, None, *range(22, 29)))
+"""The joints by their depth in the tree. The right arm shares the waist with the left."""
+_BREADTH_FIRST = tuple(joint for level in zip_longest(*_CHAINS) for joint in level if joint is not None)
 
 SKELETON = Skeleton(
     name="the G1",
@@ -64,7 +37,7 @@ SKELETON = Skeleton(
 def described(gains: str = "hard_waist") -> Robot:
     feet = tuple(robot.LINK_NAMES[foot] for foot in robot.FEET)
     # A reflection in the x-z plane keeps turns about y, and reverses the others.
-    joints = rlx.Mirror(_opposites(robot.JOINT_NAMES), tuple(np.where(robot.JOINT_AXES[:, 1], 1.0, -1.0).tolist()))
+    joints = Mirror(_opposites(robot.JOINT_NAMES), tuple(np.where(robot.JOINT_AXES[:, 1], 1.0, -1.0).tolist()))
     return Robot(
         skeleton=SKELETON,
         gains=robot.GAINS[gains],
@@ -76,6 +49,7 @@ def described(gains: str = "hard_waist") -> Robot:
         rates=slice(robot.QPOS_SIZE + 6, None),
         links=robot.LINK_NAMES,
         torso="torso_link",
+        heaviest="torso_link",
         torso_up=(0.073, 0, 1),
         head_height=robot.HEAD_HEIGHT,
         feet=feet,

@@ -6,7 +6,7 @@ import rlx
 from rlx_humanoid import robot
 from rlx_humanoid.description import described
 from rlx_humanoid.mesh_free import mesh_free_spec
-from rlx_legged.model import fit_to_task
+from rlx_legged import Assembly, Robot, fit_to_task, idle_shapes, remove_additions
 from rlx_world import compile_spec, load_spec
 
 
@@ -18,16 +18,21 @@ def build_model(path: str | None = None, gains: str = "hard_waist", self_collisi
     """
     if gains not in robot.GAINS:
         raise rlx.InputError(f"gains must be one of {', '.join(robot.GAINS)}, not {gains!r}")
+    return assemble(path, described(gains), self_collision).model
+
+
+def assemble(path: str | None, g1: Robot, self_collision: bool) -> Assembly:
     spec = mesh_free_spec() if path is None else load_spec(path)
     try:
         _check_names(spec)
-        model = compile_spec(fit_to_task(spec, described(gains), self_collision), str(path))
+        remove_additions(spec)
+        model = compile_spec(fit_to_task(spec, g1, self_collision), str(path))
         _check_joints(model)
     except rlx.InputError:
         raise
     except ValueError as error:
         raise rlx.InputError(f"{path}: {' '.join(str(error).split())}") from error
-    return model
+    return Assembly(g1, spec, model, tuple(idle_shapes(model, str(path))))
 
 
 def _check_names(spec: mujoco.MjSpec) -> None:

@@ -9,6 +9,7 @@ from rlx_legged.reward_tasks import (
     Forms,
     Tasks,
     Term,
+    at_height,
     at_rest,
     common_tasks,
     going,
@@ -62,4 +63,4 @@ _FORMS: Forms = {
     "crouch-HEIGHT": lambda height: (*_SITTING, (_seated, height, 0.2, 1, 0.1)),
     "sitonground": lambda: (*_SITTING, (_seated, 0, 0, 0.1, 0.7)),
 }
-TASKS = Tasks(_FORMS, STANDARD_TASKS, _WATCHED)
+TASKS = Tasks(_FORMS, STANDARD_TASKS, _WATCHED, (at_height, _seated))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlx_legged.robot import Gains as Gains
+from rlx_legged import Gains as Gains
 
 
 class _Joint(NamedTuple):

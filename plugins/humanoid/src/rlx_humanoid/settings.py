@@ -14,7 +14,7 @@ Pose = Annotated[tuple[float, ...], Field(min_length=29, max_length=29)]
 
 
 class G1Settings(TaskSettings):
-    """The Unitree G1 on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
+    """The Unitree G1 under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
     motions: Annotated[str | None, rlx.Location(keywords=LIBRARIES, optional=True)] = STARTER
     """A motion file, a folder or a glob; or built-in synthetic clips: `starter`, or `starter_gaits` with more walks.

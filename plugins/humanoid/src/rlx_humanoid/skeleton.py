@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlx_humanoid import robot
-from rlx_legged.rotations import from_quaternions
+from rlx_legged import from_quaternions
 
 Floats: TypeAlias = NDArray[np.float64]
 

@@ -5,6 +5,7 @@ import numpy as np
 
 import rlx
 from rlx_legged.robot import Sole, Symmetry
+from rlx_protocols import Mirror
 
 _FLIP = np.array([1.0, -1.0, 1.0])
 # As shares of the robot's height: how far from the floor a foot may be, and how far apart two points that coincide.
@@ -114,7 +115,7 @@ class Anatomy:
         axes = data.xmat.reshape(-1, 3, 3)[..., ::2]
         frames_mirror = np.allclose(axes[links] * _FLIP[:, None], axes[bodies], atol=0.02)
         return Symmetry(
-            rlx.Mirror(tuple(map(self.joints.index, mates)), tuple(signs.tolist())),
+            Mirror(tuple(map(self.joints.index, mates)), tuple(signs.tolist())),
             tuple(opposite_feet.tolist()),
             tuple(map(links.index, bodies)) if frames_mirror else None,
         )

@@ -11,7 +11,7 @@ import numpy as np
 import rlx
 from rlx_legged.anatomy import Anatomy
 from rlx_legged.describing import completed, guesses
-from rlx_legged.model import fit_to_task
+from rlx_legged.model import Assembly, fit_to_task, idle_shapes, remove_additions
 from rlx_legged.robot import CONTROL_PERIOD, Gains, Robot
 from rlx_legged.settings import Description, LeggedSettings
 from rlx_motions import skeleton_of_model
@@ -22,34 +22,38 @@ _CLEARANCE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
-class Assembly:
-    robot: Robot
-    spec: mujoco.MjSpec
-    model: mujoco.MjModel
+class DescribedAssembly(Assembly):
     description: Description
     """With nothing left to guess."""
-    notices: tuple[str, ...]
 
 
-def assemble(settings: LeggedSettings) -> Assembly:
+def assemble(settings: LeggedSettings) -> DescribedAssembly:
     """It is shared within the process for as long as the files stay as they are."""
     files = [file for file in model_files(settings.model) if file.is_file()]
     stamps = tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
     return _assemble(
-        settings.model, settings.robot.model_dump_json(), settings.substeps, settings.self_collision, stamps
+        settings.model,
+        settings.robot.model_dump_json(),
+        settings.substeps,
+        settings.self_collision,
+        stamps,
+        settings.action_scale,
     )
 
 
 @lru_cache(maxsize=4)
-def _assemble(path: str, described: str, substeps: int, self_collision: bool, stamps: object) -> Assembly:
+def _assemble(
+    path: str, described: str, substeps: int, self_collision: bool, stamps: object, action_scale: float
+) -> DescribedAssembly:
     given, spec, notices = Description.model_validate_json(described), load_spec(path), list[str]()
     try:
+        remove_additions(spec)
         _isolate(spec)
         spec.option.timestep = CONTROL_PERIOD / substeps
         whole, anatomy = completed(given, compile_spec(spec, path, notices))
         # By now a URDF has lost its visuals, and the floor's texture is not to follow them.
         spec.compiler.discardvisual = False
-        robot = _robot(spec, whole, anatomy, substeps)
+        robot = replace(_robot(spec, whole, anatomy, substeps), action_scale=action_scale)
         for first, second in sorted(anatomy.overlaps()):
             spec.add_exclude(bodyname1=anatomy.model.body(first).name, bodyname2=anatomy.model.body(second).name)
         model = compile_spec(fit_to_task(spec, robot, self_collision), path)
@@ -61,7 +65,7 @@ def _assemble(path: str, described: str, substeps: int, self_collision: bool, st
         notices.append(
             "\n  ".join([f"env.robot: these are guessed from {Path(path).name}. Set any that is wrong.", *lines])
         )
-    return Assembly(robot, spec, model, whole, tuple(notices))
+    return DescribedAssembly(robot, spec, model, (*notices, *idle_shapes(model, path)), whole)
 
 
 def _isolate(spec: mujoco.MjSpec) -> None:
@@ -124,6 +128,7 @@ def _robot(spec: mujoco.MjSpec, whole: Description, anatomy: Anatomy, substeps: 
         rates=model.nq + model.jnt_dofadr[joints],
         links=tuple(model.body(link).name for link in links),
         torso=model.body(1).name,
+        heaviest=model.body(1).name,
         feet=named["feet"],
         soles=soles,
         sole=sole,

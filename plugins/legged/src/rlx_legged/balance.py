@@ -1,6 +1,6 @@
 """The `balance` group and its auxiliary term, built on the capture point (Pratt et al., 2006).
 
-The capture point is where the robot would have to stand to come to rest. It answers to an action at once.
+The capture point is where the robot would have to stand to come to rest. It responds to an action at once.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ class Balance:
         self._feet = [simulator.model.body(name).id for name in robot.soles]
         self._fields = [simulator.bind(field) for field in ("xpos", "xmat", "subtree_com", "cvel", "cinert")]
 
-    def observe(self, worlds: rlx.Array | slice) -> rlx.Array:
+    def observe(self, worlds: rlx.Array | slice, base_height: rlx.Array) -> rlx.Array:
         xpos, xmat, centres, cvel, cinert = (field[worlds] for field in self._fields)
         masses, moments = cinert[..., 9:], cinert[..., 6:9]
         momentum = (masses * cvel[..., 3:] + np.cross(cvel[..., :3], moments)).sum(axis=1, keepdims=True)
@@ -36,7 +36,7 @@ class Balance:
         offset = time_constant(self._robot) * velocity - soles.mean(axis=1, keepdims=True)
         vectors = np.concatenate([soles, axes[..., 2], velocity, offset], axis=1).transpose(1, 2, 0)
         yaw = np.arctan2(xmat[:, self._base, 3], xmat[:, self._base, 0])
-        heights = xpos[:, [*self._feet, self._base], 2]
+        heights = xpos[:, [*self._feet, self._base], 2] - (xpos[:, self._base, 2:] - base_height)
         return np.concatenate([in_heading_frame(vectors, yaw), heights], axis=1, dtype=np.float32)
 
 

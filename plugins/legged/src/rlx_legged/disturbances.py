@@ -27,7 +27,7 @@ class Disturbances:
                 mass=ranges.mass, friction=ranges.friction, center_of_mass=ranges.center_of_mass
             )
             model = simulator.model
-            parameters = draw_parameters(model, varied, self._uniform, self._all, [model.body(robot.torso).id])
+            parameters = draw_parameters(model, varied, self._uniform, self._all, [model.body(robot.heaviest).id])
             # Only contacts with the floor vary, and the pairs that are left are between the robot's own parts.
             parameters.pop("pair_friction", None)
             simulator.set_parameters(parameters)

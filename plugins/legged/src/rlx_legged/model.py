@@ -1,29 +1,94 @@
-"""The task's MuJoCo model: a robot with PD drives on a flat floor."""
+"""The task's MuJoCo model: a robot with PD drives on a floor."""
+
+import difflib
+from dataclasses import dataclass
 
 import mujoco
 import numpy as np
 
+import rlx
+from rlx_legged import _terrain
 from rlx_legged.robot import Robot
+from rlx_legged.settings import Payload, TaskSettings
 
-_FLOOR_BIT = 1 << 30
+FLOOR_BIT = 1 << 30
+_PAYLOAD = "rlx_payload"
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    """A robot and the task's model of it, on flat ground and with no payload. Do not edit the model or the spec."""
+
+    robot: Robot
+    spec: mujoco.MjSpec
+    model: mujoco.MjModel
+    notices: tuple[str, ...]
+
+    def scene(self, settings: TaskSettings) -> mujoco.MjSpec:
+        """A copy of the spec, with the payload and the terrain."""
+        spec = self.spec.copy()
+        if payload := settings.payload:
+            add_payload(spec, payload.model_copy(update={"link": payload.link or self.robot.heaviest}))
+        _terrain.add_terrain(spec, settings.terrain)
+        return spec
+
+
+def link_id(model: mujoco.MjModel, name: str, key: str = "link") -> int:
+    names = [model.body(body).name for body in range(model.nbody)]
+    if name not in names[1:]:
+        close = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, names[1:], 1))
+        raise rlx.InputError(f"{key}: the robot has no link {name!r}. {close}It has {', '.join(names[1:])}")
+    return names.index(name)
+
+
+def add_payload(spec: mujoco.MjSpec, payload: Payload) -> None:
+    """Fixes a ball, as dense as iron, to a link: by default the heaviest."""
+    model = spec.compile()
+    link = model.body(link_id(model, payload.link, "payload") if payload.link else model.body_mass.argmax())
+    body = spec.body(link.name).add_body(name=_PAYLOAD, pos=payload.position or link.ipos)
+    radius = 0.031 * payload.mass ** (1 / 3)
+    body.add_geom(size=(radius, 0, 0), contype=0, conaffinity=0, rgba=(0.9, 0.5, 0.1, 1))
+    # The file may tell MuJoCo to take no mass from geoms.
+    body.explicitinertial, body.ipos = True, (0, 0, 0)
+    body.mass, body.inertia = payload.mass, np.full(3, 0.4 * payload.mass * radius**2)
+
+
+def remove_additions(spec: mujoco.MjSpec) -> None:
+    """Takes out what rlx added to a model that it exported, so that the model loads like any other."""
+    for geom in spec.geoms:
+        if geom.hfieldname == _terrain.NAME:
+            geom.type, geom.hfieldname, geom.size = mujoco.mjtGeom.mjGEOM_PLANE, "", (0, 0, 1)
+        if geom.material == "rlx_floor":
+            geom.material = ""
+    for item in (*spec.bodies, *spec.hfields, *spec.materials, *spec.textures):
+        if item.name in (_PAYLOAD, _terrain.NAME, "rlx_floor", "rlx_sky") or item.name.endswith("/sole"):
+            spec.delete(item)
+
+
+def idle_shapes(model: mujoco.MjModel, source: str) -> list[str]:
+    """A notice if the scene has solid shapes that the robot would pass through."""
+    is_own = model.body_weldid[model.geom_bodyid] > 0
+    types, affinities = (np.bitwise_or.reduce(mask[is_own]) for mask in (model.geom_contype, model.geom_conaffinity))
+    is_solid = (model.geom_contype | model.geom_conaffinity) != 0
+    meets_robot = (model.geom_contype & affinities | model.geom_conaffinity & types) != 0
+    idle = np.setdiff1d(np.flatnonzero(is_solid & ~is_own & ~meets_robot), [model.pair_geom1, model.pair_geom2])
+    names = ", ".join(model.geom(geom).name or f"geom {geom}" for geom in idle)
+    advice = f'contype="{FLOOR_BIT}", as the floor has'
+    return [f"{source}: {names} can collide with nothing. To be solid, a shape needs {advice}"] if names else []
 
 
 def fit_to_task(spec: mujoco.MjSpec, robot: Robot, self_collision: bool) -> mujoco.MjSpec:
     """Edits a robot in place, and returns it. Actuator `i` drives joint `i`, and its control is the target angle."""
     base = spec.body(robot.links[0])
-    _strip(spec)
+    # Sensors and keyframes may refer to the drives and the floor, which are replaced.
+    for item in (*spec.sensors, *spec.keys):
+        spec.delete(item)
     _set_options(spec, robot.timestep)
     _replace_drives(spec, robot)
     _set_contacts(spec, base, self_collision)
     _add_contact_sensors(spec, robot)
     _add_scene(spec, base)
     return spec
-
-
-def _strip(spec: mujoco.MjSpec) -> None:
-    # Sensors and keyframes may refer to the drives and the floor, which are replaced.
-    for item in (*spec.sensors, *spec.keys):
-        spec.delete(item)
 
 
 def _set_options(spec: mujoco.MjSpec, timestep: float) -> None:
@@ -70,7 +135,7 @@ def _set_contacts(spec: mujoco.MjSpec, base: mujoco.MjsBody, self_collision: boo
         raise ValueError("the robot has no geom that collides")
     for geom in colliders:
         geom.contype = geom.contype if self_collision else 0
-        geom.conaffinity |= _FLOOR_BIT
+        geom.conaffinity |= FLOOR_BIT
         # Otherwise MuJoCo takes the larger of two frictions, and the floor's would hide any value below 1.
         geom.priority = 1
         geom.condim = max(geom.condim, 3)
@@ -126,7 +191,7 @@ def _add_scene(spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
         type=mujoco.mjtGeom.mjGEOM_PLANE,
         size=(0, 0, 1),
         material="rlx_floor",
-        contype=_FLOOR_BIT,
+        contype=FLOOR_BIT,
         conaffinity=0,
         priority=0,
         group=0,

@@ -1,18 +1,13 @@
-"""The observation groups. Simulated robots and motion clips go through the same functions.
+"""The observation groups of a physics state. Simulated robots and motion clips go through the same functions."""
 
-The history keeps the sensor noise of `state`, and is zero before the episode began. No other group has noise, and clips
-have neither noise nor joint offsets.
-"""
-
-import copy
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged.robot import CONTROL_PERIOD, Robot
+from rlx_legged._poser import Poser
+from rlx_legged.robot import Robot
 from rlx_legged.rotations import from_quaternions
 from rlx_world import Simulator
 
@@ -23,7 +18,6 @@ BODY_GROUPS = frozenset(("privileged_state", "foot_lift", "gait", "pd_targets"))
 
 SPIN_SCALE = 0.25
 HISTORY_STEPS = 4
-_CHUNK = 512
 
 
 def layouts(robot: Robot) -> dict[str, list[dict[str, Any]]]:
@@ -79,9 +73,8 @@ def group_sizes(robot: Robot) -> dict[str, int]:
     return {name: sum(part["size"] for part in parts) for name, parts in layouts(robot).items()}
 
 
-def state_noise(robot: Robot) -> rlx.Array:
-    """The largest noise on each entry of `state`."""
-    return np.repeat([0.01, 0.5, 0.05, 0.2 * SPIN_SCALE], [robot.joints, robot.joints, 3, 3]).astype(np.float32)
+def physics_groups(groups: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in groups if name in PHYSICS_GROUPS)
 
 
 class BodyReader:
@@ -94,7 +87,7 @@ class BodyReader:
         self._centres, self._axes, self._anchors = (
             simulator.bind(name) for name in ("subtree_com", "xaxis", "xanchor")
         )
-        self._centre = self._centres[:, ids[0], None]
+        self._base, self._centre = ids[0], self._centres[:, ids[0], None]
         self._cinert, self._is_own = simulator.bind("cinert"), (model.body_rootid == ids[0]).astype(np.float32)
         self._limb_joints = [joint for limb in robot.limbs for joint in limb]
         self._limb_ids = np.array([model.joint(robot.skeleton.joint_names[j]).id for j in self._limb_joints], int)
@@ -121,7 +114,7 @@ class BodyReader:
         velocities[:], spins[:] = velocity_at(position, spin, velocity), spin
         return vectors
 
-    def foot_lift(self, worlds: rlx.Array | slice) -> rlx.Array:
+    def foot_lift(self, worlds: rlx.Array | slice, base_height: rlx.Array) -> rlx.Array:
         sole = self._robot.sole
         height = (self._xpos[:, self._soles, 2] - self._centre[..., 2])[worlds].astype(np.float32)
         slope, up = (self._xmat[:, self._soles, entry][worlds].astype(np.float32) for entry in (6, 8))
@@ -129,7 +122,10 @@ class BodyReader:
         lowest = height - sole.depth * up + np.minimum(sole.heel * slope, sole.toe * slope)
         # A set has lifted only if all its feet have, so another gait, such as a pace, lifts neither set.
         first, *second = (lowest[:, feet].min(axis=1, keepdims=True) for feet in self._sets)
-        return first - (second[0] if second else -self._centre[worlds, :, 2].astype(np.float32))
+        if second:
+            return first - second[0]
+        ground = self._xpos[worlds, self._base, 2:] - base_height
+        return first + (self._centre[worlds, :, 2] - ground).astype(np.float32)
 
     def centroidal_velocity(self, worlds: rlx.Array | slice, yaw: rlx.Array) -> rlx.Array:
         """The centre of mass's forward and sideways speed, and the vertical angular momentum over the inertia.
@@ -149,7 +145,7 @@ class BodyReader:
         first, *second = (soles[:, feet].mean(axis=1) for feet in self._sets)
         return in_heading_frame((first - sum(second)).T[None], yaw)[:, :2]
 
-    def sag(self, worlds: rlx.Array | slice) -> rlx.Array:
+    def gravity_offsets(self, worlds: rlx.Array | slice) -> rlx.Array:
         """For each joint of a limb, the error at which its drive bears the limb's weight. Others have 0."""
         lever = (self._centres[:, self._limb_bodies, :2] - self._anchors[:, self._limb_ids, :2])[worlds]
         axis = self._axes[:, self._limb_ids, :2][worlds]
@@ -180,30 +176,28 @@ def observe(
 ) -> dict[str, rlx.Array]:
     """Those of `PHYSICS_GROUPS` that are in `groups`, without noise. The reader's `worlds` are in these states."""
     base = from_quaternions(physics[:, 3:7])
-    gravity = -base[:, 2]
+    gravity, height = -base[:, 2], physics[:, 2:3]
     angles = physics[:, robot.angles] - default_pose
     obs = {}
     if "state" in groups:
         obs["state"] = _join(angles, physics[:, robot.rates], gravity, physics[:, robot.spin] * SPIN_SCALE)
     if "pose" in groups:
-        obs["pose"] = _join(angles, gravity, physics[:, 2:3])
+        obs["pose"] = _join(angles, gravity, height)
     yaw = np.arctan2(base[:, 1, 0], base[:, 0, 0])
     if "root_velocity" in groups:
         motion = np.array([physics[:, robot.velocity].T, _world_spin(physics[:, robot.spin], base).T], np.float32)
         obs["root_velocity"] = _join(in_heading_frame(motion, yaw))
     if reader and "gait" in groups:
-        velocity, feet = (
-            reader.centroidal_velocity(worlds, yaw),
-            (reader.foot_lift(worlds), reader.foot_offset(worlds, yaw)),
-        )
+        velocity = reader.centroidal_velocity(worlds, yaw)
+        feet = reader.foot_lift(worlds, height), reader.foot_offset(worlds, yaw)
         speed = np.hypot(velocity[:, :1], velocity[:, 1:2])
-        obs["gait"] = _join(velocity, *feet, speed, gravity[:, :1], physics[:, 2:3])
+        obs["gait"] = _join(velocity, *feet, speed, gravity[:, :1], height)
     if reader and "pd_targets" in groups:
-        obs["pd_targets"] = _join(angles + reader.sag(worlds))
+        obs["pd_targets"] = _join(angles + reader.gravity_offsets(worlds))
     if reader and "privileged_state" in groups:
-        obs["privileged_state"] = _join(physics[:, 2:3], in_heading_frame(reader.vectors(worlds), yaw))
+        obs["privileged_state"] = _join(height, in_heading_frame(reader.vectors(worlds), yaw))
     if reader and "foot_lift" in groups:
-        obs["foot_lift"] = reader.foot_lift(worlds)
+        obs["foot_lift"] = reader.foot_lift(worlds, height)
     return obs
 
 
@@ -228,66 +222,24 @@ def _join(*parts: rlx.Array) -> rlx.Array:
 class StateObserver:
     """Observes any number of physics states without simulating them."""
 
-    def __init__(
-        self,
-        robot: Robot,
-        model: mujoco.MjModel,
-        default_pose: rlx.Array,
-        groups: Sequence[str],
-        legacy_spin: bool,
-        threads: int,
-    ) -> None:
-        self._robot, self._default_pose, self._groups, self._legacy_spin = robot, default_pose, groups, legacy_spin
+    def __init__(self, robot: Robot, poser: Poser, default_pose: rlx.Array, groups: Sequence[str]) -> None:
+        self._robot, self._poser, self._default_pose, self._groups = robot, poser, default_pose, groups
+        self._reader, model = BodyReader(poser.simulator, robot), poser.simulator.model
         arrays = (default_pose, model.body_pos, model.body_quat, model.jnt_pos, model.jnt_axis)
-        self.key = (tuple(groups), legacy_spin, b"".join(array.tobytes() for array in arrays))
+        self.key = (tuple(groups), robot.clips_have_world_spin, b"".join(array.tobytes() for array in arrays))
         """Observers of one skeleton that have one key give the same observations."""
-        self._reader = None
-        if BODY_GROUPS.intersection(groups):
-            self._simulator = poser(model, _CHUNK, threads)
-            self._reader = BodyReader(self._simulator, robot)
 
     def __call__(self, physics: rlx.Array) -> dict[str, rlx.Array]:
-        robot, sizes = self._robot, group_sizes(self._robot)
+        robot, sizes, start = self._robot, group_sizes(self._robot), 0
         obs = {name: np.empty((len(physics), sizes[name]), np.float32) for name in self._groups}
-        for start in range(0, len(physics), _CHUNK):
-            states = physics[start : start + _CHUNK].astype(np.float64)
-            if self._reader:
-                pose(self._simulator, states)
+        if not len(physics):
+            return obs
+        needs_bodies = BODY_GROUPS.intersection(self._groups)
+        for states in self._poser.chunks(physics) if needs_bodies else [physics.astype(np.float64)]:
             part = observe(robot, states, self._default_pose, self._groups, self._reader, slice(len(states)))
             for name, values in part.items():
-                obs[name][start : start + _CHUNK] = values
-        if self._legacy_spin and "state" in obs:
+                obs[name][start : start + len(states)] = values
+            start += len(states)
+        if robot.clips_have_world_spin and "state" in obs:
             obs["state"][:, -3:] = _world_spin(physics[:, robot.spin], from_quaternions(physics[:, 3:7]))
         return obs
-
-
-def poser(model: mujoco.MjModel, count: int, threads: int) -> Simulator:
-    """Worlds that are only put in states, and so need no contacts."""
-    model = copy.copy(model)
-    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
-    return Simulator(model, count, threads)
-
-
-def pose(simulator: Simulator, states: rlx.Array) -> None:
-    count = len(states)
-    simulator.qpos[:count], simulator.qvel[:count] = np.hsplit(states, [simulator.model.nq])
-    simulator.forward(np.arange(count))
-
-
-def clock(episode_steps: rlx.Array, stride_rate: float) -> rlx.Array:
-    phase = 2 * np.pi * stride_rate * CONTROL_PERIOD * episode_steps
-    return np.stack([np.cos(phase), np.sin(phase)], axis=1, dtype=np.float32)
-
-
-def next_history(history: rlx.Array, state: rlx.Array, last_action: rlx.Array) -> rlx.Array:
-    """The `history_actor` of the step after the one that had these groups."""
-    shifted = np.empty_like(history)
-    start, joints = 0, last_action.shape[1]
-    # Action, angular velocity, angles, rates, gravity.
-    for newest in (last_action, state[:, -3:], state[:, :joints], state[:, joints:-6], state[:, -6:-3]):
-        size = newest.shape[1]
-        stop = start + HISTORY_STEPS * size
-        shifted[:, start : start + size] = newest
-        shifted[:, start + size : stop] = history[:, start : stop - size]
-        start = stop
-    return shifted

@@ -12,16 +12,15 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
-import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged.observations import pose, poser, velocity_at
+from rlx_legged._poser import Poser
+from rlx_legged.observations import velocity_at
 from rlx_legged.robot import Robot
 
 TASK_STEPS = 500
 
-_CHUNK = 1024
 _STANDING_SPEED = 0.01
 
 
@@ -46,11 +45,11 @@ class Features:
 
 
 class FeatureReader:
-    """Poses states in a batch, without simulating them."""
+    """Computes the features of any number of physics states."""
 
-    def __init__(self, model: mujoco.MjModel, robot: Robot, watched: Sequence[str], threads: int) -> None:
-        self._simulator = poser(model, _CHUNK, threads)
-        self._fields = [self._simulator.bind(name) for name in ("xpos", "xmat", "xipos", "cvel", "subtree_com")]
+    def __init__(self, poser: Poser, robot: Robot, watched: Sequence[str]) -> None:
+        self._poser, model = poser, poser.simulator.model
+        self._fields = [poser.simulator.bind(name) for name in ("xpos", "xmat", "xipos", "cvel", "subtree_com")]
         self._base, self._torso = model.body(robot.links[0]).id, model.body(robot.torso).id
         self._watched = [model.body(name).id for name in watched]
         self._upper_body = [self._torso]
@@ -60,12 +59,11 @@ class FeatureReader:
         self._shares = model.body_mass[self._upper_body] / model.body_mass[self._upper_body].sum()
 
     def __call__(self, physics: rlx.Array) -> Features:
-        parts = [self._read(physics[start : start + _CHUNK]) for start in range(0, len(physics) or 1, _CHUNK)]
+        parts = [self._read(len(states)) for states in self._poser.chunks(physics)]
         return Features(*(np.concatenate(feature, axis=-1) for feature in zip(*parts, strict=True)))
 
-    def _read(self, states: rlx.Array) -> tuple[rlx.Array, ...]:
-        pose(self._simulator, states)
-        xpos, xmat, xipos, cvel, centres = (field[: len(states)] for field in self._fields)
+    def _read(self, count: int) -> tuple[rlx.Array, ...]:
+        xpos, xmat, xipos, cvel, centres = (field[:count] for field in self._fields)
         base, torso = (xmat[:, body].reshape(-1, 3, 3).copy() for body in (self._base, self._torso))
         levers, motion = (xipos[:, self._upper_body] - centres[:, self._base, None]).T, cvel[:, self._upper_body].T
         return (
@@ -96,7 +94,7 @@ def tall(features: Features, height: float) -> rlx.Array:
     return ramp(features.height, height, np.inf, height, 0.01)
 
 
-def _low(features: Features, height: float) -> rlx.Array:
+def at_height(features: Features, height: float) -> rlx.Array:
     return ramp(features.height, 0.95 * height, 1.05 * height, height / 2, 0.01)
 
 
@@ -147,6 +145,8 @@ class Tasks:
     standard: tuple[str, ...]
     watched: tuple[str, ...] = ()
     """The links whose heights the terms read."""
+    height_terms: tuple[Callable[..., rlx.Array], ...] = (at_height,)
+    """Those whose first argument is a height that the base should keep."""
 
     def compute(self, tasks: Sequence[str], physics: rlx.Array, reader: FeatureReader) -> rlx.Array:
         """The rewards, of shape (tasks, states)."""
@@ -157,6 +157,20 @@ class Tasks:
         for reward, terms in zip(rewards, products, strict=True):
             reward[:] = reduce(np.multiply, (values[term] for term in terms))
         return rewards
+
+    def targets(self, task: str) -> dict[str, float]:
+        """The speeds, the rate of turning and the height that a task asks for."""
+        targets = {}
+        for function, *arguments in self._terms(task):
+            if function in (at_rest, going):
+                angle, speed = (math.radians(arguments[0]), arguments[1]) if function is going else (0.0, 0.0)
+                targets["forward_speed"] = round(speed * math.cos(angle), 9)
+                targets["sideways_speed"] = round(speed * math.sin(angle), 9)
+            elif function is turning and arguments[0] == "z":
+                targets["turn_rate"] = arguments[1]
+            elif function in self.height_terms:
+                targets["height"] = float(arguments[0])
+        return targets
 
     def asked_velocity(self, reward: str) -> tuple[float, float] | None:
         """The forward and leftward speed that a task, or a product of tasks, asks for, if it names just one."""
@@ -195,7 +209,7 @@ def common_tasks(robot: Robot) -> Tasks:
     high, upright = standing_terms(robot)
     forms: Forms = {
         "move-ego-DEGREES-SPEED": lambda *motion: (high, upright, (going, *motion)),
-        "move-ego-lowHEIGHT-DEGREES-SPEED": lambda height, *motion: ((_low, height), upright, (going, *motion)),
+        "move-ego-lowHEIGHT-DEGREES-SPEED": lambda height, *motion: ((at_height, height), upright, (going, *motion)),
         "rotate-AXIS-RATE-HEIGHT": lambda axis, rate, height: ((turning, axis, rate), (tall, height)),
     }
     motions = ("0-0", "0-0.5", "0-1", "0-1.5", "90-0.3", "180-0.3", "-90-0.3", f"low{0.75 * robot.height:.2f}-0-0")

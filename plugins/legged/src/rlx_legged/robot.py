@@ -7,6 +7,7 @@ import numpy as np
 
 import rlx
 from rlx_motions import Skeleton
+from rlx_protocols import Mirror
 
 CONTROL_PERIOD = 0.02
 _PUBLISHED_HEIGHT = 0.8
@@ -40,7 +41,7 @@ class Sole:
 class Symmetry:
     """How a robot looks with left and right exchanged."""
 
-    joints: rlx.Mirror
+    joints: Mirror
     feet: tuple[int, ...]
     bodies: tuple[int, ...] | None
     """None unless the frames of opposite bodies are mirror images."""
@@ -57,6 +58,7 @@ class Robot:
     gains: Gains
     armature: rlx.Array
     speed_limits: rlx.Array | None = None
+    action_scale: float = 5.0
     substeps: int = 4
     standing_qpos: rlx.Array
     """In the nominal pose, on the floor."""
@@ -68,6 +70,8 @@ class Robot:
     """The base, and then the links that the joints move."""
     torso: str
     """The link whose velocity and tilt the reward tasks judge, together with what it carries."""
+    heaviest: str
+    """The link of the trunk whose centre of mass is randomised, and which carries a payload by default."""
     torso_up: tuple[float, float, float] = (0, 0, 1)
     head_height: float | None = None
     """Up the torso, of a point that is observed as one more body."""
@@ -85,6 +89,8 @@ class Robot:
     symmetry: Symmetry | None
     view: float = 1.0
     """Multiplies the camera's distance."""
+    clips_have_world_spin: bool = False
+    """Whether the `state` of clips has the angular velocity in the world's frame, unscaled."""
 
     @property
     def joints(self) -> int:
@@ -110,6 +116,11 @@ class Robot:
     @property
     def spin(self) -> slice:
         return slice(self.qpos_size + 3, self.qpos_size + 6)
+
+    @property
+    def reach(self) -> rlx.Array:
+        """For each joint, the radians by which an action of 1 moves its target."""
+        return self.gains.target_scale * self.action_scale
 
     @property
     def timestep(self) -> float:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -60,6 +61,41 @@ class Randomization(rlx.Settings):
     """Longest delay before an action reaches the drives, in seconds. Drawn for each episode, in physics steps."""
 
 
+class Payload(rlx.Settings):
+    """A mass that is fixed to a link. It collides with nothing."""
+
+    mass: PositiveFloat
+    """In kilograms."""
+    link: str | None = None
+    """The link that carries it. Null is the torso."""
+    position: tuple[float, float, float] | None = None
+    """In the link's frame, in metres. Null is the link's centre of mass."""
+
+
+class Terrain(rlx.Settings):
+    """The shape of the ground."""
+
+    kind: Literal["flat", "slope", "steps", "rough"] = "flat"
+    """A slope rises along x. Steps are 0.5 m deep, and go up and down along x in fours. Bumps are 0.2 m apart."""
+    size: Annotated[float, Field(gt=0, le=1)] | None = None
+    """In metres: a slope's rise per metre, a step's height or the bumps' height. Null gives 0.1, 0.04 or 0.03."""
+
+    @property
+    def amount(self) -> float:
+        return 0.0 if self.kind == "flat" else self.size or {"slope": 0.1, "steps": 0.04, "rough": 0.03}[self.kind]
+
+    @model_validator(mode="after")
+    def _flat_has_no_size(self) -> Self:
+        if self.kind == "flat" and self.size:
+            raise ValueError("flat ground has no size; set `kind` to slope, steps or rough")
+        return self
+
+
+def _short_for(key: str) -> BeforeValidator:
+    """Lets a single value stand for a mapping with this one key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | int | float) else value)
+
+
 class Description(rlx.Settings):
     """What a model's file does not say. All that is left out is guessed, and `rlx check` prints the guesses.
 
@@ -89,11 +125,13 @@ class Description(rlx.Settings):
 
 
 class TaskSettings(rlx.EnvSettings):
-    """A legged robot on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
+    """A legged robot under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
     motions: Annotated[str | None, rlx.Location(keywords=(STARTER,), optional=True)] = STARTER
     """A motion file, a folder or a glob; or `starter`, for synthetic walks made from the robot's description.
     With null there are no clips, and episodes start from standing."""
+    with_starter: bool = False
+    """Adds the clips of `starter` to your motions, as `starter_...`, for the speeds and directions that they lack."""
     motion_format: ReadOptions = ReadOptions()
     """What the motion files leave open, such as their frame rate."""
     clip_seconds: float | None = Field(default=10.0, ge=1)
@@ -122,6 +160,10 @@ class TaskSettings(rlx.EnvSettings):
     """Its ranges."""
     pushes: Pushes | None = Pushes()
     """Random changes in the base's velocity. Null turns them off."""
+    payload: Annotated[Payload | None, _short_for("mass"), rlx.Fixed()] = None
+    """A mass that the robot carries, as in `{link: torso_link, mass: 4}`. A number alone is the mass."""
+    terrain: Annotated[Terrain, _short_for("kind"), rlx.Fixed()] = Terrain()
+    """The ground, as in `{kind: rough, size: 0.05}`. A word alone is the kind."""
     self_collision: bool = True
     """Whether the robot's links collide with each other."""
     lying_probability: float = Field(default=0.3, ge=0, le=1)
@@ -146,13 +188,11 @@ class TaskSettings(rlx.EnvSettings):
 
 
 class LeggedSettings(TaskSettings):
-    """Any robot with a floating base, on a flat floor, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
+    """Any robot with a floating base, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
     model: Annotated[str, rlx.Location(), rlx.Fixed()]
     """The robot's MJCF or URDF file. Its base must have x forward and z up. Its drives and floor are replaced."""
     robot: Annotated[Description, rlx.Fixed()] = Description()
     """What that file does not say."""
-    with_starter: bool = False
-    """Adds the walks of `starter` to your motions, as `starter_...`, for the speeds and directions that they lack."""
     substeps: Annotated[int, Field(ge=1, le=100), rlx.Fixed()] = 4
     """Physics steps in each control step of 20 ms."""

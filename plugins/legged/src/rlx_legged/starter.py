@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged.assembly import Assembly
+from rlx_legged.model import Assembly
 from rlx_motions import Motion
 
 _NOTICE = "The motions are the starter library: synthetic walks made from the robot's description, not recordings."

@@ -6,33 +6,34 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_legged import balance, observations, penalties, states
+from rlx_legged import balance, penalties, states
+from rlx_legged._observer import Observer
+from rlx_legged._poser import Poser
+from rlx_legged._simulation import Simulation
 from rlx_legged.clips import Clips, Library, load_clips
-from rlx_legged.disturbances import Disturbances
 from rlx_legged.interface import control_interface
-from rlx_legged.observations import BODY_GROUPS, PHYSICS_GROUPS
+from rlx_legged.model import Assembly, link_id
+from rlx_legged.observations import StateObserver, group_sizes, physics_groups
 from rlx_legged.reward_tasks import TASK_STEPS, FeatureReader, Tasks, common_tasks
 from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import STARTER, TaskSettings
 from rlx_legged.starts import Starts
 from rlx_legged.symmetry import legged_spec
 from rlx_motions import find_files
-from rlx_world import Camera, Simulator, model_files
+from rlx_protocols import Demonstration
+from rlx_world import Camera, model_files
 
-# Far above any real motion, and far below the speed at which MuJoCo gives up.
-_DIVERGED_SPEED = 1000.0
 _WORLD_BYTES = 32_000
 
 
 class LeggedTask(rlx.Env):
     """Actions set PD targets; the reward is zero; episodes start in a frame of a motion clip.
 
-    A physics state is MuJoCo's qpos followed by its qvel.
+    A physics state is MuJoCo's qpos followed by its qvel, with the base's height measured from the ground under it.
 
     Attributes:
         default_pose: The joint angles that a zero action asks for.
@@ -41,11 +42,7 @@ class LeggedTask(rlx.Env):
 
     @classmethod
     @abstractmethod
-    def _robot_of(cls, settings: Any) -> Robot: ...
-
-    @classmethod
-    @abstractmethod
-    def _model_of(cls, settings: Any) -> mujoco.MjModel: ...
+    def _assemble(cls, settings: Any) -> Assembly: ...
 
     @classmethod
     @abstractmethod
@@ -54,10 +51,13 @@ class LeggedTask(rlx.Env):
 
     @classmethod
     def plan(cls, settings: Any) -> rlx.EnvSpec:
-        robot, clips, clip_groups = cls._robot_of(settings), cls._clips_of(settings), _physics_groups(settings)
+        assembly = cls._assemble(settings)
+        robot, clips = assembly.robot, cls._clips_of(settings, assembly.robot)
         if not isinstance(settings.default_pose, str) and len(settings.default_pose) != robot.joints:
             raise rlx.InputError(f"env.default_pose: has {len(settings.default_pose)} angles for {robot.joints} joints")
-        sizes = observations.group_sizes(robot)
+        if settings.payload and settings.payload.link:
+            link_id(assembly.model, settings.payload.link, "env.payload.link")
+        sizes, clip_groups = group_sizes(robot), physics_groups(settings.groups)
         clip_floats = len(clips.physics) * (robot.physics_size + sum(sizes[name] for name in clip_groups))
         boxes = [(name, spaces.Box(-np.inf, np.inf, (sizes[name],), np.float32)) for name in settings.groups]
         return rlx.EnvSpec(
@@ -73,7 +73,7 @@ class LeggedTask(rlx.Env):
             demonstration_frames=clips.lengths,
             legged=legged_spec(robot, settings),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
-            notices=clips.notices,
+            notices=assembly.notices + clips.notices,
         )
 
     @classmethod
@@ -82,56 +82,50 @@ class LeggedTask(rlx.Env):
 
     @classmethod
     def derived_settings(cls, settings: Any) -> dict[str, Any]:
-        return {"default_pose": cls._default_pose(settings).tolist()} if settings.default_pose == "motions_mean" else {}
+        if settings.default_pose != "motions_mean":
+            return {}
+        return {"default_pose": cls._default_pose(settings, cls._assemble(settings).robot).tolist()}
 
     @classmethod
-    def _default_pose(cls, settings: TaskSettings) -> rlx.Array:
-        robot = cls._robot_of(settings)
+    def _default_pose(cls, settings: TaskSettings, robot: Robot) -> rlx.Array:
         if settings.default_pose == "motions_mean":
-            return cls._clips_of(settings).physics[:, robot.angles].mean(axis=0, dtype=np.float64)
-        return np.array(
-            robot.standing_qpos[robot.angles] if settings.default_pose == "nominal" else settings.default_pose
-        )
+            return cls._clips_of(settings, robot).physics[:, robot.angles].mean(axis=0, dtype=np.float64)
+        is_nominal = settings.default_pose == "nominal"
+        return np.array(robot.standing_qpos[robot.angles] if is_nominal else settings.default_pose)
 
     @classmethod
-    def _clips_of(cls, settings: TaskSettings, source: str | None = None, is_cut: bool = True) -> Clips:
+    def _clips_of(cls, settings: TaskSettings, robot: Robot, source: str | None = None, is_cut: bool = True) -> Clips:
         """The env's own clips, or all of those at `source`."""
+        is_own, source = source is None, settings.motions if source is None else source
         seconds = settings.clip_seconds if is_cut else None
-        min_height = settings.min_clip_height if is_cut and source is None else None
-        is_mixed = source is None and getattr(settings, "with_starter", False) and settings.motions != STARTER
-        source = settings.motions if source is None else source
-        library, added = cls._library_of(settings, source), cls._library_of(settings, STARTER if is_mixed else None)
-        return load_clips(source, cls._robot_of(settings), settings.motion_format, seconds, min_height, library, added)
+        min_height = settings.min_clip_height if is_cut and is_own else None
+        library = cls._library_of(settings, source)
+        added = cls._library_of(settings, STARTER) if settings.with_starter and is_own and not library else None
+        return load_clips(source, robot, settings.motion_format, seconds, min_height, library, added)
 
     def __init__(self, settings: TaskSettings, context: rlx.Context) -> None:
         super().__init__(settings, context)
-        count, robot = settings.num_envs, self._robot_of(settings)
-        self._settings, self._robot = settings, robot
+        self._settings, self._assembly = settings, self._assemble(settings)
+        self._robot = robot = self._assembly.robot
         self._rng = np.random.default_rng(context.seed)
-        self._clips = self._clips_of(settings)
+        self._clips = self._clips_of(settings, robot)
         self._starts = Starts(self._clips, robot, settings)
-        self.default_pose = self._default_pose(settings)
+        self.default_pose = self._default_pose(settings, robot)
         self.default_pose.flags.writeable = False
+        self._target_scale = robot.gains.target_scale
 
-        self.simulator = simulator = Simulator(self._model_of(settings), count, settings.threads)
-        self._target_scale, self._noise = robot.gains.target_scale, observations.state_noise(robot)
-        self._penalties = penalties.Penalties(simulator, robot)
-        self._bodies = observations.BodyReader(simulator, robot) if BODY_GROUPS.intersection(settings.groups) else None
-        self._balance = balance.Balance(simulator, robot) if "balance" in settings.groups else None
-        self._keeps_history = "history_actor" in settings.groups
-        self._computed_groups = {*settings.groups, "state"} if self._keeps_history else set(settings.groups)
-
+        self._simulation = Simulation(self._assembly.scene(settings).compile(), robot, settings, self._rng)
+        self.simulator = self._simulation.simulator
+        self._penalties = penalties.Penalties(self.simulator, robot)
+        self._observe = Observer(self._simulation, robot, settings, self.default_pose, self._penalties, self._rng)
         self._timed = True
-        self._last_action = np.zeros((count, robot.joints), np.float32)
-        history_size = observations.group_sizes(robot)["history_actor"] * self._keeps_history
-        self._next_history = np.zeros((count, history_size), np.float32)
-        self._episode_steps = np.zeros(count, np.int64)
-        self._fallen_steps = np.zeros(count, np.int64)
-        self._disturbances = Disturbances(simulator, robot, settings, self._rng)
+        self._last_action = np.zeros((settings.num_envs, robot.joints), np.float32)
+        self._episode_steps = np.zeros(settings.num_envs, np.int64)
+        self._fallen_steps = np.zeros(settings.num_envs, np.int64)
 
     def reset(self) -> rlx.Obs:
         self._timed = True
-        return self._start(np.arange(self.spec.num_envs), self._starts.draw(self.spec.num_envs, self._rng))
+        return self._start(np.arange(self.spec.num_envs))
 
     def start_from(self, physics: rlx.Array) -> rlx.Obs:
         """Puts each robot in a state. Noise and randomisation stay on; time limits are off until `reset`."""
@@ -146,23 +140,23 @@ class LeggedTask(rlx.Env):
             raise rlx.InputError(f"actions must have shape {self._last_action.shape}, not {np.shape(action)}")
         if np.isnan(action).any():
             raise rlx.RunError("the robot was given an action that is NaN: the policy has diverged")
-        scaled = np.clip(action, -1, 1).astype(np.float32) * np.float32(self._settings.action_scale)
-        targets = self.default_pose + self._disturbances.joint_offsets + self._target_scale * scaled
-        self._disturbances.before_step()
-        diverged = self._simulate(targets)
+        simulation = self._simulation
+        scaled = np.clip(action, -1, 1).astype(np.float32) * np.float32(self._robot.action_scale)
+        diverged = simulation.step(
+            self.default_pose + simulation.disturbances.joint_offsets + self._target_scale * scaled
+        )
         aux = self._penalties(scaled - self._last_action)
         self._last_action[:] = scaled
 
-        physics = self._physics()
+        physics = simulation.physics()
         truncated = self._count_step(physics) & ~diverged
-        obs = next_obs = self._observe(slice(None), physics)
-        if self._balance:
+        obs = next_obs = self._observe(slice(None), physics, self._last_action, self._episode_steps)
+        if "balance" in obs:
             aux = np.column_stack([aux, balance.imbalance(self._robot, obs["balance"], physics)])
         aux[diverged] = 0
-        ended = np.flatnonzero(truncated | diverged)
-        if len(ended):
+        if len(ended := np.flatnonzero(truncated | diverged)):
             obs = {name: values.copy() for name, values in next_obs.items()}
-            for name, values in self._start(ended, self._starts.draw(len(ended), self._rng)).items():
+            for name, values in self._start(ended).items():
                 obs[name][ended] = values
         return rlx.Step(
             obs=obs,
@@ -173,10 +167,27 @@ class LeggedTask(rlx.Env):
             info={"aux": aux, "physics": physics.astype(np.float32)},
         )
 
+    def _start(self, worlds: rlx.Array, physics: rlx.Array | None = None) -> dict[str, rlx.Array]:
+        if physics is None:
+            physics = self._simulation.scattered(self._starts.draw(len(worlds), self._rng))
+        for array in (self._last_action, self._observe.next_history, self._episode_steps, self._fallen_steps):
+            array[worlds] = 0
+        physics = self._simulation.start(worlds, physics)
+        return self._observe(worlds, physics, self._last_action[worlds], self._episode_steps[worlds])
+
+    def _count_step(self, physics: rlx.Array) -> rlx.Array:
+        """Advances the episode clocks, and says which have run out."""
+        self._episode_steps += 1
+        over = self._episode_steps >= self._settings.episode_steps
+        if self._settings.fallen_steps is not None:
+            is_down = physics[:, 2] < (self._settings.fallen_height or self._robot.height / 2)
+            self._fallen_steps[:] = (self._fallen_steps + 1) * is_down
+            over |= self._fallen_steps >= self._settings.fallen_steps
+        return over & self._timed
+
     def actions_for(self, angles: rlx.Array) -> rlx.Array:
         """The actions whose PD targets are nearest to these joint angles."""
-        reach = self._target_scale * self._settings.action_scale
-        return np.clip((angles - self.default_pose) / reach, -1, 1).astype(np.float32)
+        return np.clip((angles - self.default_pose) / self._robot.reach, -1, 1).astype(np.float32)
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
         """The groups that depend on the state alone, free of noise, for any number of states."""
@@ -185,6 +196,15 @@ class LeggedTask(rlx.Env):
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """The angles of the driven joints."""
         return physics[..., self._robot.angles]
+
+    def base_pose(self, physics: rlx.Array) -> rlx.Array:
+        """The base's x and y, its height above the ground, and its heading in radians."""
+        return np.column_stack([physics[:, :3], states.heading(physics)])
+
+    def link_positions(self, physics: rlx.Array, links: Sequence[str] | None = None) -> rlx.Array:
+        """Of shape (states, links, 3), with heights from the ground under the base. None gives the main ones."""
+        bodies = [link_id(self._assembly.model, name) for name in (self._robot.links if links is None else links)]
+        return self._poser.positions(states.checked(self._robot, physics), bodies)
 
     def upright(self, physics: rlx.Array, reference: rlx.Array) -> rlx.Array:
         """Whether the base is near the reference's height and within 45 degrees of its tilt, at any heading."""
@@ -198,19 +218,36 @@ class LeggedTask(rlx.Env):
         """The base's height over that at which a task starts."""
         return physics[..., 2] / self._robot.height
 
-    def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
-        """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
-        clips = self._clips if source is None else self._clips_of(self._settings, source)
-        return clips.demonstrations(self._state_observer)
-
-    def whole_motions(self, source: str | None = None) -> dict[str, rlx.Array]:
-        """The physics states of the env's own motions, or of those at `source`, before they are cut into clips."""
-        clips = self._clips_of(self._settings, source, is_cut=False)
-        return {name: clips.physics[rows] for name, rows in clips.rows.items()}
+    def at_rest(self, physics: rlx.Array) -> rlx.Array:
+        """The same states with every velocity zero."""
+        resting = np.array(physics)
+        resting[..., self._robot.qpos_size :] = 0
+        return resting
 
     def task_starts(self) -> rlx.Array:
         """Standing in the nominal pose, whatever the default pose, so that all runs start alike."""
         return np.tile(states.standing(self._robot), (self.spec.num_envs, 1))
+
+    def floor_starts(self) -> dict[str, rlx.Array]:
+        """The nominal pose, lying on its `back`, `left` or `right`. A biped can also lie on its `front`."""
+        return states.lying(self._robot, self._assembly.model)
+
+    def demonstrations(self, source: str | None = None) -> list[Demonstration]:
+        """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
+        clips = self._clips if source is None else self._clips_of(self._settings, self._robot, source)
+        return clips.demonstrations(self._state_observer)
+
+    def whole_motions(self, source: str | None = None) -> dict[str, rlx.Array]:
+        """The physics states of the env's own motions, or of those at `source`, before they are cut into clips."""
+        clips = self._clips_of(self._settings, self._robot, source, is_cut=False)
+        return {name: clips.physics[rows] for name, rows in clips.rows.items()}
+
+    def set_priorities(self, weights: Mapping[str, float]) -> None:
+        """Sets how often each clip starts an episode."""
+        self._starts.set_priorities(weights)
+
+    def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
+        return {}
 
     def reward_tasks(self) -> Sequence[str]:
         return self._tasks.standard
@@ -219,22 +256,13 @@ class LeggedTask(rlx.Env):
         """Of shape (tasks, states). A name may hold any speed, heading or height."""
         return self._tasks.compute(tasks, states.checked(self._robot, physics), self._feature_reader)
 
-    def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
-        return {}
-
-    def at_rest(self, physics: rlx.Array) -> rlx.Array:
-        """The same states with every velocity zero."""
-        resting = np.array(physics)
-        resting[..., self._robot.qpos_size :] = 0
-        return resting
-
-    def set_priorities(self, weights: Mapping[str, float]) -> None:
-        """Sets how often each clip starts an episode."""
-        self._starts.set_priorities(weights)
+    def task_targets(self, task: str) -> dict[str, float]:
+        """Whichever of `forward_speed`, `sideways_speed`, `turn_rate` and `height` a reward task asks for."""
+        return self._tasks.targets(task)
 
     def control_interface(self) -> dict[str, Any]:
         """What `rlx export` attaches to a policy."""
-        return control_interface(self._robot, self._settings, self.default_pose)
+        return control_interface(self._assembly, self._settings, self.default_pose)
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """One robot as it is now, as RGB bytes of shape (height, width, 3)."""
@@ -255,7 +283,7 @@ class LeggedTask(rlx.Env):
             "timed": self._timed,
             "clips": list(self._clips.rows),
             **self._arrays(),
-            **self._disturbances.state_dict(),
+            **self._simulation.disturbances.state_dict(),
         }
 
     def load_state_dict(self, state: rlx.State) -> None:
@@ -266,7 +294,7 @@ class LeggedTask(rlx.Env):
         self._timed = bool(state["timed"])
         for name, array in self._arrays().items():
             array[:] = state[name]
-        self._disturbances.load_state_dict(state)
+        self._simulation.disturbances.load_state_dict(state)
 
     def close(self) -> None:
         self.simulator.close()
@@ -275,18 +303,19 @@ class LeggedTask(rlx.Env):
         return {
             "priorities": self._starts.weights,
             "last_action": self._last_action,
-            "next_history": self._next_history,
+            "next_history": self._observe.next_history,
             "episode_steps": self._episode_steps,
             "fallen_steps": self._fallen_steps,
         }
 
     @cached_property
-    def _state_observer(self) -> observations.StateObserver:
-        groups, settings = _physics_groups(self._settings), self._settings
-        legacy_spin = getattr(settings, "legacy_angular_velocity", False)
-        return observations.StateObserver(
-            self._robot, self.simulator.model, self.default_pose, groups, legacy_spin, settings.threads
-        )
+    def _poser(self) -> Poser:
+        """It has no payload, so that a payload changes no prompt."""
+        return Poser(self._assembly.model, self._settings.threads)
+
+    @cached_property
+    def _state_observer(self) -> StateObserver:
+        return StateObserver(self._robot, self._poser, self.default_pose, physics_groups(self._settings.groups))
 
     @cached_property
     def _tasks(self) -> Tasks:
@@ -294,84 +323,4 @@ class LeggedTask(rlx.Env):
 
     @cached_property
     def _feature_reader(self) -> FeatureReader:
-        return FeatureReader(self.simulator.model, self._robot, self._tasks.watched, self._settings.threads)
-
-    def _physics(self) -> rlx.Array:
-        return np.concatenate([self.simulator.qpos, self.simulator.qvel], axis=1)
-
-    def _write(self, worlds: rlx.Array, physics: rlx.Array) -> None:
-        self.simulator.reset(worlds)
-        self.simulator.qpos[worlds] = physics[:, : self._robot.qpos_size]
-        self.simulator.qvel[worlds] = physics[:, self._robot.qpos_size :]
-        self.simulator.forward(worlds)
-
-    def _simulate(self, targets: rlx.Array) -> rlx.Array:
-        """Runs one control step. Worlds that diverge go back to their last sound state, and are flagged."""
-        before = self._physics()
-        if self._disturbances.delays is None:
-            self.simulator.ctrl[:] = targets
-            diverged = self.simulator.step(self._robot.substeps)
-        else:
-            diverged = self._step_with_delays(targets, self._disturbances.delays)
-        diverged |= (np.abs(self.simulator.qvel) > _DIVERGED_SPEED).any(axis=1)
-        if diverged.any():
-            self._write(np.flatnonzero(diverged), before[diverged])
-        return diverged
-
-    def _step_with_delays(self, targets: rlx.Array, delays: rlx.Array) -> rlx.Array:
-        """Each robot's drives keep their old targets for its first `delays` physics steps."""
-        diverged = np.zeros(len(targets), bool)
-        for substep in range(self._robot.substeps):
-            self.simulator.ctrl[delays == substep] = targets[delays == substep]
-            diverged |= self.simulator.step(stage="velocity" if substep == self._robot.substeps - 1 else "none")
-        self.simulator.ctrl[:] = targets
-        return diverged
-
-    def _count_step(self, physics: rlx.Array) -> rlx.Array:
-        """Advances the episode clocks, and says which have run out."""
-        self._episode_steps += 1
-        over = self._episode_steps >= self._settings.episode_steps
-        if self._settings.fallen_steps is not None:
-            is_down = physics[:, 2] < (self._settings.fallen_height or self._robot.height / 2)
-            self._fallen_steps[:] = (self._fallen_steps + 1) * is_down
-            over |= self._fallen_steps >= self._settings.fallen_steps
-        return over & self._timed
-
-    def _start(self, worlds: rlx.Array, physics: rlx.Array) -> dict[str, rlx.Array]:
-        self._write(worlds, physics)
-        for array in (self._last_action, self._next_history, self._episode_steps, self._fallen_steps):
-            array[worlds] = 0
-        self._disturbances.begin_episodes(worlds)
-        if self._disturbances.delays is not None:
-            # Until the first action arrives, the drives hold the starting pose.
-            self.simulator.ctrl[worlds] = physics[:, self._robot.angles]
-        return self._observe(worlds, physics.astype(np.float64))
-
-    def _observe(self, worlds: rlx.Array | slice, physics: rlx.Array) -> dict[str, rlx.Array]:
-        """What the robots sense now. It also enters their history, so it is called once per state."""
-        obs = observations.observe(self._robot, physics, self.default_pose, self._computed_groups, self._bodies, worlds)
-        obs["last_action"] = self._last_action[worlds].copy()
-        if "foot_load" in self._settings.groups:
-            # Forces are those of a step, so a robot that was only just placed has none.
-            has_stepped = self._episode_steps[worlds, None] > 0
-            obs["foot_load"] = np.where(has_stepped, self._penalties.foot_loads()[worlds], np.float32(0))
-        if "clock" in self._settings.groups:
-            obs["clock"] = observations.clock(self._episode_steps[worlds], self._settings.stride_rate)
-        if self._balance:
-            obs["balance"] = self._balance.observe(worlds)
-        if (state := obs.get("state")) is not None:
-            state[:, : self._robot.joints] -= self._disturbances.joint_offsets[worlds]
-            if self._settings.noise:
-                state += (2 * self._rng.random(state.shape, np.float32) - 1) * self._noise
-        if self._keeps_history:
-            obs["history_actor"] = history = self._next_history[worlds]
-            shifted = observations.next_history(history, obs["state"], obs["last_action"])
-            if isinstance(worlds, slice):  # The caller keeps the old array, which saves two copies a step.
-                self._next_history = shifted
-            else:
-                self._next_history[worlds] = shifted
-        return {name: obs[name] for name in self._settings.groups}
-
-
-def _physics_groups(settings: TaskSettings) -> tuple[str, ...]:
-    return tuple(name for name in settings.groups if name in PHYSICS_GROUPS)
+        return FeatureReader(self._poser, self._robot, self._tasks.watched)
