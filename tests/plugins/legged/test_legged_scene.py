@@ -50,12 +50,12 @@ def test_the_sizes_are_those_that_were_asked_for(model):
 
 @pytest.mark.parametrize("kind", UNEVEN)
 def test_episodes_start_on_the_ground_all_over_it_and_the_robot_stands(model, kind):
-    env = dog.make(model, terrain=kind, num_envs=8, robot={"kp": 200})
+    env = dog.make(model, terrain={"kind": kind, "size": 0.02}, num_envs=8, robot={"kp": 200})
     env.reset()
     feet = env.simulator.bind("xpos")[:, [env.simulator.model.body(f"{leg}_foot").id for leg in dog.LEGS]]
     gaps = feet[..., 2] - dog.PAW - ground_by_ray(env.simulator.model, feet[..., :2].reshape(-1, 2)).reshape(8, 4)
     assert gaps.min() > -0.006
-    assert gaps.min(axis=1).max() < 0.045
+    assert gaps.min(axis=1).max() < 0.025
     step = [env.step(np.zeros((8, 12))) for _ in range(50)][-1]
     assert_allclose(env.relative_height(step.info["physics"]), 1, atol=0.17)
     assert np.median(step.obs["foot_load"].sum(axis=1)) == pytest.approx(1, abs=0.1)
