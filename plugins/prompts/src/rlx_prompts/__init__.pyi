@@ -2,3 +2,8 @@ from ._hashing import weights_hash as weights_hash
 from ._prompt import Prompt as Prompt
 from ._prompter import Prompter as Prompter
 from ._prompter import Result as Result
+from ._rollout import Rollout as Rollout
+from ._scores import following_scores as following_scores
+from ._scores import step_scores as step_scores
+from ._video import brief_gif as brief_gif
+from ._video import mp4 as mp4

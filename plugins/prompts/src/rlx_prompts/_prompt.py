@@ -1,17 +1,18 @@
 """A prompt, with what it takes to score it."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import rlx
 from rlx_prompts._rewards import Reward
+from rlx_prompts._steering import choose_velocity
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prompt:
     """What a `Prompter` makes and plays."""
 
-    kind: Literal["reward", "goal", "track"]
+    kind: Literal["reward", "goal", "track", "go-to"]
     name: str
     steps: int
     """For how long it is played."""
@@ -22,3 +23,27 @@ class Prompt:
     reference: rlx.Array | None = field(default=None, repr=False)
     """Physics states: one row for a goal, and `steps + 1` for a motion."""
     reward: Reward | None = field(default=None, repr=False)
+    place: tuple[float, float] | None = None
+    """The x and y to go to. `vectors` then has a row for each velocity that the robot is steered with."""
+
+    @property
+    def velocity(self) -> tuple[float, ...] | None:
+        """The forward and leftward speed and the rate of turning, if the prompt is a velocity."""
+        return self.reward.velocities.get(self.name) if self.reward else None
+
+    @property
+    def motion(self) -> rlx.Array | None:
+        """The `reference`, if it is a motion's."""
+        return self.reference if self.kind == "track" else None
+
+    def at(self, step: int, env: Any, states: rlx.Array) -> rlx.Array:
+        """The vector for this step, or one for each robot if it depends on their physics states."""
+        rows = choose_velocity(env, states, self.place) if self.place else min(step, len(self.vectors) - 1)
+        return self.vectors[rows]
+
+    def lasting(self, steps: int) -> Self:
+        """The same prompt for this many steps. A motion can only be cut short."""
+        if self.motion is None:
+            return replace(self, steps=steps)
+        steps = min(steps, self.steps)
+        return replace(self, steps=steps, vectors=self.vectors[:steps], reference=self.motion[: steps + 1])

@@ -1,4 +1,4 @@
-"""Finds goals and motions by name, and makes prompts of them."""
+"""Finds goals and motions by name."""
 
 import difflib
 import os
@@ -10,6 +10,7 @@ import numpy as np
 
 import rlx
 from rlx_prompts._prompt import Prompt
+from rlx_protocols import HasDemonstrations, HasGoals, HasWholeMotions, TakesPrompts
 
 _MOST_DEFAULT_GOALS = 20
 _NAMES_SHOWN = 6
@@ -24,7 +25,7 @@ class References:
     @cached_property
     def clips(self) -> dict[str, rlx.Array]:
         env = self._env
-        if isinstance(env, rlx.HasDemonstrations) and (self._source or self._env.spec.demonstration_groups):
+        if isinstance(env, HasDemonstrations) and (self._source or self._env.spec.demonstration_groups):
             return {clip.name: clip.physics for clip in env.demonstrations(self._source)}
         if self._source:
             raise rlx.InputError(f"{self._source}: this env reads no motion files")
@@ -32,11 +33,11 @@ class References:
 
     @cached_property
     def motions(self) -> Mapping[str, rlx.Array]:
-        return self._env.whole_motions(self._source) if isinstance(self._env, rlx.HasWholeMotions) else self.clips
+        return self._env.whole_motions(self._source) if isinstance(self._env, HasWholeMotions) else self.clips
 
     @cached_property
     def _own_goals(self) -> Mapping[str, rlx.Array]:
-        return self._env.goals(self._source) if isinstance(self._env, rlx.HasGoals) else {}
+        return self._env.goals(self._source) if isinstance(self._env, HasGoals) else {}
 
     def standard_goals(self) -> list[str]:
         """The env's own, or else the middle frames of some clips."""
@@ -63,7 +64,7 @@ class References:
             if int(frame) >= len(states):
                 raise rlx.InputError(f"the goal {name}: {motion} has the frames 0 to {len(states) - 1}")
             state = states[int(frame)]
-            return self._env.at_rest(state[None])[0] if isinstance(self._env, rlx.HasGoals) else state
+            return self._env.at_rest(state[None])[0] if isinstance(self._env, HasGoals) else state
         if found := self._find(name):
             raise rlx.InputError(f"{name} is a motion; name one of its frames, {name}_0 to {name}_{len(found[1]) - 1}")
         known = self.standard_goals()
@@ -87,19 +88,10 @@ class References:
         return next(iter(motions.items()))
 
 
-def goal_prompt(agent: rlx.TakesPrompts, env: Any, name: str, state: rlx.Array, steps: int) -> Prompt:
+def goal_prompt(agent: TakesPrompts, env: Any, name: str, state: rlx.Array, steps: int) -> Prompt:
     reference = np.array(state, np.float32)[None]
     vectors = agent.goal_prompts(env.observe_physics(reference))
     return Prompt(kind="goal", name=name, steps=steps, vectors=vectors, reference=reference)
-
-
-def tracking_prompt(
-    agent: rlx.TakesPrompts, env: Any, name: str, states: rlx.Array, steps: int | None, window: int, decay: float
-) -> Prompt:
-    """For at most `steps` steps. Its last steps still look ahead if the motion goes on."""
-    steps = min(steps or len(states), len(states) - 1)
-    vectors = agent.tracking_prompts(env.observe_physics(states[: steps + window]), window, decay)[:steps]
-    return Prompt(kind="track", name=name, steps=steps, vectors=vectors, reference=np.array(states[: steps + 1], "f"))
 
 
 def _listing(names: Iterable[str]) -> str:

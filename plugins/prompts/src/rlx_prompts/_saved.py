@@ -46,6 +46,8 @@ def destination(file: str | os.PathLike[str]) -> Path:
 def save(file: str | os.PathLike[str], prompts: Sequence[Prompt]) -> None:
     arrays, entries = {}, []
     for index, prompt in enumerate(prompts):
+        if prompt.kind == "go-to":
+            raise rlx.InputError("a place has no prompt to save: the robot is steered to it step by step")
         for name, array in (("vectors", prompt.vectors), ("reference", prompt.reference)):
             if array is not None:
                 arrays[f"{index}.{name}"] = np.ascontiguousarray(array, np.float32)

@@ -3,7 +3,13 @@
 import typer
 
 import rlx
-from rlx_prompts._prompt_command import ChainCommand, prompt
+from rlx_prompts._command import ChainCommand, prompt
+
+_EVALUATORS = [
+    ("reward_tasks", "RewardTasks", "Infers a prompt for each reward task and scores its return"),
+    ("goals", "Goals", "Prompts the agent with each goal pose and scores how near it gets"),
+    ("recovery", "Recovery", "Drops the robot on the floor and scores whether it gets up"),
+]
 
 
 @rlx.hookimpl
@@ -14,16 +20,6 @@ def rlx_commands(app: typer.Typer) -> None:
 @rlx.hookimpl
 def rlx_evaluators() -> list[rlx.Offer]:
     return [
-        rlx.Offer(
-            "reward_tasks",
-            "rlx_prompts._evaluators:RewardTasks",
-            "Infers a prompt for each reward task and scores its return",
-            "rlx_prompts.settings:RewardTasksSettings",
-        ),
-        rlx.Offer(
-            "goals",
-            "rlx_prompts._evaluators:Goals",
-            "Prompts the agent with each goal pose and scores how near it gets",
-            "rlx_prompts.settings:GoalsSettings",
-        ),
+        rlx.Offer(name, f"rlx_prompts._evaluators:{cls}", summary, f"rlx_prompts.settings:{cls}Settings")
+        for name, cls, summary in _EVALUATORS
     ]

@@ -58,3 +58,14 @@ class GoalsSettings(ScoringSettings):
     """The env's goals by name, or frames as `MOTION_FRAME`. Null takes its standard goals."""
     motions: Annotated[str | None, rlx.Location()] = None
     """Files in which to find the goals, in place of the env's own clips."""
+
+
+class RecoverySettings(ScoringSettings):
+    """Drops the robot on its back, its front and each side, and prompts it only to stand."""
+
+    task: Annotated[str | None, rlx.Code()] = "velocity=0,0,0"
+    """The reward that asks it to stand. With null, the standing pose is given as a goal."""
+    episodes: PositiveInt = 10
+    """Episodes for each way of lying."""
+    video: bool = False
+    """Films the first episode of each, as `back.gif` and so on."""

@@ -5,7 +5,7 @@ import ot
 from scipy.spatial.distance import cdist
 
 import rlx
-from rlx import travel_tools
+from rlx_protocols import travel_tools
 
 
 def emd(poses: rlx.Array, reference: rlx.Array) -> float:

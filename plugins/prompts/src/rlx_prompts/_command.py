@@ -3,15 +3,19 @@
 import json
 import math
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import rlx
 
-_KINDS = ("reward", "goal", "track", "load")
+if TYPE_CHECKING:
+    from rlx_prompts import Prompt, Result
+
+_KINDS = ("reward", "velocity", "go_to", "goal", "track", "load")
 _CHAIN = "rlx_prompts.chain"
 
 
@@ -38,12 +42,16 @@ def prompt(
     reward: Annotated[
         list[str] | None, _repeated("TASK", "A task, a module:function, or products and weighted sums of them.")
     ] = None,
+    velocity: Annotated[list[str] | None, _repeated("VX,VY,WZ", "m/s ahead and to the left, and rad/s.")] = None,
+    go_to: Annotated[list[str] | None, _repeated("X,Y", "A place, in metres ahead and left of the start.")] = None,
     goal: Annotated[list[str] | None, _repeated("POSE", "A goal, or a frame as MOTION_FRAME or FILE_FRAME.")] = None,
     track: Annotated[list[str] | None, _repeated("MOTION", "A motion by name, or a file that holds one.")] = None,
     load: Annotated[list[str] | None, _repeated("FILE", "The prompts that --save wrote for these weights.")] = None,
     steps: Annotated[
         list[int] | None, _repeated("N", "How long to play: once for all prompts, or once for each.")
     ] = None,
+    blend: Annotated[bool, typer.Option("--blend", help="Fade each prompt in from the one before.")] = False,
+    refine: Annotated[int, typer.Option(metavar="N", min=0, help="Search N rounds for better prompts.")] = 0,
     video: Annotated[str | None, typer.Option(metavar="FILE", help="Film the first episode, as MP4 or GIF.")] = None,
     save: Annotated[str | None, typer.Option(metavar="FILE", help="Keep the prompts, as safetensors.")] = None,
     motions: Annotated[
@@ -54,11 +62,7 @@ def prompt(
     best_of: Annotated[int, typer.Option(metavar="N", help="Try N prompts for a reward, and keep the best.")] = 1,
     weighted: Annotated[bool, typer.Option(help="Infer a reward's prompt mostly from its best states.")] = True,
     window: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N",
-            help="Frames ahead that a tracking prompt averages; by default as in the run's evaluator, or 8.",
-        ),
+        int | None, typer.Option(metavar="N", help="Frames that a tracking prompt averages: as in training, or 8.")
     ] = None,
     decay: Annotated[
         float | None, typer.Option(metavar="X", help="Weight of each, relative to the one before.")
@@ -70,14 +74,24 @@ def prompt(
     ] = False,
 ) -> None:
     """Make a trained agent do a new task, and score it. Several prompts play one after another, in the order given."""
-    from rlx.video_tools import require_pictures
     from rlx_prompts import _saved
-    from rlx_prompts._prompter import Prompter, lasting, video_destination
+    from rlx_prompts._prompter import Prompter, velocity_task
+    from rlx_prompts._rewards import numbers
+    from rlx_prompts._video import video_destination
 
-    values = {kind: iter(given or ()) for kind, given in zip(_KINDS, (reward, goal, track, load), strict=True)}
-    chain = [(kind, next(values[kind])) for kind in context.meta[_CHAIN]]
+    velocities = [velocity_task(numbers(text, "--velocity", "VX,VY,WZ")) for text in velocity or ()]
+    places = [numbers(text, "--go-to", "X,Y") for text in go_to or ()]
+    given: Any = dict(zip(_KINDS, (reward, velocities, places, goal, track, load), strict=True))
+    values = {kind: iter(own or ()) for kind, own in given.items()}
+    chain = [(kind.replace("velocity", "reward"), next(values[kind])) for kind in context.meta[_CHAIN]]
     if bool(chain) == list_names:
-        raise rlx.InputError("give a prompt with --reward, --goal, --track or --load; or --list alone, for their names")
+        raise rlx.InputError(
+            "give a prompt with --reward, --velocity, --go-to, --goal, --track or --load; or --list alone, for names"
+        )
+    if blend and len(chain) < 2 and not load:
+        raise rlx.InputError("--blend passes from one prompt to the next, so give at least two")
+    if places and (refine or save):
+        raise rlx.InputError("--go-to steers the robot step by step, so it has no prompt to --refine or --save")
     lengths = _lengths(steps or [], len(chain))
     video_path = None if video is None else video_destination(video)
     if save is not None and _saved.destination(save) == video_path:
@@ -96,43 +110,43 @@ def prompt(
         return
 
     with redirect_stdout(sys.stderr):
+        for kind, value in chain:
+            if kind in ("reward", "goal", "track"):
+                prompter.check(kind, value)
         if video_path:
-            require_pictures(opened.make_env)
-        links = {}
-        for index, (kind, value) in enumerate(chain):
-            if kind == "goal":
-                links[index] = [prompter.goal(value, lengths[index])]
-            elif kind == "track":
-                links[index] = [prompter.track(value, lengths[index], window=window, decay=decay)]
-            elif kind == "load":
-                links[index] = prompter.load(value, lengths[index], trust_code=trust_code)
-        # Rewards take longest, so they come after every other mistake could show, and all at once.
-        if reward:
-            places = [index for index in range(len(chain)) if index not in links]
-            longest = max(lengths[index] or 0 for index in places) or None
-            inferred = prompter.rewards(reward, longest, weighted=weighted, best_of=best_of)
-            for index, each in zip(places, inferred, strict=True):
-                links[index] = [lasting(each, lengths[index] or each.steps)]
-        prompts = [each for index in sorted(links) for each in links[index]]
+            from rlx_protocols import video_tools
+
+            video_tools.require_pictures(opened.make_env)
+        makers: dict[str, Callable[[Any, int | None], list[Prompt]]] = {
+            "reward": lambda task, steps: [prompter.reward(task, steps, weighted=weighted, best_of=best_of)],
+            "go_to": lambda place, steps: [prompter.go_to(place[0], place[1], steps)],
+            "goal": lambda pose, steps: [prompter.goal(pose, steps)],
+            "track": lambda motion, steps: [prompter.track(motion, steps, window=window, decay=decay)],
+            "load": lambda file, steps: prompter.load(file, steps, trust_code=trust_code),
+        }
+        prompts = [each for (kind, value), n in zip(chain, lengths, strict=True) for each in makers[kind](value, n)]
+        before = prompter.play(*prompts, blend=blend) if refine else None
+        if refine:
+            prompts = [prompter.refine(each, refine) for each in prompts]
         if save is not None:
             prompter.save(save, *prompts)
-        result = prompter.play(*prompts, video=video_path)
+        result = prompter.play(*prompts, video=video_path, blend=blend)
         for written in filter(None, (save, video)):
             print(f"Wrote {written}.")
 
-    if not as_json:
-        print(result)
-        return
-    rows = [
+    if as_json:
+        report = {"prompts": _rows(result)} | ({"before": _rows(before)} if before else {})
+        print(json.dumps({**report, "episodes": episodes, "seed": seed, "weights_hash": prompter.weights_hash}, indent=2))
+    else:
+        print(f"Before refining:\n{before}\nAfter:\n{result}" if before else result)
+
+
+def _rows(result: "Result") -> list[dict[str, Any]]:
+    return [
         {"kind": each.kind, "name": each.name, "steps": each.steps}
         | {name: value if math.isfinite(value) else None for name, value in scores.items()}
-        for each, scores in zip(prompts, result.scores, strict=True)
+        for each, scores in zip(result.prompts, result.scores, strict=True)
     ]
-    print(
-        json.dumps(
-            {"prompts": rows, "episodes": episodes, "seed": seed, "weights_hash": prompter.weights_hash}, indent=2
-        )
-    )
 
 
 def _lengths(steps: list[int], prompts: int) -> list[int | None]:
