@@ -19,9 +19,7 @@ import msgspec
 import viser
 from websockets.sync.client import connect
 
-from rlx_play._commands import Named, Steering
-from rlx_play._policy import Source
-from rlx_play._session import Session
+from rlx_play import Command, Session, Source
 
 SECONDS, TARGET = 5, 50
 # viser counts a connection as a page once it has told of its camera.
@@ -56,7 +54,7 @@ def measure(session, commands, every):
         signal.alarm(SECONDS)
         session.run()
     session.turn = turn
-    assert not session.worker.message, session.worker.message
+    assert not session.worker.error, session.worker.error
     return steps / (time.process_time() - cpu), steps / (time.monotonic() - clock)
 
 
@@ -74,10 +72,13 @@ def main(path):
             while session.worker.is_busy:
                 time.sleep(0.1)
             cases = {
-                "walking": (iter([Steering(0.5)]), sys.maxsize),
-                "a new speed 10 times a second": (itertools.cycle([Steering(0.4), Steering(0.5)]), 5),
+                "walking": (iter([Command("steer", numbers=(0.5, 0, 0))]), sys.maxsize),
+                "a new speed 10 times a second": (
+                    itertools.cycle([Command("steer", numbers=(0.4, 0, 0)), Command("steer", numbers=(0.5, 0, 0))]),
+                    5,
+                ),
                 "tracking, with the ghost": (
-                    iter([Named("track", session.worker.active.policy.names["track"][0])]),
+                    iter([Command("track", session.worker.active.policy.names["track"][0])]),
                     sys.maxsize,
                 ),
             }

@@ -15,7 +15,7 @@ from scipy.signal import periodogram
 
 import rlx
 from rlx import travel_tools
-from rlx_emd.tracking import Tracking
+from rlx_emd import Tracking
 from rlx_prompts import Prompter
 from rlx_world import Simulator
 

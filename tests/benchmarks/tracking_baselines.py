@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import rlx
-from rlx_emd.tracking import Tracking
+from rlx_emd import Tracking
 
 
 class OpenLoop(rlx.PromptedActor):

@@ -11,7 +11,7 @@ from scipy.signal import periodogram
 
 import rlx
 from rlx import travel_tools
-from rlx_emd.tracking import Tracking
+from rlx_emd import Tracking
 from rlx_humanoid.description import described
 from rlx_legged.states import heading_velocity
 from rlx_prompts import Prompter

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import rlx
 from rlx._recipes.layers import plain
-from rlx_prompts._sample import sample_of
+from rlx_prompts._inference import sample_of
 from rlx_sweep.worker import Outcome
 
 CAPS = {

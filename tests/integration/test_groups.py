@@ -5,7 +5,7 @@ import pytest
 
 import rlx
 from rlx_defmarl.safety import Safety
-from rlx_emd.tracking import Tracking
+from rlx_emd import Tracking
 from tests.plugins.defmarl.helpers import AGENTS, Training, make_target, weights
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import ConstantMean, build, online_weights

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlx
-from rlx_emd.metrics import emd, tracking_errors
-from rlx_emd.prioritizer import EMDPrioritizer
-from rlx_emd.tracking import Tracking
+from rlx_emd import EMDPrioritizer, Tracking, emd, tracking_errors
+from rlx_protocols import PromptedActor
 from tests.plugins.fb.point import Point
 
 
@@ -55,7 +54,7 @@ def test_priorities(mode, raw):
     assert weights == pytest.approx(dict(zip("abcd", np.divide(raw, sum(raw)), strict=True)))
 
 
-class Oracle(rlx.PromptedActor):
+class Oracle(PromptedActor):
     """Its prompt is the next position, which it reaches in one step when `gain` is 5."""
 
     def __init__(self, gain):

@@ -3,8 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import rlx
-from rlx_play._policy import Source
-from rlx_play._session import Session
+from rlx_play import Session, Source
 from tests.integration import tiny
 from tests.plugins.play.playing import settle
 

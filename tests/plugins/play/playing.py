@@ -22,7 +22,7 @@ def until(session, condition, seconds=60):
     """Runs the control loop, more slowly than in real time."""
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, f"still at {session.player.active.command}. {session.worker.message}"
+        assert time.monotonic() < deadline, f"still at {session.player.active.command}. {session.worker.error}"
         session.turn()
         time.sleep(0.02)
 

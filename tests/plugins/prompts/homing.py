@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import rlx
+from rlx_protocols import PromptedActor
 from tests.plugins.fb.point import Point, PointSettings
 
 TASKS = {
@@ -57,7 +58,7 @@ class Plane(Point):
         return np.full((height, width, 3), [*(127.5 * (self.position[index] + 1)), 0]).astype(np.uint8)
 
 
-class Heading(rlx.PromptedActor):
+class Heading(PromptedActor):
     def __init__(self, num_envs, gain):
         self.prompt, self.gain = np.zeros((num_envs, 2), np.float32), gain
 

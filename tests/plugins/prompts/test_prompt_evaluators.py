@@ -8,9 +8,8 @@ import pytest
 from PIL import Image
 
 import rlx
-from rlx_emd.tracking import Tracking
-from rlx_prompts import Prompter
-from rlx_prompts._evaluators import Goals, RewardTasks
+from rlx_emd import Tracking
+from rlx_prompts import Goals, Prompter, RewardTasks
 from tests.plugins.prompts.homing import GRID, RECIPE, Homing, Plane, stored
 from tests.thread_ranks import on_ranks
 

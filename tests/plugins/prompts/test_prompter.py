@@ -13,7 +13,7 @@ from scipy import stats
 
 import rlx
 from rlx._cli import main
-from rlx_emd.metrics import emd
+from rlx_emd import emd
 from rlx_prompts import Prompter
 from tests.plugins.fb.small import recipe
 from tests.plugins.prompts.homing import stored, west
@@ -110,10 +110,10 @@ def test_best_of_several_finds_what_the_whole_sample_misses(prompter):
     assert returns == [0, 18]
 
 
-def test_a_run_without_states_collects_some(tmp_path):
+def test_a_run_without_states_collects_some(tmp_path, capsys):
     prompter = Prompter(stored(tmp_path / "run", states=np.zeros((0, 2))), episodes=1)
     assert prompter.play(prompter.reward("north")).scores[0]["return"] == 18
-    assert len(prompter._sample.physics) == 50_000
+    assert "collects 50,000 first" in capsys.readouterr().err
 
 
 def test_an_env_with_physics_alone_takes_a_function(tmp_path):

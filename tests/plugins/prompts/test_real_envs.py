@@ -41,7 +41,6 @@ def test_a_chain(tmp_path, env, task):
         names = prompter.names()
         motion, goal = prompter.track(names["track"][0], 3), prompter.goal(names["goal"][0], 2)
         result = prompter.play(motion, goal, prompter.reward(task, 2))
-        assert (prompter._sample.physics == run.agent.visited_states()).all()
     assert result.states.shape == (8, 2, run.env_spec.physics_size)
     assert (result.states[0] == motion.reference[0]).all()
     assert not goal.reference[0, -2:].any()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlx
-from rlx_prompts._rewards import Reward, compute_rewards
+from rlx_prompts import Reward, compute_rewards
 from tests.plugins.prompts.homing import Plane
 
 STATES = np.array([[0.8, 0.8], [0.8, 0], [0.3, 0.8], [-0.8, 0]], np.float32)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import rlx
-from rlx_prompts import Prompter
-from rlx_prompts._rewards import Reward, compute_rewards
+from rlx_prompts import Prompter, Reward, compute_rewards
 from tests.plugins.prompts.homing import Plane
 
 TIP = f"{__name__}:tip"

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -134,10 +135,12 @@ def _kind_scores(env: Any, states: rlx.Array, clip: rlx.Array, row: Row) -> Row:
     # A rise goes from a frame on the floor to the next one standing. The robot may be a second early or late.
     rises = [
         height[max(down - second, 0) : up].min() < _DOWN and height[up : up + second].max() > _UP
-        for down, up in zip(marks, marks[1:], strict=False)
+        for down, up in pairwise(marks)
         if wanted[down] < _DOWN and wanted[up] > _UP
     ]
-    return {"kind": "floor", "completed": float(row["upright"] == 1)} | ({"rises": float(np.mean(rises))} if rises else {})
+    return {"kind": "floor", "completed": float(row["upright"] == 1)} | (
+        {"rises": float(np.mean(rises))} if rises else {}
+    )
 
 
 def _means(table: Sequence[Row]) -> dict[str, float]:

@@ -31,7 +31,3 @@ def is_own_page(host: str, host_header: str, origin: str | None) -> bool:
         return origin is None or urlsplit(origin).netloc == host_header
     except ValueError:
         return False
-
-
-def url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

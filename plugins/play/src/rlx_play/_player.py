@@ -1,4 +1,4 @@
-"""One environment, stepped by the policy."""
+"""One environment, stepped by the policy, and the counts that the page shows of it."""
 
 from collections import deque
 from typing import Any
@@ -6,55 +6,65 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx_play._prompt_worker import ActivePrompt
+from rlx_play._policy import FALLEN_HEIGHT
+from rlx_play._worker import ActivePrompt
+from rlx_prompts import Rollout, step_scores
+from rlx_protocols import HasTaskStarts, HasTaskTargets
 
-_USUAL_PERIOD = 0.02
-_FALLEN_HEIGHT, _SECONDS_DOWN = 0.4, 2.0
-_SECONDS_AVERAGED = 2.0
+_USUAL_PERIOD, _SECONDS_AVERAGED = 0.02, 2.0
+_SECONDS_DOWN, _SECONDS_TO_GET_UP = 2.0, 15.0
+# In metres. A task that asks for a lower base asks for the floor.
+_SITTING_HEIGHT = 0.3
 
 
 class Player:
     def __init__(self, env: Any, active: ActivePrompt) -> None:
         self.env, self.active = env, active
         self.period: float = env.spec.control_period or _USUAL_PERIOD
-        self.can_travel = active.policy.takes_prompts and isinstance(env, rlx.CanTravel)
         self.resets_after_fall = True
-        self.last_return: float | None = None
-        self._recent: deque[rlx.Array] = deque(maxlen=max(1, round(_SECONDS_AVERAGED / self.period)))
+        self.falls = 0
+        self.last_episode: tuple[float, int] | None = None
+        """Its return, and how many agents of a team violated a constraint."""
+        self.recent: deque[rlx.Array] = deque(maxlen=max(1, round(_SECONDS_AVERAGED / self.period)))
+        """The physics states of the last seconds."""
         self.reset()
 
     def follow(self, active: ActivePrompt) -> None:
         """The robot goes on from where it is, unless it is given another motion."""
         before, self.active = self.active, active
-        if not active.policy.takes_prompts or (self._motion is not None and active.command != before.command):
+        is_new = active.command != before.command
+        if not active.policy.takes_prompts or (self._motion is not None and is_new):
             self.reset()
         elif active.policy is not before.policy:
-            self._actor = active.policy.agent.actor(1)
+            self._rollout.actor = active.policy.agent.actor(1)
+        if is_new:
+            self.steps, self.total = 0, 0.0
 
     def reset(self) -> None:
         """Starts a motion on its first frame, a task where the env starts tasks, or else an ordinary episode."""
-        if (motion := self._motion) is not None:
-            self._obs = self.env.start_from(motion[:1].copy())
-        elif self.active.policy.takes_prompts and isinstance(self.env, rlx.HasTaskStarts):
-            self._obs = self.env.start_from(self.env.task_starts())
-        else:
-            self._obs = self.env.reset()
-        self._actor = self.active.policy.agent.actor(1)
-        self._begin_counts()
+        policy, motion = self.active.policy, self._motion
+        start = self.env.task_starts() if policy.takes_prompts and isinstance(self.env, HasTaskStarts) else None
+        self._rollout = Rollout(policy.agent, self.env, start if motion is None else motion[:1])
+        self._begin_episode()
 
     def step(self) -> None:
-        prompt, motion = self.active.prompt, self._motion
-        if prompt:
-            self._actor.prompt = prompt.vectors[self.steps % len(prompt.vectors)][None]
-        step = self.env.step(self._actor.act(self._obs).action)
-        self._actor.observe(step)
-        self._obs = step.obs
-        self._count(step)
-        has_fallen = self.resets_after_fall and motion is None and self._steps_down * self.period >= _SECONDS_DOWN
-        if step.ended[0] and not self.active.policy.takes_prompts:  # The env has begun the next episode.
-            self.last_return = self.episode_return
-            self._begin_counts()
-        elif step.ended[0] or has_fallen or (motion is not None and self.steps >= len(motion) - 1):
+        policy, prompt, motion = self.active.policy, self.active.prompt, self._motion
+        step = self._rollout.step(prompt.at(self.steps, self.env, self._rollout.states) if prompt else None)
+        self.steps += 1
+        self.score = float(
+            step_scores(self.env, prompt, step.info["physics"][None], self.steps)[0, 0] if prompt else step.reward[0]
+        )
+        self.total += self.score
+        if self.env.spec.team:
+            self.violators.update(np.flatnonzero((step.info["constraints"][0] > 0).any(axis=1)).tolist())
+        if policy.can_travel:
+            self._watch_for_falls(step.info["physics"])
+        patience = _SECONDS_TO_GET_UP if policy.may_get_up else _SECONDS_DOWN
+        stays_down = self.resets_after_fall and self.steps_down * self.period >= patience
+        if step.ended[0] and not policy.takes_prompts:  # The env has begun the next episode.
+            self.last_episode = self.total, len(self.violators)
+            self._begin_episode()
+        elif step.ended[0] or stays_down or (motion is not None and self.steps >= len(motion) - 1):
             self.reset()
 
     @property
@@ -63,28 +73,27 @@ class Player:
         states = self.active.prompt.reference if self.active.prompt else None
         return None if states is None else states[min(self.steps, len(states) - 1)]
 
-    def velocity(self) -> rlx.Array | None:
-        """Forward, leftward and turning, as means over the last seconds, since a robot sways with each step."""
-        return self.env.heading_velocity(np.array(self._recent)).mean(axis=0) if self._recent else None
-
     @property
     def _motion(self) -> rlx.Array | None:
-        prompt = self.active.prompt
-        return prompt.reference if prompt and prompt.kind == "track" else None
+        return self.active.prompt.motion if self.active.prompt else None
 
-    def _begin_counts(self) -> None:
-        self.steps = self._steps_down = 0
-        self.episode_return = 0.0
+    def _begin_episode(self) -> None:
+        self.steps = self.steps_down = 0
+        self.score = self.total = 0.0
+        """The reward or the distance of the last step, and its sum over the steps."""
         self.violators: set[int] = set()
-        """The agents of a team that have violated a constraint in this episode."""
-        self._recent.clear()
+        self.recent.clear()
 
-    def _count(self, step: rlx.Step) -> None:
-        self.steps += 1
-        self.episode_return += float(step.reward[0])
-        if self.env.spec.team:
-            self.violators.update(np.flatnonzero((step.info["constraints"][0] > 0).any(axis=1)).tolist())
-        if self.can_travel:
-            self._recent.append(step.info["physics"][0])
-            is_down = self.env.relative_height(step.info["physics"])[0] < _FALLEN_HEIGHT
-            self._steps_down = self._steps_down + 1 if is_down else 0
+    def _watch_for_falls(self, states: rlx.Array) -> None:
+        self.recent.append(states[0])
+        height = self.env.relative_height(states)[0]
+        # A robot that is trying to get up stays fallen until it is well off the floor.
+        is_down = height < FALLEN_HEIGHT * (1.5 if self.steps_down else 1) and not self._asks_for_the_floor()
+        self.falls += bool(is_down and not self.steps_down)
+        self.steps_down = self.steps_down + 1 if is_down else 0
+
+    def _asks_for_the_floor(self) -> bool:
+        prompt = self.active.prompt
+        if prompt and prompt.reward and isinstance(self.env, HasTaskTargets):
+            return any(self.env.task_targets(task).get("height", 1) < _SITTING_HEIGHT for task in prompt.reward.tasks)
+        return self.reference is not None and self.env.relative_height(self.reference[None])[0] < 1.5 * FALLEN_HEIGHT

@@ -1,21 +1,25 @@
 """The weights of one checkpoint, and the prompts that they understand."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-import rlx
-from rlx_play._commands import Command, Steering
-from rlx_play._steering import steering_reward
-from rlx_prompts import Prompt, Prompter
+import numpy as np
 
+import rlx
+from rlx_play._command import Command
+from rlx_prompts import Prompt, Prompter
+from rlx_protocols import CanTravel, TakesPrompts
+
+FALLEN_HEIGHT = 0.4
+"""Of the standing height."""
 _LONGEST_REWARD = 500
 
 
 @dataclass(frozen=True)
 class Source:
-    """What the command was given."""
+    """What `rlx play` was given."""
 
     path: str
     overrides: tuple[str, ...] = ()
@@ -40,29 +44,34 @@ class Source:
 
 
 class Policy:
-    def __init__(self, source: Source, run: rlx.Run) -> None:
+    def __init__(self, source: Source, run: rlx.Run, env: Any, notify: Callable[[str], None]) -> None:
         self.agent: Any = run.agent
         self.checkpoint = run.checkpoint
-        self.takes_prompts = isinstance(self.agent, rlx.TakesPrompts) and run.env_spec.physics_size > 0
+        self.is_followed = os.path.basename(os.path.realpath(os.path.expanduser(source.path))) != run.checkpoint.name
+        """Whether newer checkpoints replace it, which they do unless the user named this one."""
+        self.takes_prompts = isinstance(self.agent, TakesPrompts) and run.env_spec.physics_size > 0
         if source.motions is not None and not self.takes_prompts:
             raise rlx.InputError(f"--motions: the agent of {source.path} takes no prompts")
-        self._source = source
-        self._prompter = Prompter(run, seed=source.seed, motions=source.motions) if self.takes_prompts else None
+        self._prompter = Prompter(run, seed=source.seed, motions=source.motions, notify=notify)
+        self.names = self._prompter.names() if self.takes_prompts else {}
+        self.can_travel = self.takes_prompts and isinstance(env, CanTravel)
+        self.may_get_up = False
+        """Whether it spent time on the floor in training."""
+        self.limits = np.array([[-0.5, 0, -1], [0.5, 0, 1]])
+        """The least and the greatest velocity that it reached on its feet in training."""
+        if self.can_travel and len(visited := self.agent.visited_states()):
+            heights = env.relative_height(visited)
+            self.may_get_up = (heights < FALLEN_HEIGHT).mean() > 0.01
+            if (is_up := heights > 2 * FALLEN_HEIGHT).any():
+                self.limits = np.percentile(env.heading_velocity(visited[is_up]), [1, 99], axis=0)
 
-    @cached_property
-    def names(self) -> dict[str, list[str]]:
-        return self._prompter.names() if self._prompter else {}
-
-    @property
-    def is_followed(self) -> bool:
-        """Whether newer checkpoints replace it, which they do unless the user named this one."""
-        return os.path.basename(os.path.realpath(os.path.expanduser(self._source.path))) != self.checkpoint.name
-
-    def prompt(self, command: Command, env: Any) -> Prompt:
+    def prompt(self, command: Command) -> Prompt:
         """A command comes from the page, so it may name neither code nor a file."""
-        assert self._prompter
-        if isinstance(command, Steering):
-            return self._prompter.reward(steering_reward(env, command))
+        if command.kind == "steer":
+            speed, degrees, turn = command.numbers
+            return self._prompter.velocity(speed * np.cos(angle := np.radians(degrees)), speed * np.sin(angle), turn)
+        if command.kind == "go-to":
+            return self._prompter.go_to(command.numbers[0], command.numbers[1])
         if command.kind != "reward":
             if command.name not in self.names[command.kind]:
                 raise rlx.InputError(f"there is no {command}")
@@ -74,5 +83,4 @@ class Policy:
         return self._prompter.reward(command.name)
 
     def close(self) -> None:
-        if self._prompter:
-            self._prompter.close()
+        self._prompter.close()

@@ -7,17 +7,16 @@ from contextlib import ExitStack
 from typing import Any
 
 import rlx
-from rlx_play._address import url
-from rlx_play._commands import Named, Steering
+from rlx_play._command import Command
 from rlx_play._panel import Panel
 from rlx_play._player import Player
-from rlx_play._policy import Policy, Source
-from rlx_play._prompt_worker import PromptWorker
+from rlx_play._policy import Source
 from rlx_play._robot import robot_of
 from rlx_play._server import Server
-from rlx_play._status import status_html
-from rlx_play._steering import steering_limits
+from rlx_play._status import paragraph, status_html
 from rlx_play._views import ModelView, PictureView
+from rlx_play._worker import PromptWorker
+from rlx_protocols import HasLinks, HasPictures
 
 # In seconds. At 50 steps a second, every second one is drawn.
 _BETWEEN_FRAMES, _BETWEEN_STATUSES, _LONGEST_CATCH_UP, _IDLE = 0.03, 0.25, 0.1, 0.1
@@ -25,35 +24,36 @@ _SWITCH_INTERVAL = 0.0005
 
 
 class Session:
+    """The page of `rlx play` and the robot behind it. `run` plays in real time, and `close` stops the server."""
+
     def __init__(self, source: Source, run: rlx.Run, host: str, port: int | None) -> None:
         with ExitStack() as stack:
             env: Any = source.make_env(run)
             stack.callback(env.close)
-            robot = robot_of(env)
-            if robot is None:
-                _require_pictures(env, run)
-            policy = Policy(source, run)
-            names = policy.names
-            self.worker = PromptWorker(source, policy, env)
-            stack.callback(self.worker.close)
-            self.player = Player(env, self.worker.active)
-
+            self.robot = robot = robot_of(env)
+            if robot is None and not isinstance(env, HasPictures):
+                raise rlx.InputError(
+                    f"{run.folder}: there is nothing to show of the env {run.recipe['env']['type']}, "
+                    "which has no MuJoCo model and draws no pictures"
+                )
+            self.worker = worker = PromptWorker(source, run, env)
+            stack.callback(worker.close)
+            self.player, policy = Player(env, worker.active), worker.active.policy
             self.server = Server(host, port, run.folder.name)
             stack.callback(self.server.stop)
-            self.address = url(host, self.server.get_port())
+            self.address = f"http://{f'[{host}]' if ':' in host else host}:{self.server.get_port()}"
             self.view = ModelView(self.server, robot) if robot else PictureView(self.server, env)
-            self.panel = Panel(self.server.gui, self.player, self.worker.ask)
-            if self.player.can_travel:
-                self.panel.add_steering(*steering_limits(env, policy.agent.visited_states()))
-                self.worker.ask(Steering())
-            elif names.get("reward"):
-                self.worker.ask(Named("reward", names["reward"][0]))
-            elif names.get("track"):
-                self.worker.ask(Named("track", names["track"][0]))
-            if any(names.values()):
-                self.panel.add_prompts(names)
-            if robot:
-                self.panel.add_pushes(robot)
+            self.panel = Panel(self.server.gui, self.player, robot, worker.ask)
+            if isinstance(self.view, ModelView) and policy.can_travel and isinstance(env, HasLinks):
+                self.view.on_floor_click(lambda place: worker.ask(Command("go-to", numbers=place)))
+            if policy.can_travel:
+                worker.ask(Command("steer"))
+            elif policy.names.get("reward"):
+                worker.ask(Command("reward", policy.names["reward"][0]))
+            elif policy.names.get("track"):
+                worker.ask(Command("track", policy.names["track"][0]))
+            # A page then has something to show at once, and an env that cannot draw here says so now.
+            self.view.draw(self.player)
             self.close = stack.pop_all().close
         self._turns = 0
         self._step_times: deque[float] = deque(maxlen=100)
@@ -74,9 +74,9 @@ class Session:
 
     def turn(self) -> None:
         """The work of one control period."""
-        player, panel = self.player, self.panel
-        # In this order: once the worker is idle, its active are the answer to the last command.
-        is_busy, active = self.worker.is_busy, self.worker.active
+        player, panel, worker = self.player, self.panel, self.worker
+        # Read in this order, the prompt of an idle worker is the answer to the last command.
+        is_busy, active = worker.is_busy, worker.active
         if active is not player.active:
             player.follow(active)
         while not panel.requests.empty():
@@ -89,29 +89,17 @@ class Session:
         if self._is_due(_BETWEEN_FRAMES):
             self.view.draw(player)
         if self._is_due(_BETWEEN_STATUSES):
-            if not (is_busy or self.worker.is_busy):
+            if not (is_busy or worker.is_busy):
                 panel.mirror(active.command)
-            panel.status.content = status_html(player, self._activity(is_busy), self.worker.message)
+            panel.status.content = status_html(player, "working out the prompt" if is_busy else self._pace())
+            panel.messages.content = paragraph(worker.error or worker.note, is_error=bool(worker.error))
         self._turns += 1
 
     def _is_due(self, seconds: float) -> bool:
         return self._turns % max(1, round(seconds / self.player.period + 0.01)) == 0
 
-    def _activity(self, is_busy: bool) -> str:
+    def _pace(self) -> str:
         times = self._step_times
-        if is_busy:
-            return "working out the prompt"
         if len(times) < 2 or times[-1] == times[0]:
             return "paused" if self.panel.is_paused else "starting"
         return f"{(len(times) - 1) / (times[-1] - times[0]):.0f} of {1 / self.player.period:.0f} steps a second"
-
-
-def _require_pictures(env: rlx.Env, run: rlx.Run) -> None:
-    if not isinstance(env, rlx.HasPictures):
-        raise rlx.InputError(
-            f"{run.folder}: there is nothing to show of the env {run.recipe['env']['type']}, "
-            "which has no MuJoCo model and draws no pictures"
-        )
-    # One that cannot draw here says so now, and not when a page opens.
-    env.reset()
-    env.picture()

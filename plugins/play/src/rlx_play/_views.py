@@ -1,20 +1,25 @@
 """What the page shows: a MuJoCo model, which the browser draws, or the env's own pictures."""
 
+from collections.abc import Callable
+from typing import Any
+
 import mujoco
 import numpy as np
 import viser
 from mjviser import ViserMujocoScene
+from mjviser.conversions import merge_geoms
+from PIL import Image, ImageOps
 
-import rlx
-from rlx_play._ghost import Ghost
 from rlx_play._player import Player
 from rlx_play._robot import Robot
+from rlx_protocols import HasPictures
 
 _FIELD_OF_VIEW = np.radians(45)
 # From behind and to the right, so that the robot's left is the viewer's at first.
 _AZIMUTH, _ELEVATION = 30.0, -18.0
 _CATCHING_UP = 0.15
-_PICTURE_HEIGHT = 540
+_PICTURE_SIZE = (720, 540)
+_GREEN, _GHOST_OPACITY, _FARTHEST_CLICK = (40, 170, 90), 0.35, 30.0
 
 
 class ModelView:
@@ -26,8 +31,22 @@ class ModelView:
         self._follows = robot.roams
         self._offset = np.zeros(3)
         self._scene = ViserMujocoScene(server, model, num_envs=1)
-        self.ghost = Ghost(server, robot, self._scene.geom_groups_visible)
+        self.ghost = server.scene.add_frame("/ghost", show_axes=False, visible=False)
+        """A translucent robot, in the pose that the real one is asked for."""
+        self.ghost_links = self._add_ghost_links()
+        self.marker = server.scene.add_icosphere("/place", 0.06, _GREEN, visible=False)
         self._aim_camera()
+
+    def on_floor_click(self, action: Callable[[tuple[float, float]], None]) -> None:
+        """`action` is given the place's x and y in the env."""
+
+        def clicked(event: Any) -> None:
+            origin, direction = np.array(event.ray_origin), np.array(event.ray_direction)
+            if 0 < origin[2] < -direction[2] * _FARTHEST_CLICK:
+                x, y, _ = (origin - origin[2] / direction[2] * direction - self._offset).tolist()
+                action((x, y))
+
+        self._server.scene.on_click()(clicked)
 
     def draw(self, player: Player) -> None:
         data, prompt, reference = self._data, player.active.prompt, player.reference
@@ -47,7 +66,26 @@ class ModelView:
             )
             # mjviser's own tracking also follows the height, and the floor then bobs with every step.
             self._scene.fixed_bodies_frame.position = self._offset.copy()
-            self.ghost.draw(wanted, self._offset)
+            self.marker.visible = bool(prompt and prompt.place)
+            if prompt and prompt.place:
+                self.marker.position = self._offset + np.array([*prompt.place, 0])
+            self.ghost.visible = wanted is not None
+            if wanted is not None:
+                self._robot.place(data, wanted)
+                for body, link in self.ghost_links.items():
+                    link.position, link.wxyz = data.xpos[body] + self._offset, data.xquat[body].copy()
+
+    def _add_ghost_links(self) -> dict[int, viser.MeshHandle]:
+        model, links = self._robot.model, {}
+        is_shown = np.isin(model.geom_group, np.flatnonzero(self._scene.geom_groups_visible))
+        is_shown &= model.geom_rgba[:, 3] > 0
+        is_shown &= (model.body_weldid[model.geom_bodyid] > 0) & (model.body_mocapid[model.geom_bodyid] < 0)
+        for body in np.unique(model.geom_bodyid[is_shown]).tolist():
+            mesh = merge_geoms(model, np.flatnonzero(is_shown & (model.geom_bodyid == body)).tolist())
+            links[body] = self._server.scene.add_mesh_simple(
+                f"/ghost/{body}", mesh.vertices, mesh.faces, color=_GREEN, opacity=_GHOST_OPACITY, cast_shadow=False
+            )
+        return links
 
     def _aim_camera(self) -> None:
         model, data, root = self._robot.model, self._data, self._robot.root
@@ -69,12 +107,14 @@ class ModelView:
 
 
 class PictureView:
-    def __init__(self, server: viser.ViserServer, env: rlx.HasPictures) -> None:
+    def __init__(self, server: viser.ViserServer, env: HasPictures) -> None:
         self._server, self._env = server, env
 
     def draw(self, player: Player) -> None:
-        for client in self._server.get_clients().values():
-            # A background is stretched to the page, so it is drawn in the page's shape.
-            aspect = np.clip(client.camera.image_width / max(client.camera.image_height, 1), 0.25, 4)
-            picture = self._env.picture(0, round(_PICTURE_HEIGHT * aspect), _PICTURE_HEIGHT)
-            client.scene.set_background_image(picture, "jpeg", jpeg_quality=85)
+        picture = Image.fromarray(self._env.picture(0, *_PICTURE_SIZE))
+        # A background is stretched to the view, so it is given margins that make it the shape of the newest page's.
+        cameras = [client.camera for client in self._server.get_clients().values()]
+        aspect = np.clip(cameras[-1].image_width / max(cameras[-1].image_height, 1), 0.25, 4) if cameras else 1
+        width = max(picture.width, round(picture.height * aspect))
+        padded = ImageOps.pad(picture, (width, round(width / aspect)), color="white")
+        self._server.scene.set_background_image(np.asarray(padded), "jpeg", jpeg_quality=85)

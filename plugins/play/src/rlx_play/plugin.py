@@ -16,6 +16,13 @@ def rlx_commands(app: typer.Typer) -> None:
     app.command()(play)
 
 
+@rlx.hookimpl
+def rlx_next_steps(env_type: type) -> dict[str, str]:
+    from rlx_protocols import HasPictures
+
+    return {"play": "try it live, in a browser"} if issubclass(env_type, HasPictures) else {}
+
+
 def play(
     run: Annotated[
         str, typer.Argument(metavar="RUN", help="A run, whose new checkpoints are followed, or one checkpoint.")

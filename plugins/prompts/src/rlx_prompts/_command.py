@@ -136,7 +136,9 @@ def prompt(
 
     if as_json:
         report = {"prompts": _rows(result)} | ({"before": _rows(before)} if before else {})
-        print(json.dumps({**report, "episodes": episodes, "seed": seed, "weights_hash": prompter.weights_hash}, indent=2))
+        print(
+            json.dumps({**report, "episodes": episodes, "seed": seed, "weights_hash": prompter.weights_hash}, indent=2)
+        )
     else:
         print(f"Before refining:\n{before}\nAfter:\n{result}" if before else result)
 

@@ -53,7 +53,13 @@ def _half_random(prompts: rlx.Array, rng: np.random.Generator) -> rlx.Array:
 
 
 def infer(
-    episodes: Episodes, rewards: Sequence[Reward], values: rlx.Array, obs: rlx.Obs, steps: int, weighted: bool, best_of: int
+    episodes: Episodes,
+    rewards: Sequence[Reward],
+    values: rlx.Array,
+    obs: rlx.Obs,
+    steps: int,
+    weighted: bool,
+    best_of: int,
 ) -> list[Prompt | None]:
     """A prompt for each reward, from its `values` in the states `obs`, or None if they are all zero."""
     values = np.where(np.abs(values) < _NEGLIGIBLE, 0, values)

@@ -28,7 +28,7 @@ def reach_notices(env: Any, rewards: Sequence[Reward], values: rlx.Array, states
         if missed:
             yield from missed
         elif 0 < own.max() < _LEAST_EARNED * full:
-            yield f"{reward.name} is out of reach: no state that training saw earns more than {own.max():.2g} of {full:g}."
+            yield f"{reward.name} is out of reach: the most that training saw of it is {own.max():.2g} of {full:g}."
 
 
 def _miss(asked: dict[str, float], seen: rlx.Array) -> str:
@@ -78,4 +78,4 @@ def motion_notices(agent: TakesPrompts, env: Any, name: str, states: rlx.Array) 
         read = np.where(_unread(agent, env, states), starts(env)[0], states)
         speed, seen = (np.linalg.norm(env.heading_velocity(each)[:, :2], axis=1).mean() for each in (states, read))
         if speed >= _MOVING_SPEED and seen <= speed / 2:
-            yield f"The motion {name} travels, but this agent's B reads no velocity, so its prompts hold only the poses."
+            yield f"The motion {name} travels, but this agent's B reads no velocity, so its prompts hold only poses."

@@ -1,7 +1,6 @@
 """What `rlx prompt` does, for Python."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -54,10 +53,6 @@ def _as_text(scores: dict[str, float]) -> str:
     return ", ".join(parts) or "no score"
 
 
-def _print_note(notice: str) -> None:
-    print(f"note: {notice}", file=sys.stderr)
-
-
 class Prompter:
     """Makes prompts for a run's agent, and plays them. The weights are loaded when they are first needed.
 
@@ -76,7 +71,7 @@ class Prompter:
         episodes: int = 10,
         seed: int = 0,
         motions: str | os.PathLike[str] | None = None,
-        notify: Callable[[str], None] = _print_note,
+        notify: Callable[[str], None] = rlx.notify,
     ) -> None:
         _at_least(1, episodes=episodes)
         _at_least(0, seed=seed)

@@ -1,21 +1,20 @@
-"""The slow work, on a thread of its own so that the robot goes on: inferring prompts and loading checkpoints."""
+"""Infers prompts and loads checkpoints on a thread of its own, so that the robot goes on meanwhile."""
 
-import io
 import os
 import queue
 import threading
+import time
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import rlx
-from rlx_play._commands import Command
+from rlx_play._command import Command
 from rlx_play._policy import Policy, Source
 from rlx_prompts import Prompt
 
-_SECONDS_BETWEEN_LOOKS = 1.0
+_POLL_SECONDS, _NOTE_SECONDS = 1.0, 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +28,22 @@ class ActivePrompt:
 
 
 class PromptWorker:
-    """Other threads call `ask`, and read `active`, `message` and `is_busy`."""
+    """Other threads call `ask`, and read `active`, `error`, `note` and `is_busy`."""
 
-    def __init__(self, source: Source, policy: Policy, env: rlx.Env) -> None:
-        self.active = ActivePrompt(policy)
-        self._notices = io.StringIO()
+    def __init__(self, source: Source, run: rlx.Run, env: rlx.Env) -> None:
+        self.error = self._note = ""
+        self._noted_at = 0.0
+        self.active = ActivePrompt(Policy(source, run, env, self._notify))
         self._source, self._env = source, env
         self._commands: queue.Queue[Command | None] = queue.Queue()
-        self._is_following = policy.is_followed
-        self._seen: set[str] = set()
+        self._newest = run.checkpoint.name
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     @property
-    def message(self) -> str:
-        """What went wrong with the latest piece of work, or else the notices that it has printed so far."""
-        return self._notices.getvalue().strip()
+    def note(self) -> str:
+        """The notices of the last command, for some seconds."""
+        return self._note if self.is_busy or time.monotonic() < self._noted_at + _NOTE_SECONDS else ""
 
     @property
     def is_busy(self) -> bool:
@@ -58,10 +57,13 @@ class PromptWorker:
         self._thread.join()
         self.active.policy.close()
 
+    def _notify(self, notice: str) -> None:
+        self._note, self._noted_at = f"{self._note} {notice}".strip(), time.monotonic()
+
     def _work(self) -> None:
         while True:
             try:
-                command = self._commands.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                command = self._commands.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 self._look_for_checkpoints()
                 continue
@@ -69,41 +71,36 @@ class PromptWorker:
                 return
             # A slider sends many commands as it is dragged, and only the last matters.
             if self._commands.empty():
-                self._attempt(partial(self._follow, command))
+                self._attempt(self._follow, command)
             self._commands.task_done()
 
     def _follow(self, command: Command) -> None:
-        policy = self.active.policy
-        self.active = ActivePrompt(policy, command, policy.prompt(command, self._env))
+        self.active = replace(self.active, command=command, prompt=self.active.policy.prompt(command))
 
     def _look_for_checkpoints(self) -> None:
         """Opening a run verifies its weights, so that is done only when a new name has appeared."""
         policy = self.active.policy
         with suppress(OSError):
-            names = {name for name in os.listdir(policy.checkpoint.parent) if not name.startswith(".")}
-            if self._is_following and max(names - self._seen, default="") > policy.checkpoint.name:
-                self._seen = names
+            newest = max(os.listdir(policy.checkpoint.parent), default="")
+            if policy.is_followed and newest > self._newest:
+                self._newest = newest
                 self._attempt(self._renew)
 
     def _renew(self) -> None:
-        old, run = self.active, self._source.open()
-        if run.checkpoint == old.policy.checkpoint:
-            return
-        new = ActivePrompt(Policy(self._source, run), old.command)
+        old = self.active
+        new = ActivePrompt(Policy(self._source, self._source.open(), self._env, self._notify), old.command)
         try:
-            if old.command:
-                new = replace(new, prompt=new.policy.prompt(old.command, self._env))
+            new = replace(new, prompt=new.policy.prompt(old.command)) if old.command else new
         finally:
             self.active = new
             old.policy.close()
 
-    def _attempt(self, work: Callable[[], None]) -> None:
-        self._notices = io.StringIO()
+    def _attempt(self, work: Callable[..., None], *arguments: Command) -> None:
+        self.error = self._note = ""
         try:
-            with redirect_stderr(self._notices):
-                work()
+            work(*arguments)
         except (rlx.InputError, rlx.RunError) as error:
-            self._notices = io.StringIO(str(error))
+            self.error = str(error)
         except Exception as error:
             traceback.print_exc()
-            self._notices = io.StringIO(f"That failed with {error!r}. The terminal has the traceback.")
+            self.error = f"That failed with {error!r}. The terminal has the traceback."
