@@ -76,7 +76,7 @@ def lay_down(session):
 def test_steering_is_a_velocity_in_the_robots_frame(g1_run, play):
     session = play(g1_run)
     grant(session, Command("steer", numbers=(0.5, 90, -1)))
-    assert session.player.active.prompt.velocity == (0, 0.5, -1)
+    assert session.player.active.prompt.name == "velocity=0,0.5,-1"
 
 
 def test_a_reward_shows_its_return_and_a_goal_its_distance(g1_run, play):

@@ -37,7 +37,7 @@ def evaluated(folder, *overrides):
 def test_a_velocity_is_followed_scored_and_saved(prompter, tmp_path):
     prompter.save(tmp_path / "saved", prompter.velocity(0.5, -0.2, 1))
     (prompt,) = prompter.load(tmp_path / "saved")
-    assert prompt.velocity == (0.5, -0.2, 1)
+    assert prompt.name == "velocity=0.5,-0.2,1"
     expected = {"return": 50, "forward_speed": 0.5, "sideways_speed": -0.2, "turn_rate": 1, "height": 1}
     assert prompter.play(prompt).scores[0] == pytest.approx(expected | {"falls": 0, "diverged": 0}, abs=1e-4)
 
@@ -61,6 +61,13 @@ def test_a_blend_is_a_line_or_else_keeps_to_the_sphere(prompter, tmp_path):
     assert velocities(prompter, True) == pytest.approx(line, abs=1e-6)
     arc = velocities(Prompter(gliding(tmp_path, agent="OnASphere"), episodes=1), True)
     assert arc == pytest.approx(line / np.linalg.norm(line, axis=1, keepdims=True), abs=1e-6)
+
+
+def test_a_product_has_targets_and_a_sum_has_none(prompter, run):
+    texts = ["2 * velocity=0.5,0,1 * crouch-0.9", "velocity=0.5,0,1 + crouch-0.9", "1 - crouch-0.9"]
+    product, *others = (prompt.targets(run.make_env(0)) for prompt in prompter.rewards(texts))
+    assert product == {"forward_speed": 0.5, "sideways_speed": 0, "turn_rate": 1, "height": 0.9}
+    assert others == [{}, {}]
 
 
 def test_a_function_asks_for_a_link_by_name(prompter):

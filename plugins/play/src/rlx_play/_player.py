@@ -9,7 +9,7 @@ import rlx
 from rlx_play._policy import FALLEN_HEIGHT
 from rlx_play._worker import ActivePrompt
 from rlx_prompts import Rollout, step_scores
-from rlx_protocols import HasTaskStarts, HasTaskTargets
+from rlx_protocols import HasTaskStarts
 
 _USUAL_PERIOD, _SECONDS_AVERAGED = 0.02, 2.0
 _SECONDS_DOWN, _SECONDS_TO_GET_UP = 2.0, 15.0
@@ -94,6 +94,6 @@ class Player:
 
     def _asks_for_the_floor(self) -> bool:
         prompt = self.active.prompt
-        if prompt and prompt.reward and isinstance(self.env, HasTaskTargets):
-            return any(self.env.task_targets(task).get("height", 1) < _SITTING_HEIGHT for task in prompt.reward.tasks)
+        if prompt and prompt.reward:
+            return any(each.get("height", 1) < _SITTING_HEIGHT for each in prompt.reward.targets(self.env).values())
         return self.reference is not None and self.env.relative_height(self.reference[None])[0] < 1.5 * FALLEN_HEIGHT

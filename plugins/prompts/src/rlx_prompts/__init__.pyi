@@ -1,6 +1,7 @@
 from ._evaluators import Goals as Goals
 from ._evaluators import Recovery as Recovery
 from ._evaluators import RewardTasks as RewardTasks
+from ._files import destination as destination
 from ._hashing import weights_hash as weights_hash
 from ._prompt import Prompt as Prompt
 from ._prompter import Prompter as Prompter

@@ -8,6 +8,7 @@ import rlx
 
 
 def destination(file: str | os.PathLike[str]) -> Path:
+    """The path of a file to be written. Raises `InputError` now if it could not be written later."""
     path = Path(os.path.expanduser(file))
     if os.path.isdir(path) or os.fspath(file).endswith(os.sep):
         raise rlx.InputError(f"{path} is a folder; give the name of a file")

@@ -1,6 +1,6 @@
 """Finds what no prompt can ask for, because training never saw it or because the agent's B does not read it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import rlx
 from rlx_prompts._rewards import Reward, compute_rewards
 from rlx_prompts._rollout import starts
 from rlx_prompts._steering import TOLERANCES
-from rlx_protocols import CanTravel, HasLinks, HasTaskTargets, TakesPrompts
+from rlx_protocols import CanTravel, HasLinks, TakesPrompts
 
 _STATES, _BEST_SHARE, _PROBES = 5_000, 0.01, 4
 _MOVING_SPEED, _LEAST_EARNED = 0.2, 0.1
@@ -20,9 +20,7 @@ def reach_notices(env: Any, rewards: Sequence[Reward], values: rlx.Array, states
     has_links = isinstance(env, HasLinks)
     seen = np.column_stack([env.heading_velocity(states), env.base_pose(states)[:, 2]]) if has_links else states
     for reward, own in zip(rewards, values, strict=True):
-        asked = {name: dict(zip(TOLERANCES, each, strict=False)) for name, each in reward.velocities.items()}
-        if isinstance(env, HasTaskTargets):
-            asked |= {name: dict(env.task_targets(name)) for name in reward.tasks}
+        asked = reward.targets(env)
         missed = [f"{name} {text}" for name, each in asked.items() if has_links and (text := _miss(each, seen))]
         full = reward.formula(dict.fromkeys(reward.parts, 1.0))
         if missed:
@@ -31,7 +29,7 @@ def reach_notices(env: Any, rewards: Sequence[Reward], values: rlx.Array, states
             yield f"{reward.name} is out of reach: the most that training saw of it is {own.max():.2g} of {full:g}."
 
 
-def _miss(asked: dict[str, float], seen: rlx.Array) -> str:
+def _miss(asked: Mapping[str, float], seen: rlx.Array) -> str:
     if not asked:
         return ""
     wanted, scales = np.array([(value, TOLERANCES[name]) for name, value in asked.items()]).T

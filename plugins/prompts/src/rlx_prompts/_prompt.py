@@ -26,10 +26,14 @@ class Prompt:
     place: tuple[float, float] | None = None
     """The x and y to go to. `vectors` then has a row for each velocity that the robot is steered with."""
 
-    @property
-    def velocity(self) -> tuple[float, ...] | None:
-        """The forward and leftward speed and the rate of turning, if the prompt is a velocity."""
-        return self.reward.velocities.get(self.name) if self.reward else None
+    def targets(self, env: Any) -> dict[str, float]:
+        """Whichever of `forward_speed`, `sideways_speed`, `turn_rate` and `height` it asks of this env's robot."""
+        if self.reward is None:
+            return {}
+        ones, asked = dict.fromkeys(self.reward.parts, 1.0), self.reward.targets(env)
+        # Only a factor of the whole reward must be met; a term of a sum need not.
+        factors = [name for name in asked if self.reward.formula(ones | {name: 0}) == 0 < self.reward.formula(ones)]
+        return {key: value for name in factors for key, value in asked[name].items()}
 
     @property
     def motion(self) -> rlx.Array | None:

@@ -9,8 +9,8 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 import rlx
-from rlx_prompts._steering import velocity_rewards
-from rlx_protocols import CanTravel, HasLinks, HasRewardTasks, TakesRewardFunctions
+from rlx_prompts._steering import TOLERANCES, velocity_rewards
+from rlx_protocols import CanTravel, HasLinks, HasRewardTasks, HasTaskTargets, TakesRewardFunctions
 
 RewardFunction: TypeAlias = Callable[..., rlx.Array]
 """From (physics), (physics, link) or a world's (model, state, action) to the reward of each state."""
@@ -41,6 +41,11 @@ class Reward:
             if name.startswith("velocity=")
         }
         self.tasks = [name for name in self.parts if name not in self.functions | self.velocities]
+
+    def targets(self, env: Any) -> dict[str, Mapping[str, float]]:
+        """The speeds and the height that each of its velocities and tasks asks for."""
+        tasks = {name: env.task_targets(name) for name in self.tasks} if isinstance(env, HasTaskTargets) else {}
+        return tasks | {name: dict(zip(TOLERANCES, each, strict=False)) for name, each in self.velocities.items()}
 
 
 def numbers(text: str, what: str, form: str) -> tuple[float, ...]:
