@@ -63,7 +63,7 @@ def test_mistakes_in_the_command_get_one_message(tmp_path, capsys):
 def status(session):
     """What the panel says once it is next written. The robot does not move meanwhile."""
     was_paused, session.panel.is_paused = session.panel.is_paused, True
-    turns(session, 13)
+    turns(session, round(0.25 / session.player.period) + 1)
     session.panel.is_paused = was_paused
     return session.panel.status.content
 
@@ -137,7 +137,7 @@ def test_a_motion_starts_on_its_first_frame_has_a_ghost_and_repeats(g1_run, play
     assert session.worker.error == ""
     frames = player.active.prompt.reference
     np.testing.assert_allclose(robot.qpos[2:], frames[0, 2:36], atol=1e-5)
-    session.panel.is_paused = False
+    session.panel.is_paused = player.resets_after_fall = False
     turns(session, 40)
     session.view.draw(player)
     assert ghost.visible
