@@ -107,7 +107,7 @@ def test_a_reward_is_sent_whole_from_a_slow_page_and_a_mistake_moves_no_control(
     until(session, page.get_by_role("alert").get_by_text(wrong).is_visible)
     assert session.player.active.command == Command("steer")
     assert box.bounding_box() == before
-    assert 0 < page.get_by_role("alert").bounding_box()["y"] - before["y"] < 80
+    assert 0 < page.get_by_role("alert").filter(has_text=wrong).bounding_box()["y"] - before["y"] < 80
 
     box.evaluate(_TYPE_IN_ONE_FRAME, "move-ego-0-0.65")
     commanded(session, "reward", "move-ego-0-0.65")
