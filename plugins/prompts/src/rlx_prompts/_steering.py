@@ -12,16 +12,20 @@ TOLERANCES = {"forward_speed": 0.2, "sideways_speed": 0.2, "turn_rate": 0.4, "he
 VELOCITIES = np.array(list(itertools.product((-0.3, 0, 0.3, 0.6), (-0.3, 0, 0.3), (-1, -0.4, 0, 0.4, 1))))
 """Those that the controller picks from."""
 
-_SCALES = np.array([*list(TOLERANCES.values())[:3], 0.15], np.float32)
+_SCALES = np.array(list(TOLERANCES.values())[:3], np.float32)
+_HEIGHT_SCALE = 0.15
 _ARRIVED, _NEAR = 0.15, 0.6
 
 
 def velocity_rewards(env: Any, velocities: list[tuple[float, ...]], physics: rlx.Array) -> list[rlx.Array]:
     """For each velocity, 1 at that velocity and the standing height."""
-    actual = np.column_stack([env.heading_velocity(physics), env.relative_height(physics)])
-    misses = (np.square((actual - np.array([*each, 1], np.float32)) / _SCALES).sum(axis=1) for each in velocities)
+    actual, stands = (
+        env.heading_velocity(physics),
+        np.exp(-np.square((env.relative_height(physics) - 1) / _HEIGHT_SCALE)),
+    )
+    misses = (np.square((actual - np.array(each, np.float32)) / _SCALES).sum(axis=1) for each in velocities)
     # Close to exp(-miss), with a tail that still ranks the states when all of them are far off.
-    return [(1 + miss / 8) ** -8 for miss in misses]
+    return [stands * (1 + miss / 8) ** -8 for miss in misses]
 
 
 def choose_velocity(env: Any, states: rlx.Array, place: tuple[float, float]) -> rlx.Array:
