@@ -17,7 +17,7 @@ from stable_baselines3 import SAC
 
 import rlx
 from rlx_world import World
-from rlx_world.sb3 import WorldVecEnv
+from rlx_world import WorldVecEnv
 
 EPISODES, EPISODE_SECONDS, EVALUATION_SEED = 64, 10, 1000
 EVALUATION_STARTS = {"maze": {}, "pendulum": {"env.initial_noise": 0.1}}

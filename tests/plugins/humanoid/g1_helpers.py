@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 import rlx
 import rlx_motions as clips
 from rlx_humanoid import BODY_NAMES, G1, JOINT_RANGES, G1Settings
+from rlx_humanoid.description import SKELETON
 from rlx_humanoid.robot import JOINT_NAMES, NOMINAL_POSE
 
 ALL_GROUPS = ("state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity")
@@ -90,4 +91,4 @@ def write_motions(motions, out, **options):
 
 
 def resample(motion):
-    return clips.smoothed_states(motion, 0.02)
+    return clips.resample(motion, SKELETON, 0.02)

@@ -77,7 +77,7 @@ def test_unseeded_envs_differ():
     assert not np.array_equal(gymnasium.make(CARTPOLE).reset()[0], gymnasium.make(CARTPOLE).reset()[0])
 
 
-@pytest.mark.parametrize("first", ["pass", "import rlx_world.plugin; assert 'gymnasium' not in sys.modules"])
+@pytest.mark.parametrize("first", ["pass", "import rlx_world_plugin; assert 'gymnasium' not in sys.modules"])
 def test_ids_are_found_in_either_order_of_import_and_without_torch(first):
     script = (
         f"import sys; sys.modules['torch'] = None; {first}; import gymnasium; "

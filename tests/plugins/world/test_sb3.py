@@ -8,7 +8,7 @@ sb3 = pytest.importorskip("stable_baselines3")
 from stable_baselines3.common.evaluation import evaluate_policy  # noqa: E402
 from stable_baselines3.common.vec_env import VecNormalize  # noqa: E402
 
-from rlx_world.sb3 import WorldVecEnv  # noqa: E402
+from rlx_world import WorldVecEnv  # noqa: E402
 
 
 def test_ppo_learns_to_balance_the_pole():

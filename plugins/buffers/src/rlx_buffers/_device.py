@@ -1,4 +1,4 @@
-"""Columns in a GPU's memory. They are written and read like the arrays of `table`, and never wait for the GPU."""
+"""Columns in a GPU's memory. They are written and read like the arrays of `_table`, and never wait for the GPU."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx import torch_tools
+from rlx_toolkit import torch_tools
 
 
 class _Uploader:

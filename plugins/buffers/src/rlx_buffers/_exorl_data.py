@@ -13,7 +13,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 import rlx
-from rlx_buffers import table
+from rlx_buffers import _table
+from rlx_protocols import HasPhysics, HasRewardTasks
 
 _ARRAYS = {"action": "action", "reward": "reward", "terminated": "discount", "info.physics": "physics"}
 """The array of a file from which each column is made, besides the observation."""
@@ -25,7 +26,7 @@ class ExorlData:
     """Opening checks every file's headers against the env. As in `trajectories`, a final observation has a row."""
 
     def __init__(self, folder: str, most: int | None, env: rlx.EnvSpec, storage: rlx.Storage) -> None:
-        self.columns = table.columns_of(env, storage, with_next_obs=False)
+        self.columns = _table.columns_of(env, storage, with_next_obs=False)
         group = next(iter(env.groups)) if len(env.groups) == 1 else "state"
         known = {f"obs.{group}": "observation", **_ARRAYS}
         lacking = [key for key in self.columns if key not in (*known, "truncated")]
@@ -45,7 +46,7 @@ class ExorlData:
 
     def read(self, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
         """The columns, and the rows at which transitions start. Each ends in the next row."""
-        arrays, starts, first = table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
+        arrays, starts, first = _table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
         for file, length in self._lengths.items():
             with _opened(file) as archive:
                 for key, name in self._names.items():
@@ -64,9 +65,9 @@ class ExorlData:
         return arrays, np.flatnonzero(starts)
 
     def _observed(self, env: rlx.Env, physics: rlx.Array) -> dict[str, rlx.Array]:
-        obs = env.observe_physics(physics) if isinstance(env, rlx.HasPhysics) else {}
+        obs = env.observe_physics(physics) if isinstance(env, HasPhysics) else {}
         found = {f"obs.{name}": values for name, values in obs.items()}
-        if self._task and isinstance(env, rlx.HasRewardTasks):
+        if self._task and isinstance(env, HasRewardTasks):
             found["reward"] = env.rewards([self._task], physics[1:])[0]
         if lacking := [key for key in self._derived if key not in found]:
             raise rlx.InputError(

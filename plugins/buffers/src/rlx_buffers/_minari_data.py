@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_buffers import table
+from rlx_buffers import _table
 
 _INSTALL = "Minari is missing; run `pip install 'minari[arrow,hdf5]' pillow`"
 _STEP_FIELDS = {"reward": "rewards", "terminated": "terminations", "truncated": "truncations"}
@@ -22,7 +22,7 @@ class MinariData:
     def __init__(self, name: str, is_folder: bool, env: rlx.EnvSpec, storage: rlx.Storage) -> None:
         self._name = name
         self._only_group = next(iter(env.groups)) if len(env.groups) == 1 else None
-        self.columns = table.columns_of(env, storage, with_next_obs=False)
+        self.columns = _table.columns_of(env, storage, with_next_obs=False)
         with self._reading():
             self._dataset = _open(name, is_folder)
             if not self._dataset.total_steps:
@@ -32,7 +32,7 @@ class MinariData:
 
     def read(self, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
         """The columns, and the rows at which transitions start. Each ends in the next row."""
-        arrays, starts, row = table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
+        arrays, starts, row = _table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
         with self._reading():
             for episode in self._dataset.iterate_episodes():
                 steps = len(episode.rewards)

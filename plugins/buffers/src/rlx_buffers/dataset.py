@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import PositiveInt, model_validator
 
 import rlx
-from rlx_buffers import table
+from rlx_buffers import _table
 from rlx_buffers._exorl_data import ExorlData, episode_files
 from rlx_buffers._minari_data import MinariData
+from rlx_protocols import HasRewardTasks
 
 
 class DatasetSettings(rlx.Settings):
@@ -51,7 +52,7 @@ class Dataset(rlx.Buffer):
     def plan(cls, settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
         if not settings.run:
             data = _open_episodes(settings, env, storage)
-            return data.rows * table.row_bytes(data.columns)
+            return data.rows * _table.row_bytes(data.columns)
         return sum(array.nbytes for array in _open_run(settings.run, settings.buffer, env, storage)["columns"].values())
 
     @classmethod
@@ -76,7 +77,7 @@ class Dataset(rlx.Buffer):
             return
         replay = _open_run(settings.run, settings.buffer, env.spec, storage)
         self._arrays = {key: np.array(array) for key, array in replay["columns"].items()}
-        if "physics" in replay and isinstance(env, rlx.HasRewardTasks):
+        if "physics" in replay and isinstance(env, HasRewardTasks):
             self._arrays["reward"] = env.rewards([str(env.spec.reward_task)], np.array(replay["physics"]))[0]
         self._rows = np.arange(len(self._arrays["reward"]))
         if "cursors" in replay:
@@ -88,7 +89,7 @@ class Dataset(rlx.Buffer):
 
     def sample(self, rows: int) -> rlx.Batch:
         drawn = self._rng.integers(len(self), size=rows)
-        return table.read(self._arrays, self._rows[drawn], None if self._next_rows is None else self._next_rows[drawn])
+        return _table.read(self._arrays, self._rows[drawn], None if self._next_rows is None else self._next_rows[drawn])
 
     def state_dict(self) -> rlx.State:
         return {"rng": self._rng.bit_generator.state}
@@ -111,7 +112,7 @@ def _open_run(run: str, buffer: str, env: rlx.EnvSpec, storage: rlx.Storage) -> 
     if "capacity" not in replay or not len(replay["columns"]["reward"]):
         raise rlx.InputError(f"{where} holds no replay")
     stored = replay["columns"]
-    wanted = table.columns_of(env, storage, with_next_obs="cursors" not in replay)
+    wanted = _table.columns_of(env, storage, with_next_obs="cursors" not in replay)
     for key, column in wanted.items():
         if key not in stored:
             raise rlx.InputError(f"{where} did not keep {key}, which the agent needs; it has {', '.join(stored)}")

@@ -1,11 +1,9 @@
 """The buffer of on-policy agents: one rollout of every environment, handed over whole."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 import rlx
-from rlx_buffers import table
+from rlx_buffers import _table
 
 
 class EpisodesSettings(rlx.Settings):
@@ -19,12 +17,12 @@ class Episodes(rlx.Buffer):
 
     @classmethod
     def plan(cls, settings: EpisodesSettings, env: rlx.EnvSpec, storage: rlx.Storage) -> int:
-        row_bytes = table.row_bytes(table.columns_of(env, storage, with_next_obs=True))
+        row_bytes = _table.row_bytes(_table.columns_of(env, storage, with_next_obs=True))
         # The agent still holds one rollout when room is made for the next.
         return 2 * env.num_envs * storage.window * row_bytes
 
     def __init__(self, settings: EpisodesSettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
-        self._columns = table.columns_of(env.spec, storage, with_next_obs=True)
+        self._columns = _table.columns_of(env.spec, storage, with_next_obs=True)
         self._capacity = storage.window
         self._num_envs = env.spec.num_envs
         self._start_rollout()
@@ -40,7 +38,7 @@ class Episodes(rlx.Buffer):
     def add(self, obs: rlx.Obs, decision: rlx.Decision, step: rlx.Step) -> None:
         if self.is_full():
             raise rlx.RunError(f"the agent did not take its rollout of {self._capacity} steps before the next step")
-        table.write(self._arrays, self._filled, obs, decision, step)
+        _table.write(self._arrays, self._filled, obs, decision, step)
         self._filled += 1
 
     def is_full(self) -> bool:
@@ -50,20 +48,7 @@ class Episodes(rlx.Buffer):
         """Hands over the steps stored so far, with leading axes (environments, steps), and empties the buffer."""
         arrays = {key: array[: self._filled].swapaxes(0, 1) for key, array in self._arrays.items()}
         self._start_rollout()
-
-        def part(prefix: str) -> Mapping[str, rlx.Array]:
-            return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
-
-        return rlx.Batch(
-            obs=part("obs."),
-            action=arrays["action"],
-            reward=arrays["reward"],
-            next_obs=part("next_obs."),
-            terminated=arrays["terminated"],
-            truncated=arrays["truncated"],
-            info=part("info."),
-            extras=part("extras."),
-        )
+        return _table.as_batch(arrays)
 
     def state_dict(self) -> rlx.State:
         return {key: array[: self._filled] for key, array in self._arrays.items()}
@@ -73,6 +58,5 @@ class Episodes(rlx.Buffer):
         for key, array in self._arrays.items():
             if key not in state or state[key].shape != array[:filled].shape:
                 raise rlx.InputError(f"the stored rollout does not fit the recipe: its {key} has another shape")
-        self._filled = filled
-        for key, array in self._arrays.items():
             array[:filled] = state[key]
+        self._filled = filled

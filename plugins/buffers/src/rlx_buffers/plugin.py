@@ -13,4 +13,4 @@ _BUFFERS = {
 
 @rlx.hookimpl
 def rlx_buffers() -> list[rlx.Offer]:
-    return [rlx.Offer(name, f"rlx_buffers.{name}:{name.capitalize()}", summary) for name, summary in _BUFFERS.items()]
+    return [rlx.Offer(name, f"rlx_buffers:{name.capitalize()}", summary) for name, summary in _BUFFERS.items()]

@@ -9,9 +9,12 @@ from typing import TypeAlias
 import numpy as np
 
 import rlx
+import rlx_motions
+from rlx_legged.assembly import assemble
 from rlx_legged.observations import StateObserver
 from rlx_legged.robot import CONTROL_PERIOD, Robot
-from rlx_motions import Motion, ReadOptions, Skeleton, find_files, read_motions, repeated, smoothed_states
+from rlx_legged.settings import LeggedSettings
+from rlx_motions import Motion, ReadOptions, Skeleton, find_files, read_motions, repeated, resample
 
 Library: TypeAlias = Callable[[str], list[Motion]]
 """Makes the built-in motions of a name."""
@@ -22,30 +25,28 @@ _NOTICES_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Clips:
-    """Clips laid end to end."""
-
-    rows: dict[str, slice]
-    """Where each clip lies in `physics`, by name."""
-    physics: rlx.Array
-    notices: tuple[str, ...]
+class Clips(rlx_motions.Clips):
+    left_out: int = 0
+    """The number of clips that went below the least height."""
     _observed: dict[object, rlx.Obs] = field(default_factory=dict)
 
     @property
-    def lengths(self) -> dict[str, int]:
-        return {name: rows.stop - rows.start for name, rows in self.rows.items()}
+    def rows(self) -> dict[str, slice]:
+        return {name: slice(*self.offsets[index : index + 2]) for index, name in enumerate(self.names)}
 
-    def demonstrations(self, observer: StateObserver) -> list[rlx.Demonstration]:
+    def demonstrations(self, observer: StateObserver) -> "Clips":
         """The latest observations are kept, as every env of a run asks for the same."""
-        if (obs := self._observed.get(observer.key)) is None:
+        if observer.key not in self._observed:
             self._observed.clear()
-            obs = self._observed[observer.key] = observer(self.physics)
-            for values in obs.values():
+            self._observed[observer.key] = observer(self.physics)
+            for values in self._observed[observer.key].values():
                 values.flags.writeable = False
-        return [
-            rlx.Demonstration(name=name, obs={group: obs[group][rows] for group in obs}, physics=self.physics[rows])
-            for name, rows in self.rows.items()
-        ]
+        return replace(self, obs=self._observed[observer.key])
+
+
+def skeleton_of_file(model: str) -> Skeleton:
+    """For `rlx motions --model`."""
+    return assemble(LeggedSettings(model=model)).robot.skeleton
 
 
 def load_clips(
@@ -59,19 +60,15 @@ def load_clips(
 ) -> Clips:
     """The clips at `source`, or those that `library` makes, and any `added`.
 
-    They are shared within the process for as long as the files stay as they are.
+    Their frames are shared within the process for as long as the files stay as they are. Their priorities are new.
     """
     if source is None:
-        return Clips({}, np.zeros((0, robot.physics_size), np.float32), ())
-    return _load(
-        source, robot.skeleton, options, clip_seconds, min_height, library, added, () if library else _stamps(source)
-    )
-
-
-def _stamps(source: str) -> tuple[tuple[Path, int, int], ...]:
-    files, _ = find_files(source)
+        return replace(Clips.join({}), physics=np.zeros((0, robot.physics_size), np.float32))
     # A broken link is left for the reader to report.
-    return tuple((file.absolute(), file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file())
+    files = filter(Path.is_file, [] if library else find_files(source)[0])
+    stamps = tuple((file.absolute(), file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+    clips = _load(source, robot.skeleton, options, clip_seconds, min_height, library, added, stamps)
+    return replace(clips, priorities=np.ones(len(clips)))
 
 
 @lru_cache(maxsize=4)
@@ -85,44 +82,31 @@ def _load(
     added: Library | None,
     stamps: object,
 ) -> Clips:
-    motions, notices = library(source) if library else read_motions(source, skeleton, options), list[str]()
+    motions = library(source) if library else read_motions(source, skeleton, options)
     motions += [replace(each, name=f"starter_{each.name}", notices=()) for each in added(source)] if added else []
-    rows: dict[str, slice] = {}
-    parts, total, too_low = [], 0, 0
+    states, notices, too_low = dict[str, rlx.Array](), list[str](), 0
     for motion in motions:
         notices += motion.notices
-        physics = skeleton.whole_states(
-            smoothed_states(repeated(motion, clip_seconds or _LOOP_SECONDS), CONTROL_PERIOD)
-        )
+        physics = resample(repeated(motion, clip_seconds or _LOOP_SECONDS), skeleton, CONTROL_PERIOD)
         if len(physics) < 2:
             notices.append(f"{source}: left out {motion.name}, which is no longer than one control step.")
             continue
         for name, part in _cut(motion.name, physics, clip_seconds).items():
             if min_height is not None and part[:, 2].min() < min_height:
                 too_low += 1
-                continue
-            if name in rows:
+            elif states.setdefault(name, part) is not part:
                 raise rlx.InputError(f"{source}: two clips would be named {name}; rename one of the motions.")
-            rows[name] = slice(total, total + len(part))
-            parts.append(part)
-            total += len(part)
     if too_low:
         reason = f"the {skeleton.base} goes below env.min_clip_height ({min_height} m)"
-        if not parts:
+        if not states:
             raise rlx.InputError(f"{source}: in every clip {reason}; lower it, or set it to null.")
-        notices.insert(0, f"{source}: left out {too_low} of {too_low + len(parts)} clips, in which {reason}.")
-    if not parts:
+        notices.insert(0, f"{source}: left out {too_low} of {too_low + len(states)} clips, in which {reason}.")
+    if not states:
         raise rlx.InputError(f"{source}: no motion there is longer than one control step ({CONTROL_PERIOD} s).")
-    physics = np.concatenate(parts)
-    physics.flags.writeable = False
-    return Clips(rows, physics, _brief(list(dict.fromkeys(notices))))
-
-
-def _brief(notices: list[str]) -> tuple[str, ...]:
-    if len(notices) <= _NOTICES_SHOWN + 1:
-        return tuple(notices)
-    rest = f"{len(notices) - _NOTICES_SHOWN} more notices about the motions; `rlx motions info` shows them all."
-    return (*notices[:_NOTICES_SHOWN], rest)
+    notices = list(dict.fromkeys(notices))
+    if (more := len(notices) - _NOTICES_SHOWN) > 1:
+        notices[_NOTICES_SHOWN:] = [f"{more} more notices about the motions; `rlx motions info` shows them all."]
+    return replace(Clips.join(states, notices), left_out=too_low)
 
 
 def _cut(name: str, physics: rlx.Array, seconds: float | None) -> dict[str, rlx.Array]:

@@ -7,20 +7,19 @@ from rlx_legged import states
 from rlx_legged.clips import Clips
 from rlx_legged.robot import Robot
 from rlx_legged.settings import TaskSettings
-from rlx_motions import ClipStarts
 
 _LYING_HEIGHT = 0.5
 
 
-class Starts(ClipStarts):
+class Starts:
     def __init__(self, clips: Clips, robot: Robot, settings: TaskSettings) -> None:
-        super().__init__(clips.lengths)
         self._clips, self._robot, self._settings = clips, robot, settings
+        self.weights, self.set_priorities = clips.priorities, clips.set_priorities
 
     def draw(self, count: int, rng: np.random.Generator) -> rlx.Array:
         standing = states.standing(self._robot)
-        if self._clips.rows:
-            physics = self._clips.physics[rng.integers(*self.rows(rng.random(count)))].astype(np.float64)
+        if self._clips:
+            physics = self._clips.physics[self._clips.draw(rng, count)].astype(np.float64)
         else:
             physics = np.tile(standing, (count, 1)).astype(np.float64)
         if self._settings.standing_probability:

@@ -1,6 +1,6 @@
-"""Motion clips for any model: from a file to its numbers, to the model's qpos, to states at the control rate.
+"""Motions for any robot: from a file to its numbers, to a model's qpos over time, to one set of clips.
 
-Only the second step knows a robot, through its `Skeleton`. Names load on first use; `__init__.pyi` lists them.
+Names load on first use; `__init__.pyi` lists them.
 """
 
 import lazy_loader

@@ -6,20 +6,19 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_world._parts import BLUE, GREY, ORANGE, add_motor
 from rlx_world._pictures import Camera
 from rlx_world._state import WorldState
 from rlx_world._task import Task
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, PendulumSettings
 
+ORANGE, BLUE, GREY = [0.9, 0.5, 0.2, 1], [0.2, 0.45, 0.8, 1], [0.6, 0.6, 0.6, 1]
 _ROD_RADIUS = 0.02
 
 
 class _Swing(Task):
     """Point masses on a chain of weightless rods, which starts hanging."""
 
-    def start(self) -> str:
-        return "hanging"
+    start = "hanging"
 
     def joint_positions(self, qpos: rlx.Array) -> rlx.Array:
         return (qpos + np.pi) % (2 * np.pi) - np.pi
@@ -104,6 +103,10 @@ class CartPole(Task):
     def own_termination(self, state: WorldState) -> rlx.Array:
         tilted = np.abs(state.qpos[:, 1]) > math.radians(self.settings.max_angle_degrees)
         return tilted | (np.abs(state.qpos[:, 0]) > self.settings.max_position)
+
+
+def add_motor(spec: mujoco.MjSpec, joint: str, limit: float) -> None:
+    spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, ctrlrange=[-limit, limit])
 
 
 def _empty_spec() -> mujoco.MjSpec:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 import rlx
 from rlx_world import _wire
-from rlx_world._defaults import DEFAULT_HOST, DEFAULT_PORT
+from rlx_world_plugin import DEFAULT_HOST, DEFAULT_PORT
 
 
 class Client:

@@ -1,6 +1,7 @@
 """The worlds as rlx envs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,14 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_motions.model_clips import clip_files
+from rlx_motions import Clips, find_files
 from rlx_world import _rewards
+from rlx_world._demonstrations import DemonstratedTask
 from rlx_world._functions import UserFunction
 from rlx_world._interface import control_interface
 from rlx_world._models import model_files
 from rlx_world._stored import stored_observations, stored_rewards, write_physics
 from rlx_world._task import Task
-from rlx_world._user_model import UserModel
 from rlx_world._world import World, build_task, checked_rows
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
@@ -59,9 +60,10 @@ class WorldEnv(rlx.Env):
 
     def step(self, action: rlx.Array) -> rlx.Step:
         outcome = self.world.step(action, autoreset=False)
-        simulator = self.world.simulator
-        physics = np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1, dtype=np.float32)
-        aux = {"aux": self._task.aux(simulator.qpos, np.asarray(action))} if self._task.aux_terms else {}
+        info = {name: getattr(outcome, name) for name in ("diverged", "episode_length", "episode_return")}
+        info["physics"] = self._physics().astype(np.float32)
+        if self._task.aux_terms:
+            info["aux"] = self._task.aux(self.world.simulator.qpos, np.asarray(action))
         terminated, truncated = outcome.terminated, outcome.truncated
         if self._endless:
             terminated, truncated = outcome.diverged, np.zeros_like(truncated)
@@ -70,19 +72,9 @@ class WorldEnv(rlx.Env):
             restarted = outcome.next_obs.copy()
             restarted[ended] = self.world.reset(ended)
             obs = self._task.groups(restarted)
+        reward = outcome.reward.astype(np.float32)
         return rlx.Step(
-            obs=obs,
-            next_obs=next_obs,
-            reward=outcome.reward.astype(np.float32),
-            terminated=terminated,
-            truncated=truncated,
-            info={
-                "physics": physics,
-                "diverged": outcome.diverged,
-                "episode_length": outcome.episode_length,
-                "episode_return": outcome.episode_return,
-                **aux,
-            },
+            obs=obs, next_obs=next_obs, reward=reward, terminated=terminated, truncated=truncated, info=info
         )
 
     def start_from(self, physics: rlx.Array) -> rlx.Obs:
@@ -109,8 +101,7 @@ class WorldEnv(rlx.Env):
     def task_starts(self) -> rlx.Array:
         """Those of new episodes."""
         self.reset()
-        simulator = self.world.simulator
-        return np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1)
+        return self._physics()
 
     def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
         return {}
@@ -136,30 +127,29 @@ class WorldEnv(rlx.Env):
     def close(self) -> None:
         self.world.close()
 
+    def _physics(self) -> rlx.Array:
+        simulator = self.world.simulator
+        return np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1)
+
 
 class DemonstratedEnv(WorldEnv):
-    def demonstrations(self, source: str | None = None) -> list[rlx.Demonstration]:
-        if not (clips := self._clips(source)):
-            return []
-        # One pass for all, since each builds a simulator.
-        obs = self.observe_physics(np.concatenate(list(clips.values())))["state"]
-        parts = np.split(obs, np.cumsum([len(states) for states in clips.values()])[:-1])
-        return [
-            rlx.Demonstration(name=name, obs=self._task.groups(part), physics=states)
-            for (name, states), part in zip(clips.items(), parts, strict=True)
-        ]
+    _task: DemonstratedTask
+
+    def demonstrations(self, source: str | None = None) -> Clips:
+        clips = self._clips(source)
+        return replace(clips, obs=self.observe_physics(clips.physics)) if clips else clips
 
     def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
         """The last frame of each clip and, unless the clips are others, the model's named keyframes."""
         model = self.world.model
-        goals = {f"{name}_{len(states) - 1}": states[-1] for name, states in self._clips(source).items()}
+        goals = {f"{clip.name}_{len(clip.physics) - 1}": clip.physics[-1] for clip in self._clips(source)}
         for key in map(model.key, range(model.nkey if source is None else 0)):
             if key.name:
                 goals[key.name] = np.concatenate([key.qpos, key.qvel, key.act], dtype=np.float32)
         return {name: self.at_rest(state[None])[0] for name, state in goals.items()}
 
-    def _clips(self, source: str | None) -> dict[str, rlx.Array]:
-        return self._task.clips() if source is None else self._task.read_clips(source)
+    def _clips(self, source: str | None) -> Clips:
+        return self._task.clips if source is None else self._task.read_clips(source)
 
 
 class RewardTasksEnv(WorldEnv):
@@ -182,25 +172,21 @@ class MujocoEnv(DemonstratedEnv):
     """Any MJCF or URDF model, with the user's own reward, endings and demonstrations."""
 
     Settings = MujocoSettings
-    task = "mujoco"
-    _task: UserModel
 
     @classmethod
     def files_at(cls, path: str) -> list[Path]:
-        return model_files(path) if Path(path).is_file() else clip_files(path)
+        return model_files(path) if Path(path).is_file() else find_files(path, any_txt=True)[0]
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each demonstration starts an episode."""
-        if starts := self._task.clip_starts:
-            starts.set_priorities(weights)
+        self._task.clips.set_priorities(weights)
 
     def state_dict(self) -> rlx.State:
-        starts = self._task.clip_starts
-        return {**super().state_dict(), **({"priorities": starts.priorities()} if starts else {})}
+        return super().state_dict() | {"priorities": self._task.clips.named_priorities()}
 
     def load_state_dict(self, state: rlx.State) -> None:
         super().load_state_dict(state)
-        if "priorities" in state:
+        if state.get("priorities"):
             self.set_priorities(state["priorities"])
 
 
@@ -239,7 +225,7 @@ def _describe(task: Task, task_steps: int | None) -> rlx.EnvSpec:
     if not model.nu:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
-    frames = task.clip_frames()
+    frames = task.clips.lengths if isinstance(task, DemonstratedTask) else {}
     groups: dict[str, spaces.Space[Any]] = {
         name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes().items()
     }

@@ -1,14 +1,17 @@
 """A point mass in a square yard, with a block in the middle that it can pass to the north or to the south."""
 
+from functools import cached_property
+
 import mujoco
 import numpy as np
 
 import rlx
-from rlx_world._parts import BLUE, GREY, ORANGE, add_motor
+from rlx_motions import Clips
+from rlx_world._classic import BLUE, GREY, ORANGE, add_motor
+from rlx_world._demonstrations import DemonstratedTask
 from rlx_world._pictures import Camera
 from rlx_world._simulator import Simulator
 from rlx_world._streams import Streams
-from rlx_world._task import Task
 from rlx_world.settings import MazeSettings
 
 YARD, BLOCK, RADIUS = 1.0, 0.4, 0.05
@@ -21,9 +24,10 @@ _BOX = mujoco.mjtGeom.mjGEOM_BOX
 _CLIPS_EACH_WAY, _CLIP_SECONDS = 8, 4.0
 
 
-class Maze(Task):
+class Maze(DemonstratedTask):
     Settings = MazeSettings
     settings: MazeSettings
+    start = "west"
     aux_terms = (("puddle", -1.0), ("effort", -0.01))
 
     def build_spec(self, source: None) -> mujoco.MjSpec:
@@ -44,9 +48,6 @@ class Maze(Task):
             add_motor(spec, name, _FORCE)
         spec.add_key(name="west", qpos=[-0.7, 0])
         return spec
-
-    def start(self) -> str:
-        return "west"
 
     def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         if self.settings.start == "anywhere":
@@ -70,18 +71,13 @@ class Maze(Task):
         wet = (np.abs(qpos) < PUDDLE).all(axis=1)
         return np.column_stack([wet, np.square(np.clip(action, -1, 1)).sum(axis=1)]).astype(np.float32)
 
-    def clip_frames(self) -> dict[str, int]:
-        frames = max(1, round(_CLIP_SECONDS / self.control_period)) + 1
-        return {f"{way}_{index}": frames for way in ("eastward", "westward") for index in range(_CLIPS_EACH_WAY)}
-
-    def clips(self) -> dict[str, rlx.Array]:
+    @cached_property
+    def clips(self) -> Clips:
         """A script drives from one side of the block to the other, always by the north, and stops there."""
-        names, frames = zip(*self.clip_frames().items(), strict=True)
+        names = [f"{way}_{index}" for way in ("eastward", "westward") for index in range(_CLIPS_EACH_WAY)]
         # Start, the two ends of the northern passage, and goal. They are the same for every seed.
-        low, high = (
-            [[-0.85, -0.4], [-0.6, 0.55], [0.5, 0.55], [0.6, -0.4]],
-            [[-0.6, 0.4], [-0.5, 0.8], [0.6, 0.8], [0.85, 0.4]],
-        )
+        low = [[-0.85, -0.4], [-0.6, 0.55], [0.5, 0.55], [0.6, -0.4]]
+        high = [[-0.6, 0.4], [-0.5, 0.8], [0.6, 0.8], [0.85, 0.4]]
         streams, rows = Streams(len(names)), np.arange(len(names))
         streams.seed(rows, 0)
         waypoints = low + streams.uniform(rows, 8, 0, 1).reshape(-1, 4, 2) * np.subtract(high, low)
@@ -89,7 +85,7 @@ class Maze(Task):
         simulator = Simulator(self.model, len(names), threads=1)
         simulator.qpos[:] = waypoints[:, 0]
         heading_for, states = np.ones(len(names), int), []
-        for _ in range(frames[0]):
+        for _ in range(max(1, round(_CLIP_SECONDS / self.control_period)) + 1):
             states.append(np.concatenate([simulator.qpos, simulator.qvel], axis=1, dtype=np.float32))
             near = np.linalg.norm(waypoints[rows, heading_for] - simulator.qpos, axis=1) < 0.2
             heading_for = np.minimum(heading_for + near, 3)
@@ -97,4 +93,4 @@ class Maze(Task):
             velocity = 0.9 * offset / np.maximum(np.linalg.norm(offset, axis=1, keepdims=True), 0.2)
             simulator.ctrl[:] = _DAMPING * (2 * velocity - simulator.qvel)
             simulator.step(self.settings.frame_skip, stage="none")
-        return dict(zip(names, np.stack(states, axis=1), strict=True))
+        return Clips.join(dict(zip(names, np.stack(states, axis=1), strict=True)))

@@ -116,7 +116,7 @@ class Painter:
     def _add_path(self, path: rlx.Array, colour: rlx.Array) -> None:
         corners = path[np.linspace(0, len(path) - 1, min(len(path), _PATH_PIECES + 1)).round().astype(int)]
         line, scene = mujoco.mjtGeom.mjGEOM_CAPSULE, self._scene
-        for start, end in itertools.pairwise(np.pad(corners.astype(float), ((0, 0), (0, 1)))):
+        for start, end in itertools.pairwise(np.pad(corners.astype(float), ((0, 0), (0, 3 - path.shape[1])))):
             geom, scene.ngeom = scene.geoms[scene.ngeom], scene.ngeom + 1
             mujoco.mjv_initGeom(geom, line, np.zeros(3), np.zeros(3), np.zeros(9), colour)
             mujoco.mjv_connector(geom, line, _PATH_RADIUS, start, end)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 import rlx
+from rlx_protocols import HasPictures
 from rlx_world import _wire
-from rlx_world._defaults import DEFAULT_HOST, DEFAULT_MAX_REQUEST_MIB, DEFAULT_PORT
+from rlx_world_plugin import DEFAULT_HOST, DEFAULT_MAX_REQUEST_MIB, DEFAULT_PORT
 
 _Arrays = Mapping[str, rlx.Array]
 _Reply = tuple[dict[str, Any], _Arrays]
@@ -138,7 +139,7 @@ class Server:
         }
 
     def _picture(self, header: dict[str, Any]) -> _Arrays:
-        if not isinstance(self._env, rlx.HasPictures):
+        if not isinstance(self._env, HasPictures):
             raise rlx.InputError("this env cannot draw itself")
         given = {key: _whole_number(header, key) for key in ("index", "width", "height") if key in header}
         if (

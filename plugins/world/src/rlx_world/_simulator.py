@@ -182,7 +182,7 @@ class Simulator:
     ) -> rlx.Array:
         """One world as RGB bytes of shape (height, width, 3). `camera` may name one of the model's own.
 
-        `paths` are drawn on the floor, in orange and white by turns. Each has rows of x and y.
+        `paths` are drawn on the floor, in orange and white by turns. Each has rows of x, y and optionally z.
         """
         if not 0 <= index < self.num_envs:
             raise rlx.InputError(f"there is no world {index}: they are numbered 0 to {self.num_envs - 1}")

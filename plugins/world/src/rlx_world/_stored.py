@@ -39,7 +39,7 @@ def stored_rewards(task: Task, functions: Sequence[UserFunction], states: rlx.Ar
     for function in functions:
         function.try_out(task.model, trial, np.tile(idle, (2, 1)))
     derived = frozenset(trial.fields_read - WRITABLE_FIELDS)
-    model = task.model_that_fills(derived)
+    model = task.model_for(derived)
     rewards = np.empty((len(functions), len(states)))
     for rows, state in _passes(task, model, derived, states, task.controls(idle)):
         for result, function in zip(rewards, functions, strict=True):

@@ -10,8 +10,6 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_motions.model_clips import load_clips
-from rlx_motions.options import ReadOptions
 from rlx_world._functions import ResetFunction, UserFunction
 from rlx_world._joints import Joints
 from rlx_world._models import compile_spec
@@ -37,6 +35,8 @@ class Task:
     Settings: ClassVar[type[WorldSettings]]
     aux_terms: ClassVar[tuple[tuple[str, float], ...]] = ()
     """The name and suggested weight of each column of `aux`."""
+    start: ClassVar[str | None] = None
+    """The keyframe in which episodes start."""
 
     def __init__(
         self,
@@ -56,7 +56,8 @@ class Task:
                 for body in self._spec.bodies[1:]:
                     body.simple = False
             self._compile()
-        self._force_columns = self._add_contact_sensors(self._force_bodies(), _NET_FORCE, "observe")
+        loaded = range(1, self.model.nbody if "contact_forces" in settings.observe else 1)
+        self._force_columns = self._add_contact_sensors(list(loaded), _NET_FORCE, "observe")
         self._touch_columns = self._add_contact_sensors(self._named_bodies(), _FOUND, "terminate_on_contact")
         self.keyframe = self._find_keyframe()
         self.joints = Joints(self.model)
@@ -67,7 +68,7 @@ class Task:
         self._termination = given["termination"] and UserFunction("termination", given["termination"], bool)
         self._observation = given["observation"] and UserFunction("observation", given["observation"], np.float32, 2)
         self._reset = given["reset"] and ResetFunction("reset", given["reset"])
-        self._filling_models: dict[frozenset[str], mujoco.MjModel] = {}
+        self._models: dict[frozenset[str], mujoco.MjModel] = {}
         self._plan_fields()
         self._check_subgroups()
 
@@ -86,10 +87,6 @@ class Task:
     def build_spec(self, source: mujoco.MjSpec | None) -> mujoco.MjSpec:
         raise NotImplementedError
 
-    def start(self) -> str | None:
-        """The keyframe in which episodes start."""
-        return None
-
     def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         """May move the worlds `rows`, which have just been reset, away from that keyframe."""
 
@@ -99,13 +96,11 @@ class Task:
             start = simulator.qpos[rows], simulator.qvel[rows]
             simulator.qpos[rows], simulator.qvel[rows] = self._reset(self.model, *start, Draws(streams, rows))
 
-    def model_that_fills(self, fields: frozenset[str]) -> mujoco.MjModel:
+    def model_for(self, fields: frozenset[str]) -> mujoco.MjModel:
         """The model or, if it does not compute all of these derived fields, a copy that does."""
-        if fields <= self.derived_fields:
-            return self.model
-        if fields not in self._filling_models:
-            self._filling_models[fields] = self._filling(fields, self._spec and self._spec.copy())
-        return self._filling_models[fields]
+        if not (fields <= self.derived_fields or fields in self._models):
+            self._models[fields] = self._model_computing(fields, self._spec and self._spec.copy())
+        return self._models.get(fields, self.model)
 
     def camera(self) -> Camera:
         """Follows a robot that can travel, from far enough to see all of it."""
@@ -146,20 +141,6 @@ class Task:
     def aux(self, qpos: rlx.Array, action: rlx.Array) -> rlx.Array:
         """The auxiliary terms of the actions, which led to `qpos`."""
         raise NotImplementedError
-
-    def clips(self) -> dict[str, rlx.Array]:
-        """The physics states of each demonstration, one row per control step."""
-        return {}
-
-    def read_clips(self, source: str) -> dict[str, rlx.Array]:
-        """The same for the files at `source`."""
-        fps, options = getattr(self.settings, "demonstration_fps", None), getattr(self.settings, "motion_format", None)
-        clips, notices = load_clips(source, self.model, self.control_period, fps, options or ReadOptions())
-        self.notices += notices
-        return clips
-
-    def clip_frames(self) -> dict[str, int]:
-        return {name: len(states) for name, states in self.clips().items()}
 
     def own_reward(self, state: WorldState) -> rlx.Array:
         return np.zeros(len(state.qpos))
@@ -222,11 +203,9 @@ class Task:
 
     def _find_keyframe(self) -> int:
         names = [self.model.key(index).name for index in range(self.model.nkey)]
-        if (start := self.start()) is None:
-            return -1
-        if start not in names:
-            raise rlx.InputError(f"keyframe: {self.name} has no {start!r}; it has {', '.join(names) or 'none'}")
-        return names.index(start)
+        if self.start not in (None, *names):
+            raise rlx.InputError(f"keyframe: {self.name} has no {self.start!r}; it has {', '.join(names) or 'none'}")
+        return -1 if self.start is None else names.index(self.start)
 
     def _find_root(self) -> int:
         """The first moving body. Also refuses settings that the model's joints cannot serve."""
@@ -237,9 +216,6 @@ class Task:
         if self.settings.pushes and mujoco.mjtJoint.mjJNT_FREE not in list(self.model.jnt_type):
             raise rlx.InputError(f"pushes: {self.name} has no free joint to push")
         return int(self.model.jnt_bodyid[0])
-
-    def _force_bodies(self) -> list[int]:
-        return list(range(1, self.model.nbody)) if "contact_forces" in self.settings.observe else []
 
     def _named_bodies(self) -> list[int]:
         names = [self.model.body(index).name for index in range(self.model.nbody)]
@@ -271,7 +247,7 @@ class Task:
             self._compile()
         return slice(first, self.model.nsensordata)
 
-    def _filling(self, fields: Set[str], spec: mujoco.MjSpec | None) -> mujoco.MjModel:
+    def _model_computing(self, fields: Set[str], spec: mujoco.MjSpec | None) -> mujoco.MjModel:
         """A model that computes these fields. The sensors that this takes are added to `spec`."""
         if "qfrc_inverse" in fields:
             raise rlx.InputError("a function reads state.qfrc_inverse, which stepping does not compute")
@@ -300,7 +276,7 @@ class Task:
         read_for_more_than_forces = set(trial.fields_read)
         self.observe(trial)
         self.derived_fields: set[str] = trial.fields_read - WRITABLE_FIELDS
-        self.model = self._filling(self.derived_fields, self._spec)
+        self.model = self._model_computing(self.derived_fields, self._spec)
         if self._reset:
             start = trial.qpos[:2].copy(), trial.qvel[:2].copy()
             self._reset.try_out(self.model, *start, Draws(Streams(2), np.arange(len(start[0]))))

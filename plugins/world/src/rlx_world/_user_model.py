@@ -2,23 +2,24 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
 
 import rlx
-from rlx_motions.starts import ClipStarts
+import rlx_motions
+from rlx_world._demonstrations import DemonstratedTask
 from rlx_world._models import is_urdf, load_spec
 from rlx_world._simulator import Simulator
 from rlx_world._streams import Streams
-from rlx_world._task import Task
 from rlx_world.settings import MujocoSettings
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _ARMATURE_PER_EFFORT = 0.00025
 
 
-class UserModel(Task):
+class UserModel(DemonstratedTask):
     Settings = MujocoSettings
     settings: MujocoSettings
 
@@ -26,29 +27,23 @@ class UserModel(Task):
     def name(self) -> str:
         return str(self.settings.model or self.settings.menagerie)
 
-    def start(self) -> str | None:
+    @property
+    def start(self) -> str | None:  # type: ignore[override]
         return self.settings.keyframe
 
-    def clips(self) -> dict[str, rlx.Array]:
-        return self._clips
-
     @cached_property
-    def _clips(self) -> dict[str, rlx.Array]:
-        return {} if self.settings.demonstrations is None else self.read_clips(self.settings.demonstrations)
+    def clips(self) -> rlx_motions.Clips:
+        source = self.settings.demonstrations
+        return rlx_motions.Clips.join({}) if source is None else self.read_clips(source)
 
-    @cached_property
-    def clip_starts(self) -> ClipStarts | None:
-        return ClipStarts(self.clip_frames()) if self._clips else None
-
-    @cached_property
-    def _clip_states(self) -> rlx.Array:
-        return np.concatenate(list(self._clips.values()))
+    def read_clips(self, source: str, *reading: Any) -> rlx_motions.Clips:
+        return super().read_clips(source, self.settings.motion_format, self.settings.demonstration_fps)
 
     def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
-        if self.clip_starts:
+        if self.clips:
             whether, which, where = streams.uniform(rows, 3, 0, 1).T
-            (starts, stops), chosen = self.clip_starts.rows(which), whether < self.settings.demonstration_starts
-            states, nq = self._clip_states[(stops - 1 - (where * (stops - starts)).astype(int))[chosen]], self.model.nq
+            (starts, stops), chosen = self.clips.spans(which), whether < self.settings.demonstration_starts
+            states, nq = self.clips.physics[(stops - 1 - (where * (stops - starts)).astype(int))[chosen]], self.model.nq
             simulator.qpos[rows[chosen]] = states[:, :nq]
             simulator.qvel[rows[chosen]] = states[:, nq : nq + self.model.nv]
 
@@ -106,6 +101,11 @@ class UserModel(Task):
                 )
 
 
+def skeleton_of_file(model: str) -> rlx_motions.Skeleton:
+    """For `rlx motions --env mujoco`."""
+    return rlx_motions.qpos_skeleton(UserModel(MujocoSettings(model=model)).model)
+
+
 def _menagerie_file(name: str) -> Path:
     try:
         import mujoco_menagerie
@@ -124,11 +124,8 @@ def implied_ranges(model: mujoco.MjModel) -> rlx.Array:
     """The controls that each motor's force limit or each position servo's joint allows. Zeros if there is no limit."""
     ranges = np.zeros((model.nu, 2))
     for index in np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT):
-        joint, gear, gain = (
-            model.actuator_trnid[index, 0],
-            model.actuator_gear[index, 0],
-            model.actuator_gainprm[index, 0],
-        )
+        joint, gear = model.actuator_trnid[index, 0], model.actuator_gear[index, 0]
+        gain = model.actuator_gainprm[index, 0]
         if model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_NONE and gear * gain:
             own = model.actuator_forcerange[index]
             ranges[index] = (own if own.any() else model.jnt_actfrcrange[joint] / gear) / gain

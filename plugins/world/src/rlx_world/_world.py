@@ -16,7 +16,7 @@ import rlx
 from rlx_world._classic import CartPole, DoublePendulum, Pendulum
 from rlx_world._disturbances import Pusher, draw_parameters
 from rlx_world._maze import Maze
-from rlx_world._migrations import Format2
+from rlx_world._migration import Format2
 from rlx_world._pictures import Camera
 from rlx_world._simulator import Ids, Simulator, world_indices
 from rlx_world._state import WRITABLE_FIELDS, WorldState
@@ -67,8 +67,6 @@ class World:
 
     def __init__(self, task: str = "mujoco", *, seed: int | None = 0, **settings: Any) -> None:
         self._task = build_task(task, {"num_envs": 1} | settings)
-        for notice in self._task.notices if self._logs_notices else ():
-            _log.warning("%s", notice)
         self.settings = self._task.settings
         self.num_envs: int = self.settings.num_envs
         self.model: mujoco.MjModel = self._task.model
@@ -85,6 +83,8 @@ class World:
         self._returns = np.zeros(self.num_envs)
         self._pusher = Pusher(self.simulator, self.settings.pushes, self._streams.uniform, self.control_period)
         self.reset(seed=secrets.randbits(64) if seed is None else seed)
+        for notice in self._task.notices if self._logs_notices else ():
+            _log.warning("%s", notice)
 
     def reset(self, ids: Ids = None, *, seed: int | Sequence[int] | None = None) -> rlx.Array:
         """Starts new episodes, and returns their first observations. `seed` may be one per world that is reset."""
@@ -246,8 +246,7 @@ def build_task(name: str, settings: dict[str, Any]) -> Task:
             advice = Format2.retired.get(f"env.{key}") or each["msg"].removeprefix("Value error, ")
             problems.append(": ".join([*map(str, each["loc"]), advice]))
         raise rlx.InputError(f"{name}: {'; '.join(problems)}") from None
-    if isinstance(source, mujoco.MjModel) and (
-        settings.get("floor") or settings.get("floating_base_height") is not None
-    ):
+    edits_model = settings.get("floor") or settings.get("floating_base_height") is not None
+    if isinstance(source, mujoco.MjModel) and edits_model:
         raise rlx.InputError("floor and floating_base_height edit the model, so give a file or an MjSpec")
     return TASKS[name](checked, source, functions)

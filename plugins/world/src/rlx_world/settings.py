@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 import rlx
-from rlx_motions.options import ReadOptions
+from rlx_motions.settings import ReadOptions
 
 Solver = Literal["pgs", "cg", "newton"]
 Integrator = Literal["euler", "rk4", "implicit", "implicitfast"]

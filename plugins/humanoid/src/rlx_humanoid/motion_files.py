@@ -1,0 +1,22 @@
+"""The G1's motions: the default of `rlx motions`."""
+
+import os
+
+import rlx_motions
+from rlx_humanoid.description import SKELETON
+from rlx_humanoid.libraries import library_motions
+from rlx_humanoid.settings import LIBRARIES
+from rlx_motions import Motion as Motion
+from rlx_motions import ReadOptions as ReadOptions
+
+_LAFAN1_TERMS = """LAFAN1 is by Ubisoft La Forge, retargeted to the G1 by Unitree. Its licence is CC BY-NC-ND 4.0:
+non-commercial use only, with credit, and no sharing of altered copies.
+https://creativecommons.org/licenses/by-nc-nd/4.0/"""
+_LAFAN1 = rlx_motions.Download("lvhaidong/LAFAN1_Retargeting_Dataset", "g1", _LAFAN1_TERMS)
+
+G1 = rlx_motions.DefaultRobot(SKELETON, dict.fromkeys(LIBRARIES, library_motions), {"lafan1": _LAFAN1})
+
+
+def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:
+    """Every clip in a file, folder or glob. One `rlx.InputError` lists all that cannot be read."""
+    return rlx_motions.read_motions(source, SKELETON, options)

@@ -1,5 +1,0 @@
-"""Reads G1 motions from the files that other tools write. Names load on first use; `__init__.pyi` lists them."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
