@@ -53,7 +53,7 @@ class Baseline(TorchAgent):
         def policy(obs: rlx.Obs) -> Tensor:
             return self.mean_action(self.features(self.flat(obs))).view(-1, *self.env.action_space.shape)
 
-        return PolicyActor(policy, self.context.action_repeat)
+        return PolicyActor(policy)
 
     def noise(self, rows: int) -> Tensor:
         return torch.randn(rows, self.actions, generator=self.generator, device=self.device)

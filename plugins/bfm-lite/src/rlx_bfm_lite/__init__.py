@@ -1,1 +1,5 @@
 """A promptable policy for legged robots that trains on a laptop."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -48,7 +48,7 @@ class CriticSettings(rlx.Settings):
     lr: NonNegativeFloat = 1e-3
     """Adam's learning rate."""
     foresight_coef: NonNegativeFloat = 1.0
-    """Weight of the loss of predicting how the pose and the velocity change."""
+    """Weight of the dynamics loss, for predicting how the pose and the velocity change."""
     tau: Share = 0.08
     """How far the target moves at each update."""
 
@@ -89,7 +89,7 @@ class Nearness(rlx.Settings):
 
 
 class NearnessSettings(rlx.Settings):
-    """The reward for being near the prompt is 2 exp(-c), where c is the sum of these costs."""
+    """The tracking reward is 2 exp(-c), where c is the sum of these costs."""
 
     legs: Nearness = Nearness(weight=1.7, scale=0.4)
     """The angles of the legs' joints."""
@@ -117,13 +117,13 @@ class BFMLiteSettings(rlx.Settings):
     actor: ActorSettings = ActorSettings()
     """The policy of every prompt."""
     critic: CriticSettings = CriticSettings()
-    """The values of nearness to the prompt, of the discriminator's reward and of the auxiliary reward."""
+    """The values of the tracking reward, of the discriminator's reward and of the auxiliary reward."""
     estimator: EstimatorSettings | None = None
     """Set it to make a policy for a real robot. With null, the actor reads its inputs from the simulator."""
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
-    """Judges the steps that the robot takes under a steady prompt."""
+    """Scores the steps that the robot takes under a steady prompt."""
     nearness: NearnessSettings = NearnessSettings()
-    """How much each quantity of a prompt counts."""
+    """How much each quantity of a prompt counts in the tracking reward."""
     practice: PracticeSettings = PracticeSettings()
     """The prompts of training."""
 

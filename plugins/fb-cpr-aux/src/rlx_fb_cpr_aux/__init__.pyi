@@ -1,1 +1,1 @@
-from .agent import FBCPRAux as FBCPRAux
+from ._agent import FBCPRAux as FBCPRAux

@@ -6,7 +6,7 @@ import rlx
 @rlx.hookimpl
 def rlx_agents() -> list[rlx.Offer]:
     summary = "FB kept close to demonstrations by a discriminator (Meta Motivo)"
-    return [rlx.Offer("fb_cpr", "rlx_fb_cpr.agent:FBCPR", summary, "rlx_fb_cpr.settings:FBCPRSettings")]
+    return [rlx.Offer("fb_cpr", "rlx_fb_cpr:FBCPR", summary, "rlx_fb_cpr.settings:FBCPRSettings")]
 
 
 @rlx.hookimpl

@@ -1,42 +1,27 @@
 """Records a whole update as a CUDA graph, so that the host launches it in one call instead of thousands."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import rlx
-from rlx.agent_tools import Metrics, to_tensor
+from rlx_toolkit import Metrics, to_tensor
 
 _PLAIN_UPDATES = 2
 """These run as usual, so that compiling and the libraries' setup are over before the recording."""
 
 
-@dataclass
-class _Draw:
-    """A call on a buffer, and the tensors from which the graph reads its result."""
+class _BufferProxy:
+    """Turns `proxy.method(*arguments)` into `answer(key, method, *arguments)`."""
 
-    buffer: str
-    method: str
-    arguments: tuple[Any, ...]
-    result: Any
-
-    def repeat(self, buffers: Mapping[str, Any]) -> None:
-        drawn = getattr(buffers[self.buffer], self.method)(*self.arguments)
-        for held, fresh in zip(_leaves(self.result), _leaves(drawn), strict=True):
-            held.copy_(to_tensor(fresh, held.device))
-
-
-class _StandIn:
-    """Takes a buffer's place, and hands each call on it to `answer`."""
-
-    def __init__(self, key: str, answer: Callable[[str, str, tuple[Any, ...]], Any]) -> None:
-        self._key, self._answer = key, answer
+    def __init__(self, answer: Callable[..., Any], key: str) -> None:
+        self._answer = partial(answer, key)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
-        return lambda *arguments: self._answer(self._key, method, arguments)
+        return partial(self._answer, method)
 
 
 class CapturedUpdate:
@@ -46,45 +31,43 @@ class CapturedUpdate:
     """
 
     def __init__(self, learn: Callable[[Mapping[str, Any]], Metrics], generator: torch.Generator) -> None:
-        self._learn, self._generator = learn, generator
-        self._draws: list[_Draw] = []
-        self._updates = 0
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._metrics: Metrics = {}
+        self._learn, self._generator, self._updates = learn, generator, 0
+        self._draws: list[tuple[tuple[Any, ...], Any]] = []
+        """Each call on a buffer, and the tensors that hold its result."""
 
     def __call__(self, buffers: Mapping[str, Any]) -> Metrics:
+        def draw(key: str, method: str, *arguments: Any) -> Any:
+            return _on_device(getattr(buffers[key], method)(*arguments), self._generator.device)
+
+        def draw_and_note(*call: Any) -> Any:
+            self._draws.append((call, draw(*call)))
+            return self._draws[-1][1]
+
         self._updates += 1
         if self._updates <= _PLAIN_UPDATES:
-            return self._note_draws(buffers)
-        for draw in self._draws:
-            draw.repeat(buffers)
-        self._graph = self._graph or self._record(buffers)
+            self._draws.clear()
+            return self._learn({key: _BufferProxy(draw_and_note, key) for key in buffers})
+        for call, result in self._draws:
+            for held, fresh in zip(_leaves(result), _leaves(draw(*call)), strict=True):
+                held.copy_(fresh)
+        if self._updates == _PLAIN_UPDATES + 1:
+            self._record(buffers)
         self._graph.replay()
         return self._metrics
 
-    def _note_draws(self, buffers: Mapping[str, Any]) -> Metrics:
-        def answer(key: str, method: str, arguments: tuple[Any, ...]) -> Any:
-            result = _on_device(getattr(buffers[key], method)(*arguments), self._generator.device)
-            self._draws.append(_Draw(key, method, arguments, result))
-            return result
-
-        self._draws = []
-        return self._learn({key: _StandIn(key, answer) for key in buffers})
-
-    def _record(self, buffers: Mapping[str, Any]) -> torch.cuda.CUDAGraph:
+    def _record(self, buffers: Mapping[str, Any]) -> None:
         draws = iter(self._draws)
 
         def answer(*call: Any) -> Any:
-            draw = next(draws, None)
-            if draw is None or call != (draw.buffer, draw.method, draw.arguments):
+            noted, result = next(draws, (None, None))
+            if call != noted:
                 raise rlx.RunError("agent.capture: this agent's updates do not all draw the same batches; turn it off")
-            return draw.result
+            return result
 
-        graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self._generator)
-        with torch.cuda.device(self._generator.device), torch.cuda.graph(graph):
-            self._metrics = self._learn({key: _StandIn(key, answer) for key in buffers})
-        return graph
+        self._graph = torch.cuda.CUDAGraph()
+        self._graph.register_generator_state(self._generator)
+        with torch.cuda.device(self._generator.device), torch.cuda.graph(self._graph):
+            self._metrics = self._learn({key: _BufferProxy(answer, key) for key in buffers})
 
 
 def _on_device(drawn: Any, device: torch.device) -> Any:

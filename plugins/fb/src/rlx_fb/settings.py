@@ -2,26 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 import rlx
 
 Columns = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+GroupNames = Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()]
 
 
 class NetworkSettings(rlx.Settings):
     """What every network has."""
 
-    inputs: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
+    inputs: GroupNames = None
     """The observation groups that it reads, in order. Null means all."""
     width: Annotated[int, Field(ge=2)] = 1024
     """Units in a hidden layer."""
@@ -95,7 +88,7 @@ class ActorSettings(TwoStreamSettings):
     noise_clip: NonNegativeFloat = 0.3
     """Inside updates, the noise is clipped to this size."""
     pessimism: NonNegativeFloat = 0.5
-    """Weight of each ensemble's disagreement in the values that the actor climbs."""
+    """Weight of each ensemble's disagreement in the values that the actor maximises."""
     action_penalty: NonNegativeFloat = 0.0
     """Cost of the mean squared output before tanh, relative to the mean size of F . z. Not in the papers."""
     every: PositiveInt = 1
@@ -133,8 +126,8 @@ class FBPracticeSettings(PracticeSettings):
     window: PositiveInt = 8
     """Frames ahead that the prompt of a tracked motion averages."""
     p_own: Share = 0.0
-    """Share of the steady prompts that ask for the recent mean pose and velocity of an exploring robot. A reward's
-    prompt is made of such states, whose legs give way under the weight as no clip's do."""
+    """Share of the steady prompts that ask for the recent mean pose and velocity of an exploring robot. Reward prompts
+    are made of such states, in which the legs sag under the robot's weight, unlike in any clip."""
     reward_sharpness: PositiveFloat = 10.0
     """A reward's prompt weighs a state by r softmax(this times r). More leaves out the states that are nearly right."""
     correction_scale: Annotated[PositiveFloat, rlx.Fixed()] = 0.5
@@ -242,12 +235,12 @@ class FBSettings(rlx.Settings):
 
 
 class NoveltySettings(rlx.Settings):
-    """The seeker: a policy that is rewarded for novel states."""
+    """The exploration policy, which is rewarded for novel states."""
 
-    inputs: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, rlx.Fixed()] = None
+    inputs: GroupNames = None
     """The observation groups that it reads, and in which it measures novelty. Null means all."""
     gather_updates: rlx.Updates = "10%"
-    """Updates, or a share of the run, in which the seeker alone acts and learns, before FB begins."""
+    """Updates, or a share of the run, in which it alone acts and learns, before FB begins."""
     share: Share = 0.25
     """The share of the environments that it drives afterwards. FB's policies drive the rest. At 0 it stops learning."""
     width: Annotated[int, Field(ge=2)] = 128
@@ -270,25 +263,20 @@ class FBRNDSettings(FBSettings):
     novelty: NoveltySettings = NoveltySettings()
     """The policy that gathers data."""
 
-    @field_validator("capture")
-    @classmethod
-    def _not_captured(cls, capture: bool) -> bool:
-        if capture:
-            raise ValueError("this agent's updates differ from each other, so one CUDA graph cannot hold them")
-        return capture
-
-    @field_validator("practice")
-    @classmethod
-    def _not_practising(cls, practice: FBPracticeSettings | None) -> None:
-        if practice:
-            raise ValueError("this agent explores by novelty, so it cannot practise the clips' tasks")
+    @model_validator(mode="after")
+    def _explores_by_novelty(self) -> Self:
+        if self.capture:
+            raise ValueError("agent.capture: this agent's updates differ, so one CUDA graph cannot hold them")
+        if self.practice:
+            raise ValueError("agent.practice: this agent explores by novelty, so it cannot train on the clips' tasks")
+        return self
 
 
 class FrontierSettings(rlx.Settings):
     """The search of the replay for the stretches whose mean B lies farthest in each direction."""
 
     window: PositiveInt = 16
-    """Transitions in a stretch. What the robot cannot keep up for this long averages out."""
+    """Transitions in a stretch. What the robot cannot sustain for this long averages out."""
     candidates: PositiveInt = 2048
     """Stretches that a search draws."""
     best: PositiveInt = 4

@@ -15,7 +15,13 @@ from ._networks import to_sphere as to_sphere
 from ._networks import to_tensor as to_tensor
 from ._networks import to_tensors as to_tensors
 from ._normalizer import ObsNormalizer as ObsNormalizer
+from ._prompt_agent import PromptAgent as PromptAgent
+from ._prompt_model import PromptModel as PromptModel
+from ._prompt_model import means_ahead as means_ahead
 from ._recent import RecentRows as RecentRows
+from ._sequences import Sequences as Sequences
+from ._sequences import return_weights as return_weights
+from ._state import Checkpointed as Checkpointed
 from ._trained import Blueprint as Blueprint
 from ._trained import Trained as Trained
 from ._trained import decay_rates as decay_rates

@@ -14,20 +14,17 @@ class PolicyActor(rlx.Actor):
     """Takes the action `policy(obs)`, which is given the raw observations, and keeps it for `repeat` steps."""
 
     def __init__(self, policy: Callable[[rlx.Obs], Tensor], repeat: int = 1) -> None:
-        self._policy, self._repeat, self._steps = policy, repeat, 0
+        self._policy = policy
+        if repeat > 1:
+            self.hold_actions(repeat)
 
     def act(self, obs: rlx.Obs) -> rlx.Decision:
-        if self._steps % self._repeat == 0:
-            self._action = self._policy(obs).detach().cpu().numpy()
-        self._steps += 1
-        return rlx.Decision(self._action.copy())
+        return rlx.Decision(self._policy(obs).detach().cpu().numpy())
 
 
 class PromptFollower(PolicyActor, PromptedActor):
-    """Takes the action `policy(obs, prompt)`, and keeps it for `repeat` steps. `prompt` has a row for each env."""
+    """Takes the action `policy(obs, prompt)`. It starts with `prompt`, which has a row for each environment."""
 
-    def __init__(
-        self, policy: Callable[[rlx.Obs, Tensor], Tensor], prompt: rlx.Array, device: torch.device, repeat: int = 1
-    ) -> None:
-        super().__init__(lambda obs: policy(obs, to_tensor(self.prompt, device)), repeat)
+    def __init__(self, policy: Callable[[rlx.Obs, Tensor], Tensor], prompt: rlx.Array, device: torch.device) -> None:
+        super().__init__(lambda obs: policy(obs, to_tensor(self.prompt, device)))
         self.prompt = prompt

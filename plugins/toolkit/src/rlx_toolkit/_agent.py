@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -11,21 +11,24 @@ from torch import Tensor
 import rlx
 from rlx_toolkit import torch_tools
 from rlx_toolkit._normalizer import ObsNormalizer
+from rlx_toolkit._state import Checkpointed
 from rlx_toolkit._trained import Blueprint, Trained
 
 Metrics = dict[str, Tensor]
 """Single numbers by name, still on the device."""
 
 
-class TorchAgent(rlx.Agent):
+class TorchAgent(Checkpointed, rlx.Agent):
     """A subclass describes its networks in `blueprints`, asks for data in `storage` and writes its update in `learn`.
 
     It gets `networks` by name, a `normalizer` for the groups that they read, and a `generator` for its random numbers.
-    Checkpoints hold all three. It also has its `settings`, the `env`'s spec and its `device`.
+    Checkpoints hold all three. It also has its `settings`, the `env`'s spec, its `context` and its `device`.
 
     Two things are left to `learn`: `move_targets()`, and `normalizer.absorb(obs)` on a batch from `to_tensors`.
     `normalizer(obs)` then standardises observations, there and in the actors.
     """
+
+    checkpointed: ClassVar[tuple[str, ...]] = ("generator",)
 
     @classmethod
     @abstractmethod
@@ -52,8 +55,7 @@ class TorchAgent(rlx.Agent):
         )
 
     def __init__(self, settings: Any, env: rlx.EnvSpec, context: rlx.Context, normalize_obs: bool = True) -> None:
-        self.settings = settings
-        self.env = env
+        self.settings, self.env, self.context = settings, env, context
         self.device = torch_tools.resolve_device(context.device)
         self.generator = torch.Generator(self.device).manual_seed(context.seed)
         with torch.device("meta"):
@@ -77,11 +79,8 @@ class TorchAgent(rlx.Agent):
         return {f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
 
     def state_dict(self) -> rlx.State:
-        return {
-            "weights": torch_tools.to_state(self.tensors()),
-            "optimizers": {name: network.optimizer_state() for name, network in self.networks.items()},
-            "generator": torch_tools.to_state(self.generator.get_state()),
-        }
+        optimizers = {name: network.optimizer_state() for name, network in self.networks.items()}
+        return super().state_dict() | {"weights": torch_tools.to_state(self.tensors()), "optimizers": optimizers}
 
     def load_weights(self, state: rlx.State) -> None:
         torch_tools.load_tensors(self.tensors(), state["weights"])
@@ -90,16 +89,16 @@ class TorchAgent(rlx.Agent):
         self.load_weights(state)
         for name, network in self.networks.items():
             network.load_optimizer_state(state["optimizers"][name])
-        torch_tools.load_generator(self.generator, state["generator"])
+        super().load_state_dict(state)
 
 
 def detached(metrics: Metrics, **more: Tensor) -> Metrics:
-    """Metrics without gradients, for which a compiled loss would otherwise prepare."""
+    """Metrics without gradients, so that a compiled loss does not prepare a backward pass for them."""
     return {name: value.detach() for name, value in (metrics | more).items()}
 
 
 def to_numbers(metrics: Metrics) -> dict[str, float]:
-    """In one transfer, as each would wait for the GPU."""
+    """Fetches all metrics in one transfer, as each transfer waits for the GPU."""
     return dict(zip(metrics, torch.stack(list(metrics.values())).detach().tolist(), strict=True))
 
 

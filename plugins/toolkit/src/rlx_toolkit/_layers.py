@@ -1,7 +1,9 @@
 """Layers for single networks and for ensembles, whose members run as one batched product."""
 
+import copy
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -95,6 +97,11 @@ class Layers:
             return nn.Sequential(self.linear(inputs, outputs))
         first = [self.linear(inputs, width), self.norm(width), Tanh()]
         return nn.Sequential(*first, *self._relus(width, hidden - 1), self.linear(width, outputs))
+
+    def perceptron(self, widths: list[int], outputs: int, *after: nn.Module) -> nn.Sequential:
+        """From `widths[0]` inputs through hidden layers, each with copies of `after`, to an output that starts at 0."""
+        hidden = [layer for sizes in pairwise(widths) for layer in (self.linear(*sizes), *copy.deepcopy(after))]
+        return nn.Sequential(*hidden, self.shortcut(widths[-1], outputs))
 
     def embedding(self, kind: str, inputs: int, width: int, depth: int) -> nn.Sequential:
         """`depth` layers that end in half the width."""

@@ -22,6 +22,7 @@ class Blueprint:
     """A network on the meta device, where it takes no memory, and how it is to be trained with Adam.
 
     It may have parameters but no buffers. Those named `weight` start orthogonal, or at 1 in a norm, and others at 0.
+    A network that is not on the meta device starts from its own weights instead.
     With `tau`, it has a target copy, which `move_targets` moves that share of the way. Otherwise it is its own target.
     """
 
@@ -30,6 +31,8 @@ class Blueprint:
     weight_decay: float
     max_grad_norm: float | None = None
     tau: float | None = None
+    skips_non_finite: bool = False
+    """Whether a step whose gradient is not finite is left out. It needs `max_grad_norm`."""
 
     @property
     def parameters(self) -> int:
@@ -65,7 +68,10 @@ class Trained:
         self._flat = torch.empty(blueprint.parameters, device=generator.device)
         self.online = _view_of(blueprint.network, self._flat, requires_grad=True)
         self.frozen = _view_of(blueprint.network, self._flat, requires_grad=False)
-        initialize(self.online, generator)
+        if next(blueprint.network.parameters()).is_meta:
+            initialize(self.online, generator)
+        else:
+            self._flat.copy_(nn.utils.parameters_to_vector(blueprint.network.parameters()).detach())
         torch_tools.share_weights([self._flat], group)
         self._flat_target = self._flat if blueprint.tau is None else self._flat.clone()
         self.target = _view_of(blueprint.network, self._flat_target, requires_grad=False)
@@ -83,12 +89,12 @@ class Trained:
         if self._blueprint.tau is not None:
             self._flat_target.lerp_(self._flat, self._blueprint.tau)
 
-    def apply(self, gradients: tuple[Tensor, ...]) -> None:
-        """One Adam step on gradients that are in the order of `parameters`."""
+    def apply(self, gradients: tuple[Tensor, ...]) -> Tensor | None:
+        """One Adam step on gradients that are in the order of `parameters`. If it clips, it returns their norm."""
         self._flat.grad = torch.cat([gradient.flatten() for gradient in gradients])
         self._group.average(self._flat.grad)
-        if self._blueprint.max_grad_norm is not None:
-            nn.utils.clip_grad_norm_(self._flat, self._blueprint.max_grad_norm)
+        limit = self._blueprint.max_grad_norm
+        norm = None if limit is None else nn.utils.clip_grad_norm_(self._flat, limit)
         # The bookkeeping of the class torch.optim.Adam takes several times as long as this, for a small network.
         adam(
             [self._flat],
@@ -98,10 +104,12 @@ class Trained:
             [],
             [self._adam["step"]],
             fused=True,
+            found_inf=(~norm.isfinite()).float() if norm is not None and self._blueprint.skips_non_finite else None,
             lr=self._lr,
             weight_decay=self._blueprint.weight_decay,
             **_ADAM_DEFAULTS,
         )
+        return norm
 
     def tensors(self) -> dict[str, Tensor]:
         """Online and target weights by name."""
@@ -123,7 +131,7 @@ def decay_rates(networks: Iterable[Trained], updates: int, decay_updates: int | 
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    """Without instructions for it, bfloat16 is emulated, and slower than float32."""
+    """Whether a `precision` means bfloat16 here. `auto` does only on hardware that does not have to emulate it."""
     if precision != "auto":
         return precision == "bfloat16"
     if device.type == "cuda":

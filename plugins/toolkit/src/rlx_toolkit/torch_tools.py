@@ -19,6 +19,8 @@ __all__ = [
     "resolve_device",
     "seeded",
     "share_weights",
+    "tf32",
+    "threads",
     "to_device",
     "to_state",
 ]
@@ -62,9 +64,31 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Limits PyTorch's threads in this block, so that they leave cores to the physics. 0 changes nothing."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def tf32() -> Iterator[None]:
+    """In this block, float32 matrices are multiplied on a GPU's tensor cores, with 10 bits of mantissa."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
 def to_device(values: Array | Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """A tensor on the device, without waiting for a GPU. On the CPU it may share the array's memory."""
-    # PyTorch warns when it is handed a read-only array without leave to copy.
+    # PyTorch warns about a read-only array unless it may copy it.
     is_shareable = isinstance(values, Tensor) or values.flags.writeable
     tensor = torch.asarray(values, dtype=dtype, copy=None if is_shareable else True)
     if device.type == "cuda" and tensor.is_cpu:

@@ -1,0 +1,1 @@
+from ._agent import BFMLite as BFMLite
