@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import rlx
-from rlx_defmarl.safety import Safety
+from rlx_defmarl import Safety
 
 RETREAT_STEPS = 40
 GAITS, STARTS, BEST, ROUNDS = 48, 4, 8, 14

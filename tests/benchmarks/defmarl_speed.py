@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import rlx
 from rlx_buffers.episodes import Episodes, EpisodesSettings
-from rlx_defmarl.defmarl import DefMarl
+from rlx_defmarl import DefMarl
 
 # The position of the first factor among each operation's arguments.
 PRODUCTS = {"mm": 0, "bmm": 0, "addmm": 1, "addmm_": 1, "baddbmm": 1}

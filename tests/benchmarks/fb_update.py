@@ -10,10 +10,10 @@ import statistics
 from time import process_time
 
 import torch
+from rlx.agent_tools import uses_bfloat16
 from torch.utils.flop_counter import FlopCounterMode
 
 import rlx
-from rlx.agent_tools import uses_bfloat16
 from rlx_fb_cpr_aux import FBCPRAux
 from tests.plugins.fb.plain_bfm_zero import PlainBFMZero, aux_weights, on_g1
 

@@ -18,8 +18,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 import rlx
-from rlx_fb.base import tf32
-from rlx_fb_cpr_aux.agent import FBCPRAux
+from rlx_fb_cpr_aux import FBCPRAux
+from rlx_toolkit.torch_tools import tf32
 from tests.plugins.fb.plain_bfm_zero import filled_buffers
 from tests.plugins.fb.reference import Reference
 

@@ -7,11 +7,10 @@ import pytest
 import torch
 
 import rlx
-from rlx_baselines._ppo import PPO
-from rlx_baselines._sac import SAC
-from rlx_bfm_lite.agent import BFMLite
-from rlx_defmarl.ppo import TeamPpo
-from rlx_fb.agent import FB
+from rlx_baselines import PPO, SAC
+from rlx_bfm_lite import BFMLite
+from rlx_defmarl import TeamPpo
+from rlx_fb import FB
 from tests.core.helpers import refusal, results, saved_parts
 from tests.integration import tiny
 from tests.integration.simulated_cuda import WAIT, simulated_cuda

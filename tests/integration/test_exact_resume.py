@@ -3,7 +3,7 @@
 import pytest
 
 import rlx
-from rlx_bfm_lite.agent import BFMLite
+from rlx_bfm_lite import BFMLite
 from rlx_buffers.episodes import Episodes
 from rlx_buffers.trajectories import Trajectories
 from rlx_fb import FB

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rlx
-from rlx_defmarl.safety import Safety
+from rlx_defmarl import Safety
 from rlx_emd import Tracking
 from tests.plugins.defmarl.helpers import AGENTS, Training, make_target, weights
 from tests.plugins.fb.point import Point

@@ -8,8 +8,7 @@ import torch
 from gymnasium import spaces
 
 import rlx
-from rlx_baselines._ppo import PPO
-from rlx_baselines._sac import SAC
+from rlx_baselines import PPO, SAC
 from rlx_buffers.episodes import Episodes
 from rlx_buffers.trajectories import Trajectories
 from tests.core.helpers import results, saved_parts

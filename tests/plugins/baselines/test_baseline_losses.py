@@ -9,6 +9,7 @@ import torch
 from torch import distributions
 
 from rlx_baselines import _losses as losses
+from rlx_toolkit import clipped_loss
 
 
 def test_the_squashed_density_is_that_of_a_transformed_gaussian():
@@ -57,7 +58,7 @@ def test_advantages_bootstrap_at_a_time_limit_and_not_at_a_termination():
 
 def test_clipping_stops_only_the_gradients_that_lead_further_away():
     ratio = torch.tensor([1.5, 1.5, 0.5, 0.5], requires_grad=True)
-    loss = losses.clipped_loss(ratio, torch.tensor([4.0, -4, 4, -4]), clip=0.25)
+    loss = clipped_loss(ratio, torch.tensor([4.0, -4, 4, -4]), clip=0.25)
     loss.backward()
     assert loss == -(5 - 6 + 2 - 3) / 4
     assert ratio.grad.tolist() == [0, 1, -1, 0]

@@ -4,19 +4,20 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_protocols import Demonstration, LeggedSpec, Mirror
 
 PERIOD, SAG, EPISODE_STEPS = 0.05, 0.3, 40
 GROUPS = {"state": 3, "pose": 7, "root_velocity": 6, "foot_lift": 1, "foot_load": 2, "clock": 2}
 GROUPS |= {"gait": 9, "pd_targets": 3}
-JOINTS = rlx.Mirror((1, 0, 2), (1, 1, 1))
+JOINTS = Mirror((1, 0, 2), (1, 1, 1))
 MIRRORS = {
     "state": JOINTS,
-    "pose": rlx.Mirror((1, 0, 2, 3, 4, 5, 6), (1, 1, 1, 1, -1, 1, 1)),
-    "root_velocity": rlx.Mirror(tuple(range(6)), (1, -1, 1, -1, 1, -1)),
-    "foot_lift": rlx.Mirror((0,), (-1,)),
-    "foot_load": rlx.Mirror((1, 0), (1, 1)),
-    "clock": rlx.Mirror((0, 1), (-1, -1)),
-    "gait": rlx.Mirror(tuple(range(9)), (1, -1, -1, -1, -1, 1, 1, 1, 1)),
+    "pose": Mirror((1, 0, 2, 3, 4, 5, 6), (1, 1, 1, 1, -1, 1, 1)),
+    "root_velocity": Mirror(tuple(range(6)), (1, -1, 1, -1, 1, -1)),
+    "foot_lift": Mirror((0,), (-1,)),
+    "foot_load": Mirror((1, 0), (1, 1)),
+    "clock": Mirror((0, 1), (-1, -1)),
+    "gait": Mirror(tuple(range(9)), (1, -1, -1, -1, -1, 1, 1, 1, 1)),
     "pd_targets": JOINTS,
 }
 
@@ -44,7 +45,7 @@ class Skater(rlx.Env):
             physics_size=5,
             demonstration_groups=("pose", "root_velocity", "foot_lift", "gait", "pd_targets"),
             demonstration_frames={clip.name: len(clip.physics) for clip in CLIPS},
-            legged=rlx.LeggedSpec(
+            legged=LeggedSpec(
                 legs=(0, 1),
                 limbs=((2,),),
                 stride_rate=1,
@@ -132,7 +133,7 @@ def final_state(run, prompts):
 
 def clip(name, arm, speed, legs=(0, 0)):
     physics = np.float32([(*legs, arm + 0.3 * np.sin(frame / 20), speed, 0) for frame in range(80)])
-    return rlx.Demonstration(name=name, obs=observe(physics), physics=physics)
+    return Demonstration(name=name, obs=observe(physics), physics=physics)
 
 
 CLIPS = [clip("stand", 0, 0), clip("forward", 0.6, 0.5), clip("back", -0.6, -0.3)]

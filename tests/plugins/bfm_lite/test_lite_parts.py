@@ -7,16 +7,14 @@ import pytest
 import torch
 
 import rlx
-from rlx_bfm_lite.agent import BFMLite
-from rlx_bfm_lite.code import Code
-from rlx_bfm_lite.replayed import discounted
+from rlx_bfm_lite import BFMLite
 from rlx_bfm_lite.settings import BFMLiteSettings, NearnessSettings
-from rlx_fb.reference import MeanStride, steady_reference
+from rlx_toolkit import return_weights
 from tests.core.helpers import refusal
-from tests.plugins.bfm_lite.skater import AGENT, CLIPS, Skater
+from tests.plugins.bfm_lite.skater import AGENT, CLIPS, Skater, observe
 
 SPEC = Skater.plan(rlx.EnvSettings())
-CODE = Code(SPEC.legged, NearnessSettings())
+CODE = BFMLite(BFMLiteSettings(**AGENT), SPEC, rlx.Context()).code
 
 
 def code(legs=(0, 0), arm=0, gravity=(0, 0, -1), height=1, velocity=(0, 0, 0), lift=0, steady=0):
@@ -24,27 +22,26 @@ def code(legs=(0, 0), arm=0, gravity=(0, 0, -1), height=1, velocity=(0, 0, 0), l
 
 
 def test_a_return_stops_at_a_fall_and_bootstraps_at_the_end_of_the_data():
-    rewards = torch.tensor([1.0, 10, 100])[:, None, None].expand(3, 3, 1)
     exists = torch.tensor([[True, True, True], [True, True, False], [True, True, False]])
     ends = torch.tensor([[False, False, False], [False, True, True], [False, False, False]])
-    earned, weight = discounted(rewards, exists, ends, 0.5)
-    assert earned[:, 0].tolist() == [1 + 5 + 25, 1 + 5, 1]
-    assert weight[:, 0].tolist() == [0.125, 0, 0.5]
+    weights, final_weight = return_weights(exists.float(), 0.5 * ~ends)
+    assert (torch.tensor([1.0, 10, 100]) @ weights).tolist() == [1 + 5 + 25, 1 + 5, 1]
+    assert final_weight.tolist() == [0.125, 0, 0.5]
 
 
 def test_an_error_of_one_scale_costs_half_the_weight_and_the_limbs_cost_nothing():
     costs, level = NearnessSettings(), torch.zeros(2)
-    best = CODE.nearness(code(), code(), level)
-    assert CODE.nearness(code(arm=1), code(), level) == best
-    slow = CODE.nearness(code(), code(velocity=(costs.forward.scale, 0, 0)), level)
+    best = CODE.tracking_reward(code(), code(), level)
+    assert CODE.tracking_reward(code(arm=1), code(), level) == best
+    slow = CODE.tracking_reward(code(), code(velocity=(costs.forward.scale, 0, 0)), level)
     assert slow / best == pytest.approx(np.exp(-costs.forward.weight / 2))
-    bent = CODE.nearness(code(legs=(costs.legs.scale, 0)), code(), level)
+    bent = CODE.tracking_reward(code(legs=(costs.legs.scale, 0)), code(), level)
     assert bent / best == pytest.approx(np.exp(-costs.legs.weight / 2 / 2))
 
 
 def test_only_the_foot_that_should_be_up_pays_for_its_load():
     left_up = code(lift=0.05)
-    free, on_left, on_right = (CODE.nearness(left_up, left_up, loads) for loads in torch.eye(3)[[2, 0, 1], :2])
+    free, on_left, on_right = (CODE.tracking_reward(left_up, left_up, loads) for loads in torch.eye(3)[[2, 0, 1], :2])
     assert on_right == free
     assert on_left / free == pytest.approx(np.exp(-NearnessSettings().swing_load))
 
@@ -66,7 +63,8 @@ def test_the_gait_keeps_the_clips_step_for_each_metre_at_the_clocks_own_rate():
         frames = zip(swings, 0.06 * np.cos(phases), strict=True)
         return torch.stack([code((swing, -swing), velocity=(speed, 0, 0), lift=lift) for swing, lift in frames])
 
-    gait = MeanStride(replace(SPEC.legged, stride_rate=2), CODE)
+    spec = replace(SPEC, legged=replace(SPEC.legged, stride_rate=2))
+    gait = BFMLite(BFMLiteSettings(**AGENT), spec, rlx.Context()).model.actor.stride
     gait.fit([walk(0.4), walk(-0.5), walk(1)], period)
     steady, (lifting, landing) = code(velocity=(1, 0, 0), steady=1), torch.eye(2)
     assert gait(steady, lifting)[CODE.lift] == pytest.approx(0.06, abs=0.005)
@@ -89,8 +87,8 @@ def test_prompts_are_means_of_the_code_and_only_a_rewards_is_steady():
 
 
 def test_a_limb_takes_one_rewarding_pose_and_not_the_mean_of_two():
-    codes = torch.stack([code(arm=arm, velocity=(speed, 0, 0)) for arm, speed in [(2, 0), (2.1, 0), (-2, 0.9), (0, 5)]])
-    (prompt,) = steady_reference(codes, torch.tensor([[1, 1, 1, 0]]) / 3, SPEC.legged, weighted=True)
+    obs = observe(np.float32([(0, 0, arm, speed, 0) for arm, speed in [(2, 0), (2.1, 0), (-2, 0.9), (0, 5)]]))
+    (prompt,) = BFMLite(BFMLiteSettings(**AGENT), SPEC, rlx.Context()).reward_prompts(obs, np.array([[1, 1, 1, 0]]))
     np.testing.assert_allclose(prompt, code(arm=2.05, velocity=(0.3, 0, 0), steady=1), atol=1e-3)
 
 
@@ -100,13 +98,3 @@ def test_what_it_cannot_train_on_is_refused_with_the_reason():
     assert "clock" in refusal(recipe, "env.type=g1")
     assert "must include state" in refusal(recipe, "env.type=g1", "agent.actor.inputs=[pose]")
     assert "nothing to estimate" in refusal(recipe, "env.type=g1", "agent.actor.inputs=[state]", "agent.estimator={}")
-
-
-def test_the_actor_keeps_an_action_for_as_many_steps_as_training_does():
-    agent = BFMLite(BFMLiteSettings(**AGENT), SPEC, rlx.Context(action_repeat=3))
-    actor, obs, arms = agent.actor(1), Skater(rlx.EnvSettings(num_envs=1), rlx.Context()).reset(), []
-    for step in range(7):
-        actor.prompt = code(arm=0.2 * step)[None].numpy()
-        arms.append(actor.act(obs).action[0, 2])
-    assert arms == pytest.approx([0, 0, 0, 0.3, 0.3, 0.3, 0.6])
-    assert agent.networks_for_export().action_repeat == 3

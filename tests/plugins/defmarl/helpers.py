@@ -4,8 +4,7 @@ import numpy as np
 
 import rlx
 from rlx_buffers.episodes import Episodes, EpisodesSettings
-from rlx_defmarl.baselines import InforMarl, MappoLagrangian
-from rlx_defmarl.defmarl import DefMarl
+from rlx_defmarl import DefMarl, InforMarl, MappoLagrangian
 from rlx_particles.tasks import Target
 
 AGENTS = [DefMarl, InforMarl, MappoLagrangian]

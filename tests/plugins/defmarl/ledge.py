@@ -4,6 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_protocols import TeamSpec
 
 STEPS = 8
 UNITS = 0.001
@@ -23,7 +24,7 @@ class Ledge(rlx.Env):
             observation_space=spaces.Dict(nodes=spaces.Box(-1, 1, (2, 2)), edges=spaces.Box(0, 1, (2, 2), bool)),
             action_space=spaces.Box(-1, 1, (2, 1)),
             episode_steps=STEPS,
-            team=rlx.TeamSpec(num_agents=2, constraints=("ledge",), return_range=(-1.5, 0.5), edge_size=1),
+            team=TeamSpec(num_agents=2, constraints=("ledge",), return_range=(-1.5, 0.5), edge_size=1),
         )
 
     def __init__(self, settings, context):

@@ -5,8 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rlx_defmarl.advantages import epigraph_returns, lambda_returns, standardize, total_value
-from rlx_defmarl.ppo import clipped_surrogate
+from rlx_defmarl import epigraph_returns, lambda_returns, standardize, total_value
 
 CASES = json.loads((Path(__file__).parent / "reference" / "gae.json").read_text())["cases"]
 assert CASES
@@ -52,11 +51,3 @@ def test_a_constraint_is_discounted_towards_the_worst_or_towards_itself(discount
 def test_lambda_returns_by_hand():
     # The last is 2 + 8/2 = 6. The first is the mean of 1 + 4/2 and 1 + 6/2.
     assert lambda_returns(torch.tensor([1.0, 2]), torch.tensor([9.0, 4, 8]), 0.5, 0.5).tolist() == [3.5, 6]
-
-
-def test_the_surrogate_stops_paying_only_for_helpful_changes():
-    ratio = torch.tensor([0.5, 2, 0.5, 2], requires_grad=True)
-    loss = clipped_surrogate(ratio, torch.tensor([1.0, 1, -1, -1]), 0.25)
-    loss.backward()
-    assert loss.item() == (0.75 + 2 - 0.5 - 1.25) / 4
-    assert ratio.grad.tolist() == [0, 0.25, -0.25, 0]

@@ -7,9 +7,8 @@ import torch
 from torch.testing import assert_close
 
 import rlx
+from rlx_defmarl import DefMarl, Graph, GraphTransformer
 from rlx_defmarl._nearest import surroundings
-from rlx_defmarl.defmarl import DefMarl
-from rlx_defmarl.graph import Graph, GraphTransformer
 from rlx_defmarl.settings import NetworkSettings
 from tests.plugins.defmarl.helpers import SMALL, Training, make_target
 

@@ -6,10 +6,9 @@ import torch
 from torch import distributions
 from torch.testing import assert_close
 
-from rlx_defmarl.defmarl import DefMarl
-from rlx_defmarl.distribution import TanhNormal
-from rlx_defmarl.graph import Graph, GraphTransformer
-from rlx_defmarl.recurrent import Gru
+from rlx_defmarl import DefMarl, Graph, GraphTransformer
+from rlx_defmarl._distribution import TanhNormal
+from rlx_defmarl._recurrent import Gru
 from rlx_defmarl.settings import NetworkSettings
 from tests.plugins.defmarl.helpers import Training, make_target
 

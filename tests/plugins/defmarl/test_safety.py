@@ -7,8 +7,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import rlx
-from rlx_defmarl.baselines import InforMarl
-from rlx_defmarl.safety import Safety
+from rlx_defmarl import InforMarl, Safety
 from rlx_particles.tasks import Target
 from tests.plugins.defmarl.helpers import Training, make_target, weights
 

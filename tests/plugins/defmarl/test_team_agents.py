@@ -7,13 +7,9 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_defmarl import plugin
-from rlx_defmarl._adam import GuardedAdam
+from rlx_defmarl import DefMarl, Graph, InforMarl, MappoLagrangian, Safety, plugin
 from rlx_defmarl._constraints import ConstraintShaper
-from rlx_defmarl.baselines import InforMarl, MappoLagrangian
-from rlx_defmarl.defmarl import DefMarl
-from rlx_defmarl.graph import Graph
-from rlx_defmarl.safety import Safety
+from rlx_toolkit import Blueprint, Trained
 from tests.plugins.defmarl.helpers import AGENTS, SMALL, Training, make_target, weights
 from tests.thread_ranks import on_ranks
 
@@ -50,7 +46,9 @@ class Recording(DefMarl):
 
     def targets(self, rollout, values):
         self.seen = [*getattr(self, "seen", []), (rollout, values)]
-        return super().targets(rollout, values) | {name: values[name][:-1] for name in self._carried}
+        return super().targets(rollout, values) | {
+            name: values[name][:-1] for name in self.networks if name != "policy"
+        }
 
 
 def test_critics_run_unbroken_through_chunks_and_rollouts_and_bootstrap_on_the_final_state():
@@ -99,12 +97,10 @@ def test_resuming_without_the_buffer_drops_the_broken_rollout():
 
 
 def test_schedules_fall_linearly_and_then_hold(monkeypatch):
-    training, rates = Training(policy_lr=0.001, lr_decay_updates=2), []
-    optimiser = training.agent._optimisers["policy"]
-    step = optimiser.step
-    monkeypatch.setattr(optimiser, "step", lambda gradients, rate: rates.append(rate) or step(gradients, rate))
+    training, rates = Training(lr_decay_updates=2), []
+    monkeypatch.setattr(Trained, "scale_rate", lambda self, factor: rates.append(factor))
     training.train(32)
-    assert rates == pytest.approx([0.001, 0.00055, 0.0001, 0.0001])
+    assert rates == pytest.approx(np.repeat([1, 0.55, 0.1, 0.1], 3))
 
 
 def test_the_optimiser_equals_pytorchs_adam_and_skips_what_is_not_finite():
@@ -120,10 +116,11 @@ def test_the_optimiser_equals_pytorchs_adam_and_skips_what_is_not_finite():
         adam.step()
         return gradients
 
-    ours = GuardedAdam([weight.detach().clone() for weight in theirs], 2, rlx.Group())
+    network = torch.nn.ParameterList([weight.detach().clone() for weight in theirs])
+    ours = Trained(Blueprint(network, 0.1, 0, 2, skips_non_finite=True), torch.Generator(), rlx.Group())
     for scale, fault in (0.1, np.nan), (5, np.inf), (1, -np.inf):
-        assert not ours.step([torch.full_like(weight, fault) for weight in theirs], 0.1).isfinite()
-        ours.step(their_step(scale), 0.1)
+        assert not ours.apply([torch.full_like(weight, fault) for weight in theirs]).isfinite()
+        ours.apply(their_step(scale))
     torch.testing.assert_close(ours.parameters, theirs)
 
 

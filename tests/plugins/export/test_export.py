@@ -19,7 +19,7 @@ import torch
 import rlx
 from examples.g1_onnx import Controller, onnxruntime, saved_prompts
 from rlx_export import _deploy, _export, _onnx_graph, export_onnx
-from rlx_fb.agent import FB
+from rlx_fb import FB
 from rlx_legged.settings import Group
 from rlx_prompts import Prompter
 from tests.core.helpers import ROOT, command

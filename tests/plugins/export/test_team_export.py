@@ -6,7 +6,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import rlx
-from rlx_defmarl.graph import Graph
+from rlx_defmarl import Graph
 from rlx_export import _deploy, _onnx_graph, export_onnx
 from tests.integration import tiny
 

@@ -4,6 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_protocols import Demonstration
 
 FRAMES = 21
 
@@ -73,7 +74,7 @@ class Point(rlx.Env):
             angle = 2 * np.pi * index / len(self.spec.demonstration_frames)
             radii = np.linspace(0, 0.45 if source else 0.9, FRAMES)
             path = np.outer(radii, [np.cos(angle), np.sin(angle)]).astype(np.float32)
-            clips.append(rlx.Demonstration(name=name, obs=self.observe_physics(path), physics=path))
+            clips.append(Demonstration(name=name, obs=self.observe_physics(path), physics=path))
         return clips
 
     def state_dict(self):

@@ -10,7 +10,9 @@ import itertools
 import torch
 from torch.nn.functional import layer_norm, softplus
 
-from rlx_toolkit._layers import EnsembleNorm, Tanh
+from rlx_toolkit import Layers
+
+_, EnsembleNorm, Tanh, _ = map(type, Layers(members=1).mlp(1, 1, 1, 1))
 
 
 def pess(values, c):

@@ -7,9 +7,9 @@ import numpy as np
 import rlx
 from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.trajectories import Trajectories
-from rlx_fb.agent import FB
-from rlx_fb_cpr.agent import FBCPR
-from rlx_fb_cpr_aux.agent import FBCPRAux
+from rlx_fb import FB
+from rlx_fb_cpr import FBCPR
+from rlx_fb_cpr_aux import FBCPRAux
 from tests.plugins.fb.point import Point
 
 AGENTS = {"fb": FB, "fb_cpr": FBCPR, "fb_cpr_aux": FBCPRAux}

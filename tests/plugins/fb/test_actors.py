@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import rlx
-from rlx.agent_tools import RecentRows
+from rlx_toolkit import RecentRows
 from tests.plugins.fb.small import build, collect
 
 
@@ -60,7 +60,7 @@ def test_expert_rollouts_keep_their_share_when_episodes_are_out_of_step():
     for step in range(10, 1000):
         parts.explorer.episode_step = np.arange(10) + step
         parts.explorer.refresh_tasks()
-        shares.append(parts.explorer._tracking.mean())
+        shares.append(parts.explorer.tracking.mean())
     assert np.mean(shares) == pytest.approx(0.3, abs=0.04)
 
 
@@ -103,7 +103,22 @@ def test_prompts_that_are_targets_are_weighted_means():
     for weighted, weights in ((False, r), (True, r * np.exp(10 * r))):
         (prompt,) = agent.reward_prompts(frames, r[None], weighted)
         np.testing.assert_allclose(prompt, np.average(b, 0, weights), atol=1e-5)
-        np.testing.assert_allclose(agent.reward_prompts(frames, r[None] - 3, weighted)[0], prompt, atol=1e-5)
+        np.testing.assert_allclose(agent.reward_prompts(frames, r[None] - 1, weighted)[0], prompt, atol=1e-5)
+
+
+def test_a_large_reward_gives_the_prompt_of_that_reward_scaled_to_one():
+    parts = build("fb", steps=0)
+    frames, r = parts.env.demonstrations()[1].obs, np.linspace(0, 1, 21)
+    large, unit, small = parts.agent.reward_prompts(frames, np.stack([50 * r, r, 0.1 * r]))
+    np.testing.assert_allclose(large, unit, atol=1e-5)
+    assert np.abs(small - unit).max() > 0.01
+
+
+@pytest.mark.parametrize(("normalize_z", "length"), [(True, 6**0.5), (False, 5)])
+def test_a_perturbed_prompt_is_projected_onto_the_sphere_if_there_is_one(normalize_z, length):
+    agent = build("fb", steps=0, normalize_z=normalize_z).agent
+    projected = agent.project_prompts(np.array([[3.0, 0, 0, 0, 0, 4]]))
+    np.testing.assert_allclose(projected, [[0.6 * length, 0, 0, 0, 0, 0.8 * length]], rtol=1e-6)
 
 
 def test_recent_rows_drop_the_oldest():

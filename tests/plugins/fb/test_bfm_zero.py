@@ -7,9 +7,6 @@ import pytest
 import torch
 
 import rlx
-from rlx.agent_tools import Inputs
-from rlx_fb.networks import ProductBackwardMap, stereographic
-from rlx_fb.settings import BackwardSettings
 from rlx_fb_cpr_aux import FBCPRAux
 from tests.core.helpers import refusal
 from tests.integration import tiny
@@ -48,17 +45,23 @@ def test_losses_and_gradients_equal_the_plain_version(recipe):
 
 
 def test_each_sphere_of_b_reads_its_own_columns_and_the_last_takes_the_spare_outputs():
-    settings = BackwardSettings(layers=0, spheres=[[0, 3], [1]])
+    backward = {"layers": 0, "spheres": [[0, 3], [1]], "inputs": ["position", "last_action"]}
+    network = build("fb", steps=0, z_dim=7, backward=backward).agent.networks["backward"].frozen
     x = torch.randn(4, 4, generator=torch.Generator().manual_seed(0))
-    b = ProductBackwardMap(settings, Inputs(("gait",), 4), 7)
-    before, after = b({"gait": x}), b({"gait": x + torch.tensor([0, 1, 1, 0])})
+    before, after = (
+        network({"position": y[:, :2], "last_action": y[:, 2:]}) for y in (x, x + torch.tensor([0, 1, 1, 0]))
+    )
     torch.testing.assert_close(after[:, :3], before[:, :3])
     assert (after[:, 3:] != before[:, 3:]).all()
     torch.testing.assert_close([part.square().sum(1) for part in after.split([3, 4], 1)], [0 * x[0] + 3, 0 * x[0] + 4])
 
 
 def test_the_stereographic_projection_by_hand():
-    points = stereographic(torch.tensor([[0.0, 0, 0], [1, 1, -1], [3, 0, 0]]))
+    backward = {"layers": 0, "spheres": [[0, 1, 2]], "inputs": ["position", "last_action"]}
+    network = build("fb", steps=0, z_dim=4, backward=backward).agent.networks["backward"].frozen
+    next(network.parameters()).copy_(torch.eye(3))
+    x = torch.tensor([[0.0, 0, 0, 9], [1, 1, -1, 9], [3, 0, 0, 9]])
+    points = network({"position": x[:, :2], "last_action": x[:, 2:]})
     third = 3**-0.5
     np.testing.assert_allclose(
         points / 2, [[0, 0, 0, 1], [third, third, -third, 0], [0.75**0.5, 0, 0, -0.5]], atol=1e-6
@@ -93,7 +96,7 @@ def test_z_is_a_mean_of_b_for_a_goal_a_motion_and_a_reward(trained):
 
 
 def test_the_clock_moves_only_a_steady_prompt_that_travels(trained):
-    agent, policy = trained.agent, trained.agent.model.controller
+    agent, policy = trained.agent, trained.agent.model.actor
     walk = max(trained.env.demonstrations(), key=lambda clip: len(clip.physics)).obs
     steady = torch.tensor(agent.reward_prompts(walk, np.ones((1, len(walk["gait"])), np.float32), weighted=False))
     tracked = torch.tensor(agent.tracking_prompts(walk, 8)[:1])
@@ -120,21 +123,24 @@ def test_a_mirrored_state_and_prompt_get_the_mirrored_action(trained):
     np.testing.assert_allclose(action(*flipped), flip(action(obs, goals), robot.action_mirror), atol=1e-4)
 
 
-def test_an_actor_holds_its_action_for_as_many_steps_as_training_does():
-    parts = build("fb", action_repeat=3)
-    actor, actions, obs = parts.agent.actor(8), [], parts.obs
-    for _ in range(4):
-        actions.append(actor.act(obs).action)
-        obs = parts.env.step(actions[-1]).obs
-    assert [np.array_equal(each, actions[0]) for each in actions] == [True, True, True, False]
-    assert parts.agent.networks_for_export().action_repeat == 3
+def test_projecting_keeps_the_agents_own_prompts_and_bounds_the_steady_flag(trained):
+    agent, frames = trained.agent, trained.env.demonstrations()[0].obs
+    own = np.vstack([agent.tracking_prompts(frames, 8)[:1], agent.reward_prompts(frames, frames["gait"].T[-1:])])
+    np.testing.assert_array_equal(agent.project_prompts(own), own)
+    perturbed = own.copy()
+    perturbed[:, -1] += (-0.2, 0.3)
+    np.testing.assert_array_equal(agent.project_prompts(perturbed), own)
+
+
+def test_an_export_says_for_how_many_steps_to_hold_an_action():
+    assert build("fb", steps=0, action_repeat=3).agent.networks_for_export().action_repeat == 3
 
 
 @pytest.mark.parametrize(
     ("override", "message"),
     [
         ("agent.practice=null", "feedforward needs the reference poses of `practice`"),
-        ("agent.type=fb_rnd", "cannot practise"),
+        ("agent.type=fb_rnd", "cannot train on the clips"),
         ("agent.q_coef=0", "value_head needs"),
         ("agent.backward.inputs=[state]", "backward.inputs: [gait]"),
         ("agent.backward.normalize=false", "spheres needs"),

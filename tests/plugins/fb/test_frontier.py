@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import rlx
-from rlx_fb.frontier import FBFrontier, frontier
+from rlx_fb import FBFrontier
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings, recipe
 
-SEEKER = {"width": 8, "gather_updates": 5, "share": 0}
+NOVELTY = {"width": 8, "gather_updates": 5, "share": 0}
 LINEAR = {"layers": 0, "normalize": False, "lr": 5e-3}
 
 
@@ -19,15 +19,8 @@ def plan(env_steps, **changes):
     quick = {"forward": {"lr": 5e-3, "tau": 0.05}, "actor": {"lr": 3e-3, "action_penalty": 0.05}, "backward": LINEAR}
     settings = agent_settings("fb", z_dim=3, discount=0.5, ortho_coef=10, p_goal=0, batch_size=64, **quick)
     search = {"window": 4, "candidates": 128, "refresh_updates": 50}
-    agent = {"type": "fb_frontier", **settings, "frontier": search, "novelty": SEEKER, **changes}
+    agent = {"type": "fb_frontier", **settings, "frontier": search, "novelty": NOVELTY, **changes}
     return recipe("fb", env_steps) | {"agent": agent, "evaluators": {}}
-
-
-def test_the_frontier_holds_the_farthest_points_in_each_direction():
-    points = torch.tensor([[0.0, 0.0], [3.0, 0.0], [2.0, 2.0], [-1.0, 0.5], [0.1, 0.1]])
-    found = frontier(points, torch.tensor([[1.0, 0.0], [-1.0, 1.0]]), best=2)
-    assert found[:3].tolist() == [[3, 0], [2, 2], [-1, 0.5]]
-    assert len(found) == 4
 
 
 class Stretches:
@@ -56,6 +49,17 @@ def test_tasks_are_the_mean_codes_of_whole_stretches_or_those_that_were_stored()
     assert shares.min() > 0.1
     assert shares.sum() == pytest.approx(0.8 * 0.75, abs=0.03)
     assert (z == 7).all(1).float().mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_the_frontier_leaves_out_a_stretch_that_lies_between_two_others():
+    given = plan(0, frontier={"window": 2, "best": 1}, normalize_z=False)["agent"]
+    settings = FBFrontier.Settings(**{key: value for key, value in given.items() if key != "type"})
+    agent, replay = FBFrontier(settings, Point.plan(Point.Settings()), rlx.Context()), Stretches()
+    replay.positions = np.float32([[x, 0] for x in (-1, 0.2, 1) for _ in range(3)])
+    replay.sample_sequences = lambda rows, steps: np.arange(9).reshape(3, 3).T
+    agent.find_frontier(replay)
+    codes = torch.tensor(agent.goal_prompts({"position": replay.positions[::3]}))
+    assert (torch.cdist(agent.frontier_z, codes) < 1e-2).any(0).tolist() == [True, False, True]
 
 
 def test_it_learns_to_follow_rewards(tmp_path):

@@ -5,9 +5,9 @@ import math
 import pytest
 import torch
 
-from rlx.agent_tools import perturb
 from rlx_fb import losses
-from rlx_fb_cpr.discriminator import classification_loss, gradient_penalty, imitation_reward
+from rlx_toolkit import perturb
+from tests.plugins.fb.small import build
 
 T = torch.tensor
 
@@ -51,10 +51,17 @@ def test_losses_refuse_shapes_that_would_broadcast():
         losses.td_loss(torch.ones(2, 3), torch.ones(3, 1), torch.ones(3), torch.ones(2, 3), 0.5)
 
 
-def test_discriminator_losses():
-    assert classification_loss(T([math.log(3)]), T([0.0])).item() == pytest.approx(math.log(4 / 3) + math.log(2))
-    assert gradient_penalty(T([[3.0, 4.0], [0.0, 1.0]])).item() == 8
-    assert imitation_reward(T([-40.0, 1.5, 40.0])).tolist() == pytest.approx([-16.118, 1.5, 16.118], abs=1e-3)
+@pytest.mark.parametrize(("logit", "reward"), [(math.log(3), math.log(3)), (40, 16.118), (-40, -16.118)])
+def test_the_losses_and_the_reward_of_a_constant_discriminator(logit, reward):
+    parts = build("fb_cpr", steps=5)
+    agent, batch = parts.agent, parts.agent.draw_replay(parts.buffers["replay"])
+    *_, weight, bias = agent.networks["discriminator"].frozen.parameters()
+    weight.zero_()
+    bias.fill_(logit)
+    _, metrics = agent.discriminator_loss(batch, *agent.draw_expert(parts.buffers["expert"]), T(0.5))
+    assert metrics["discriminator_loss"] == pytest.approx(math.log(2 + math.exp(logit) + math.exp(-logit)))
+    assert metrics["gradient_penalty"] == 1
+    assert agent.discriminator_reward(batch, batch.stored["z"]).tolist() == pytest.approx([reward] * 32, abs=1e-3)
 
 
 def test_the_action_clamp_passes_gradients():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import rlx
-from rlx.agent_tools import descend
+from rlx_toolkit import descend
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings, recipe
 
@@ -30,7 +30,7 @@ def train(folder, env_steps, **novelty):
     return rlx.run(plan, out=folder)
 
 
-def test_the_seeker_covers_more_of_the_plane_than_an_untrained_one(tmp_path):
+def test_the_exploration_policy_covers_more_of_the_plane_than_an_untrained_one(tmp_path):
     def cells(lr):
         replay = train(tmp_path / str(lr), 4800, lr=lr, predictor_lr=1e-3, gather_updates="100%").buffer_state("replay")
         return np.count_nonzero(np.histogram2d(*replay["columns"]["obs.position"].T, bins=10, range=[[-1, 1]] * 2)[0])
@@ -38,7 +38,7 @@ def test_the_seeker_covers_more_of_the_plane_than_an_untrained_one(tmp_path):
     assert cells(3e-3) > 3 * cells(0)
 
 
-def test_fb_waits_for_the_data_and_the_seeker_stops_when_it_has_no_share(tmp_path):
+def test_fb_waits_for_the_data_and_exploration_stops_when_it_has_no_share(tmp_path):
     def weights(env_steps):
         tensors = train(tmp_path / str(env_steps), env_steps, gather_updates=10, share=0).agent.tensors()
         return [tensors[name] for name in ("actor.online.trunk.0.weight", "seeker.online.net.0.weight")]

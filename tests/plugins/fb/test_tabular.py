@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 import rlx
-from rlx.agent_tools import Inputs, Network, ObsNormalizer
-from rlx_fb import losses
-from rlx_fb.model import Model
+from rlx_fb import Model, losses
+from rlx_toolkit import Inputs, Network, ObsNormalizer
 
 STATES, ACTIONS, MEMBERS, DISCOUNT = 6, 3, 2, 0.8
 UPDATES, BATCH = 1200, 2048
@@ -93,9 +92,12 @@ def test_b_becomes_orthonormal_under_the_data(learned):
 def test_f_dot_the_inferred_z_gives_the_action_values_of_random_rewards(learned):
     cpu, states = torch.device("cpu"), OUTCOMES.ravel()
     normalizer = ObsNormalizer({"state": STATES}, False, cpu, rlx.Group())
-    model = Model(None, Table(torch.tensor(learned.b)), normalizer, STATES, False, cpu)
+    table = Table(torch.tensor(learned.b))
+    model = Model(table, table, normalizer, STATES, False, cpu)
     rewards = np.random.default_rng(1).uniform(-1, 1, (50, STATES))
-    z = model.reward_z({"state": np.eye(STATES)[states]}, rewards[:, states], weighted=False).numpy()
+    z = model.reward_z(
+        {"state": np.eye(STATES)[states]}, torch.tensor(rewards[:, states]).float(), weighted=False
+    ).numpy()
     exact = np.stack([action_values(reward) for reward in rewards], axis=-1)
     error = np.abs(learned.f @ z.T - exact).max()
     print(f"largest error {error:.4f} in values of up to {np.abs(exact).max():.2f}")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from rlx_fb import compiling
 from tests.plugins.fb.reference import Reference
 from tests.plugins.fb.small import AGENTS, ConstantMean, build, online_weights
 
@@ -114,7 +113,6 @@ def test_auto_precision_follows_the_processor(monkeypatch, is_fast):
 @pytest.fixture
 def fresh_compiler():
     yield
-    compiling._can_compile.cache_clear()
     torch.compiler.reset()
 
 
@@ -132,12 +130,3 @@ def test_compiled_updates_give_the_same_result_without_breaks_or_recompiling(fre
             metrics = compiled.agent.update(compiled.buffers)
         assert metrics == pytest.approx(eager.agent.update(eager.buffers))
         assert any(products) if is_first else not products
-
-
-def test_without_a_compiler_updates_warn_and_run_uncompiled(fresh_compiler):
-    def missing(graph, inputs):
-        raise FileNotFoundError("g++")
-
-    eager, compiled = build("fb"), build("fb", compile=True)
-    with torch.compiler.set_stance(force_backend=missing), pytest.warns(UserWarning, match="run uncompiled"):
-        assert compiled.agent.update(compiled.buffers) == eager.agent.update(eager.buffers)

@@ -1,1 +1,5 @@
-"""SAC and PPO for rlx."""
+"""SAC, PPO and a random agent for rlx."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

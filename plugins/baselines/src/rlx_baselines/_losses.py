@@ -60,8 +60,3 @@ def advantages(
     for step in reversed(range(estimates.shape[1] - 1)):
         estimates[:, step] += carried[:, step] * estimates[:, step + 1]
     return estimates
-
-
-def clipped_loss(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """PPO's loss, for the ratios of the actions' new and old probabilities."""
-    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx.agent_tools import Blueprint, Inputs, Layers, Metrics, Network, ObsNormalizer, descend, detached, to_tensor
 from rlx_baselines import _losses as losses
-from rlx_baselines._base import Baseline, Explorer, perceptron, sizes
-from rlx_baselines._settings import PPOSettings
+from rlx_baselines._base import Baseline, Explorer, sizes
+from rlx_baselines.settings import PPOSettings
+from rlx_toolkit import Blueprint, Inputs, Layers, Metrics, Network, ObsNormalizer, clipped_loss, descend, to_tensor
 
 _LEAST_SHARE = 0.02
 """Of the newest rollout in the running statistics."""
@@ -23,8 +23,8 @@ class ActorCritic(Network):
     def __init__(self, settings: PPOSettings, inputs: Inputs, actions: int) -> None:
         super().__init__(inputs)
         widths = [inputs.size, *[settings.width] * settings.layers]
-        self.mean = perceptron(Layers(), widths, actions, [nn.Tanh()])
-        self.value = perceptron(Layers(), widths, 1, [nn.Tanh()])
+        self.mean = Layers().perceptron(widths, actions, nn.Tanh())
+        self.value = Layers().perceptron(widths, 1, nn.Tanh())
         self.std_change = nn.Parameter(torch.zeros(actions))
         self._first_log_std = math.log(settings.initial_std)
 
@@ -59,13 +59,15 @@ class PPO(Baseline):
         self.online, self.frozen = cast(ActorCritic, self.trained.online), cast(ActorCritic, self.trained.frozen)
         self.returns = ObsNormalizer({"return": 1}, True, self.device, context.group)
         self.rollouts = torch.zeros((), dtype=torch.int64)
-        """Those in the statistics. It is kept with the weights, so that `train.init_from` goes on with them."""
+        """How many are in the statistics. It is saved with the weights, for `train.init_from`."""
 
     def tensors(self) -> dict[str, Tensor]:
         return super().tensors() | {"returns": self.returns.tensors()["return"], "rollouts": self.rollouts}
 
-    def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
-        return _Explorer(self)
+    def explore(self, obs: rlx.Obs, explorer: Explorer) -> rlx.Decision:
+        """The env gets the policy's sample clipped, and the update gets it whole."""
+        action = explorer.sample(self.frozen.mean(self.features(self.flat(obs))), self.frozen.log_std())
+        return rlx.Decision(action.clip(-1, 1), {"unclipped": action})
 
     def mean_action(self, x: Tensor) -> Tensor:
         return self.frozen.mean(x).clamp(-1, 1)
@@ -111,7 +113,7 @@ class PPO(Baseline):
         settings = self.settings
         log_ratio = self.online.log_prob(x, action) - old_log_prob
         ratio = log_ratio.exp()
-        policy_loss = losses.clipped_loss(ratio, advantage, settings.clip)
+        policy_loss = clipped_loss(ratio, advantage, settings.clip)
         value_loss = nn.functional.mse_loss(self.online.value(x), target)
         loss = policy_loss + settings.value_coef * value_loss
         if settings.entropy_coef:
@@ -119,17 +121,4 @@ class PPO(Baseline):
             loss = loss - settings.entropy_coef * self.online.log_std().sum()
         descend(loss, self.trained)
         kl = (ratio.detach() - 1 - log_ratio.detach()).mean()
-        return detached({"policy_loss": policy_loss, "value_loss": value_loss, "kl": kl})
-
-
-class _Explorer(Explorer):
-    """Samples the policy. The env gets the sample clipped, and the update gets it whole."""
-
-    def __init__(self, agent: PPO) -> None:
-        super().__init__(agent.env, agent.context.seed)
-        self._agent = agent
-
-    def act(self, obs: rlx.Obs) -> rlx.Decision:
-        agent = self._agent
-        action = self.around(agent.frozen.mean(agent.features(agent.flat(obs))), agent.frozen.log_std())
-        return rlx.Decision(action.clip(-1, 1), {"unclipped": action})
+        return {"policy_loss": policy_loss.detach(), "value_loss": value_loss.detach(), "kl": kl}

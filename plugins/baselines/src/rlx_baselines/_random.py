@@ -1,4 +1,4 @@
-"""The floor of a table: an agent that acts at random."""
+"""An agent that acts at random, to compare others with."""
 
 from collections.abc import Mapping
 from typing import Any

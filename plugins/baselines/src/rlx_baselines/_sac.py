@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx.agent_tools import Blueprint, Inputs, Layers, Metrics, Network, descend, to_tensor
 from rlx_baselines import _losses as losses
-from rlx_baselines._base import Baseline, Explorer, perceptron, sizes
-from rlx_baselines._settings import SACSettings
+from rlx_baselines._base import Baseline, Explorer, sizes
+from rlx_baselines.settings import SACSettings
+from rlx_toolkit import Blueprint, Inputs, Layers, Metrics, Network, descend, to_tensor
 
 _LOG_STD_RANGE = (-20.0, 2.0)
 
@@ -24,7 +24,7 @@ class Policy(Network):
     def __init__(self, settings: SACSettings, inputs: Inputs, actions: int) -> None:
         super().__init__(inputs)
         widths = [inputs.size, *[settings.width] * settings.layers]
-        self.net = perceptron(Layers(), widths, 2 * actions, [nn.ReLU(inplace=True)])
+        self.net = Layers().perceptron(widths, 2 * actions, nn.ReLU(inplace=True))
         self.temperature_change = nn.Parameter(torch.zeros(()))
         self._first_log_temperature = math.log(settings.initial_temperature)
 
@@ -43,7 +43,7 @@ class Critics(Network):
         super().__init__(inputs)
         widths = [inputs.size + actions, *[settings.width] * settings.layers]
         norm = [nn.LayerNorm(settings.width, elementwise_affine=False)] if settings.layer_norm else []
-        self.net = perceptron(Layers(members=2), widths, 1, [*norm, nn.ReLU(inplace=True)])
+        self.net = Layers(members=2).perceptron(widths, 1, *norm, nn.ReLU(inplace=True))
 
     def forward(self, x: Tensor, action: Tensor) -> Tensor:
         return self.net(torch.cat([x, action], -1)).squeeze(-1)
@@ -80,8 +80,10 @@ class SAC(Baseline):
         source = rlx.SequenceSource if settings.return_steps > 1 else rlx.TransitionSource
         return {"replay": rlx.Storage(source=source, groups=groups, window=settings.return_steps)}
 
-    def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
-        return _Explorer(self)
+    def explore(self, obs: rlx.Obs, explorer: Explorer) -> rlx.Decision:
+        if explorer.transitions < self.settings.warmup_steps:
+            return rlx.Decision(2 * explorer.random.random(explorer.shape, np.float32) - 1)
+        return rlx.Decision(np.tanh(explorer.sample(*self.networks["actor"].frozen(self.features(self.flat(obs))))))
 
     def mean_action(self, x: Tensor) -> Tensor:
         return self.networks["actor"].frozen(x)[0].tanh()
@@ -123,10 +125,14 @@ class SAC(Baseline):
             discount=to_tensor(discount, self.device),
         )
 
+    def sample(self, policy: Policy, x: Tensor) -> tuple[Tensor, Tensor]:
+        """An action for each row, and its log density."""
+        mean, log_std = policy(x)
+        return losses.squashed_sample(mean, log_std, mean.new_empty(mean.shape).normal_(generator=self.generator))
+
     def step_critics(self, batch: Replayed) -> Metrics:
         policy, critics = cast(Policy, self.networks["actor"].frozen), self.networks["critics"]
-        mean, log_std = policy(batch.next_x)
-        next_action, log_prob = losses.squashed_sample(mean, log_std, self.noise(len(mean)))
+        next_action, log_prob = self.sample(policy, batch.next_x)
         temperature = policy.log_temperature().exp()
         next_values = critics.target(batch.next_x, next_action)
         target = losses.soft_target(batch.reward, batch.discount, next_values, log_prob, temperature)
@@ -136,23 +142,8 @@ class SAC(Baseline):
 
     def step_actor(self, x: Tensor) -> Metrics:
         policy = cast(Policy, self.networks["actor"].online)
-        mean, log_std = policy(x)
-        action, log_prob = losses.squashed_sample(mean, log_std, self.noise(len(x)))
+        action, log_prob = self.sample(policy, x)
         values, target_entropy = self.networks["critics"].frozen(x, action), self.settings.target_entropy * self.actions
         loss = losses.soft_policy_loss(values, log_prob, policy.log_temperature(), target_entropy)
         descend(loss, self.networks["actor"])
         return {"entropy": -log_prob.detach().mean()}
-
-
-class _Explorer(Explorer):
-    """Acts at random during the warm-up, and then samples the policy."""
-
-    def __init__(self, agent: SAC) -> None:
-        super().__init__(agent.env, agent.context.seed)
-        self._agent = agent
-
-    def act(self, obs: rlx.Obs) -> rlx.Decision:
-        agent = self._agent
-        if self.transitions < agent.settings.warmup_steps:
-            return rlx.Decision(2 * self.random.random(self.shape, np.float32) - 1)
-        return rlx.Decision(np.tanh(self.around(*agent.networks["actor"].frozen(agent.features(agent.flat(obs))))))

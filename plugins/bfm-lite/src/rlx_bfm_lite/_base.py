@@ -30,11 +30,8 @@ def _readers(settings: BFMLiteSettings, code: Code) -> dict[str, Reader]:
 
 
 def _stored_groups(settings: BFMLiteSettings) -> tuple[str, ...]:
-    inputs = [
-        *settings.actor.inputs,
-        *settings.critic.inputs,
-        *(settings.estimator.inputs if settings.estimator else ()),
-    ]
+    sensed = settings.estimator.inputs if settings.estimator else ()
+    inputs = [*settings.actor.inputs, *settings.critic.inputs, *sensed]
     return tuple(dict.fromkeys([*inputs, "clock", "foot_load", *Code.groups]))
 
 
@@ -96,10 +93,8 @@ class Base(PromptAgent):
         """Those that the actor and the critic read."""
         frozen = {name: network.frozen for name, network in self.networks.items()}
         self.estimator = Estimator(self.readers, frozen["estimator"]) if settings.estimator else None
-        policy = Policy(
-            settings, self.code, self.estimator or self.readers["actor"], frozen["actor"], frozen["holding"]
-        )
-        nn.ModuleList([policy, *self.readers.values()]).to(self.device)
+        reader = self.estimator or self.readers["actor"]
+        policy = Policy(settings, self.code, reader, frozen["actor"], frozen["holding"]).to(self.device)
         self.model, self.mirrors = ReferenceModel(policy, self.code), policy.replay_mirrors("z", "next_z")
         self.style = StyleFeatures(env, self.code, context.action_repeat)
         self.aux_weights = torch.tensor(aux_weights(settings.aux_weights, env)).float().to(self.device)

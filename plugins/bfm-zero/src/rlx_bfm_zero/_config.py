@@ -8,8 +8,6 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 import rlx
 
-_MAX_BYTES = 1 << 20
-
 
 class _Filter(BaseModel):
     key: Annotated[
@@ -41,8 +39,6 @@ class _Config(BaseModel):
 
 def read_architecture(path: Path) -> Architecture:
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError("it is larger than 1 MB")
         # Python's parser accepts the `Infinity` that these files may have.
         return _Config.model_validate(json.loads(path.read_bytes())).archi
     except OSError as error:
@@ -51,5 +47,5 @@ def read_architecture(path: Path) -> Architecture:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"])) or "the top level"
         raise rlx.InputError(f"{path} does not describe a BFM-Zero model: {key}: {first['msg']}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise rlx.InputError(f"{path} cannot be read as JSON: {error}") from None

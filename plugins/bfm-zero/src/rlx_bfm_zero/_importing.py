@@ -63,7 +63,7 @@ def _agent_settings(architecture: Architecture, tensors: Tensors) -> dict[str, A
             "layers": len(code_layers) - 2,
             "normalize": architecture.b.norm,
         },
-        # Only training reads F. The smallest that the agent allows stands in for its 136 million weights.
+        # Only training reads F, so its 136 million weights are replaced by the smallest network allowed.
         "forward": {"inputs": architecture.actor.input_filter.key, "width": 2, "members": 1},
     }
 

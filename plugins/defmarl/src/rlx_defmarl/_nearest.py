@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx_defmarl.graph import Graph
+from rlx_defmarl._graph import Graph
 from rlx_defmarl.settings import NetworkSettings
+from rlx_protocols import TeamSpec
 
 SURROUNDINGS = "surroundings"
 
@@ -13,7 +14,7 @@ SURROUNDINGS = "surroundings"
 _CLOSE = 0.1
 _ARRIVED = 0.03
 # A node's nearest approach is sought over the time in which a speed of 1 covers this share of `reach`.
-_FORESIGHT = 0.25
+_HORIZON = 0.25
 _HARMONICS = 4
 _UNSEEN = 1e30
 
@@ -56,7 +57,7 @@ def _turned(vectors: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:
 def _nearest_approach(offset: Tensor, velocity: Tensor) -> Tensor:
     """How near each node will soon be, if no velocity changes."""
     time = -(offset * velocity).sum(dim=0) / (velocity.square().sum(dim=0) + 1e-6)
-    return torch.addcmul(offset, velocity, time.clamp(0.0, _FORESIGHT)).square().sum(dim=0).sqrt()
+    return torch.addcmul(offset, velocity, time.clamp(0.0, _HORIZON)).square().sum(dim=0).sqrt()
 
 
 def _rivalry(offset: Tensor, present: Tensor, goals: list[int], own_flags: Tensor) -> list[Tensor]:
@@ -115,9 +116,11 @@ def surroundings(graph: Graph, settings: NetworkSettings) -> Tensor:
     return torch.cat([*features, *(part.flatten(0, 1) for part in slot)]).T
 
 
-def check_view(settings: NetworkSettings, team: rlx.TeamSpec, node_size: int, action_size: int) -> None:
+def check_view(settings: NetworkSettings, team: TeamSpec, node_size: int, action_size: int) -> None:
     assert settings.nearest is not None
     kinds, nearest = node_size - team.edge_size, settings.nearest
+    if not team.spatial:
+        raise rlx.InputError("agent.network.nearest: this env's nodes have no positions; set it to null")
     if not isinstance(nearest, int) and (len(nearest) != kinds or not any(nearest)):
         raise rlx.InputError(f"agent.network.nearest: give a number for each of the {kinds} kinds of node, not all 0")
     if settings.facing is None:
@@ -128,33 +131,24 @@ def check_view(settings: NetworkSettings, team: rlx.TeamSpec, node_size: int, ac
         raise rlx.InputError(f"agent.network.facing: agent.network.nearest shows no node of kind {settings.facing}")
 
 
-def _feature_count(axes: int, kinds: int, settings: NetworkSettings) -> int:
-    assert settings.nearest is not None
-    slots = _slot_kinds(settings.nearest, kinds)
-    places = 1 + sum(rank == 0 for rank, _ in slots) if settings.positions else 0
-    count = axes * (1 + places) + len(slots) * (4 * axes + 4)
-    if settings.facing is None:
-        return count
-    goals = sum(kind == settings.facing for _, kind in slots)
-    return count + 2 * _HARMONICS + len(slots) + 1 + (2 * goals if goals > 1 else 0)
-
-
 class NearestEncoder(nn.Module):
     """One dense layer on `surroundings`. It is built and called like `GraphTransformer`, and sees one hop."""
 
     def __init__(self, node_size: int, edge_size: int, layers: int, settings: NetworkSettings) -> None:
         super().__init__()
         self._settings = settings
-        self.layer = nn.Linear(_feature_count(edge_size // 2, node_size - edge_size, settings), settings.graph_width)
+        with torch.device("cpu"):
+            example = surroundings(Graph(torch.zeros(1, 1, node_size), torch.zeros(1, 1, 1), edge_size), settings)
+        self.layer = nn.Linear(example.shape[1], settings.graph_width)
 
-    def look(self, graph: Graph) -> Tensor:
+    def inputs(self, graph: Graph) -> Tensor:
         """The layer's input, which is the same for all of an agent's networks."""
         if SURROUNDINGS not in graph.shared:
             graph.shared[SURROUNDINGS] = surroundings(graph, self._settings)
         return graph.shared[SURROUNDINGS]
 
     def forward(self, graph: Graph) -> Tensor:
-        return self.layer(self.look(graph)).relu_().unflatten(0, (-1, graph.num_agents))
+        return self.layer(self.inputs(graph)).relu_().unflatten(0, (-1, graph.num_agents))
 
     def in_world(self, outputs: Tensor, graph: Graph) -> Tensor:
         """With `facing`, the means and spreads in the world's frame, from a policy's four outputs in the agent's own.
@@ -164,11 +158,9 @@ class NearestEncoder(nn.Module):
         """
         if self._settings.facing is None:
             return outputs
-        view, outputs_by_row = self.look(graph)[:, :5].T.contiguous(), outputs.reshape(-1, 4).T.contiguous()
-        (velocity, arrived, cosine, sine), (push, spread, factor) = (
-            view.split([2, 1, 1, 1]),
-            outputs_by_row.split([2, 1, 1]),
-        )
+        view, outputs_by_row = self.inputs(graph)[:, :5].T.contiguous(), outputs.reshape(-1, 4).T.contiguous()
+        velocity, arrived, cosine, sine = view.split([2, 1, 1, 1])
+        push, spread, factor = outputs_by_row.split([2, 1, 1])
         mean = torch.addcmul(push * (1 - arrived / 2), factor, 2 * velocity)
         mean = torch.addcmul(mean * cosine, mean.flip(0), torch.cat([-sine, sine]))
         return torch.cat([mean, spread, spread]).T.reshape(outputs.shape)

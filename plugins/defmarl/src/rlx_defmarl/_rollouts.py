@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx.torch_tools import to_device
+from rlx_defmarl._graph import Graph
 from rlx_defmarl._nearest import SURROUNDINGS, NearestEncoder
-from rlx_defmarl.graph import Graph
-from rlx_defmarl.networks import LAST_REWARD, Network
+from rlx_defmarl._networks import LAST_REWARD, Network
 from rlx_defmarl.settings import TeamPpoSettings
+from rlx_protocols import TeamSpec
+from rlx_toolkit.torch_tools import to_device
 
 Tensors: TypeAlias = dict[str, Tensor]
 """Named tensors whose leading axes are (steps, environments), or (steps, chunks) in a minibatch."""
@@ -34,7 +35,7 @@ class Rollouts:
     """Knows the shape of an agent's rollouts, and what its networks read of them."""
 
     def __init__(
-        self, settings: TeamPpoSettings, team: rlx.TeamSpec, networks: Mapping[str, Network], num_envs: int, steps: int
+        self, settings: TeamPpoSettings, team: TeamSpec, networks: Mapping[str, Network], num_envs: int, steps: int
     ) -> None:
         self.settings, self.team, self.networks = settings, team, networks
         self._num_envs, self._steps = num_envs, steps
@@ -53,9 +54,9 @@ class Rollouts:
             rollout[name] = self.tensor(np.concatenate([array.swapaxes(0, 1), batch.next_obs[name][None, :, -1]]))
         encoder = self.networks["policy"].encoder
         if isinstance(encoder, NearestEncoder):
-            rollout[SURROUNDINGS] = self._look_around(encoder, rollout["nodes"], rollout["edges"])
+            rollout[SURROUNDINGS] = self._encoder_inputs(encoder, rollout["nodes"], rollout["edges"])
         if self.settings.network.last_reward:
-            # Scaled like the critic's output, were this reward to last. A first step has none before it.
+            # Scaled to the critic's output for a reward that stays constant. An episode's first step gets zero.
             horizon = 1 / max(1 - self.settings.discount, 1e-3)
             after = rollout["reward"] * (horizon / self.settings.network.value_scale)
             if "ended" in rollout:
@@ -64,14 +65,14 @@ class Rollouts:
             rollout[LAST_REWARD] = torch.cat([torch.zeros_like(after[:1]), after])
         return rollout
 
-    def _look_around(self, encoder: NearestEncoder, nodes: Tensor, edges: Tensor) -> Tensor:
-        """What `encoder` is shown at every step. The tensor is reused, as fresh memory costs more than filling it."""
+    def _encoder_inputs(self, encoder: NearestEncoder, nodes: Tensor, edges: Tensor) -> Tensor:
+        """The input of `encoder` at every step. The tensor is reused, as fresh memory costs more than filling it."""
         if self._surroundings is None:
             self._surroundings = nodes.new_empty(*edges.shape[:3], encoder.layer.in_features)
         size = self._at_once(self.team.num_agents, len(nodes) * self._num_envs)
         pieces = (tensor.flatten(0, 1).split(size) for tensor in (nodes, edges, self._surroundings))
         for some_nodes, some_edges, view in zip(*pieces, strict=True):
-            view.flatten(0, 1).copy_(encoder.look(Graph(some_nodes, some_edges, self.team.edge_size)))
+            view.flatten(0, 1).copy_(encoder.inputs(Graph(some_nodes, some_edges, self.team.edge_size)))
         return self._surroundings
 
     def _at_once(self, agents: int, count: int) -> int:

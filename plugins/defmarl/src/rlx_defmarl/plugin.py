@@ -3,40 +3,22 @@
 import rlx
 
 
+def _offer(name: str, class_name: str, summary: str) -> rlx.Offer:
+    return rlx.Offer(name, f"rlx_defmarl:{class_name}", summary, f"rlx_defmarl.settings:{class_name}Settings")
+
+
 @rlx.hookimpl
 def rlx_agents() -> list[rlx.Offer]:
     return [
-        rlx.Offer(
-            "defmarl",
-            "rlx_defmarl.defmarl:DefMarl",
-            "Def-MARL: a team minimises its cost and no agent violates a constraint",
-            "rlx_defmarl.settings:DefMarlSettings",
-        ),
-        rlx.Offer(
-            "informarl",
-            "rlx_defmarl.baselines:InforMarl",
-            "Multi-agent PPO on a graph, with violations as a penalty",
-            "rlx_defmarl.settings:InforMarlSettings",
-        ),
-        rlx.Offer(
-            "mappo_lagrangian",
-            "rlx_defmarl.baselines:MappoLagrangian",
-            "Multi-agent PPO on a graph, with a multiplier per constraint",
-            "rlx_defmarl.settings:MappoLagrangianSettings",
-        ),
+        _offer("defmarl", "DefMarl", "Def-MARL: a team minimises its cost and no agent violates a constraint"),
+        _offer("informarl", "InforMarl", "Multi-agent PPO on a graph, with violations as a penalty"),
+        _offer("mappo_lagrangian", "MappoLagrangian", "Multi-agent PPO on a graph, with a multiplier per constraint"),
     ]
 
 
 @rlx.hookimpl
 def rlx_evaluators() -> list[rlx.Offer]:
-    return [
-        rlx.Offer(
-            "safety",
-            "rlx_defmarl.safety:Safety",
-            "Safety rate and task cost of a team, on fixed starts",
-            "rlx_defmarl.settings:SafetySettings",
-        )
-    ]
+    return [_offer("safety", "Safety", "Safety rate and task cost of a team, on fixed starts")]
 
 
 @rlx.hookimpl

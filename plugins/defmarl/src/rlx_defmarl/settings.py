@@ -84,7 +84,7 @@ class TeamPpoSettings(rlx.Settings):
     standardize_over: Literal["episode", "rollout"] = "episode"
     """Whether advantages get unit spread in each episode, or over all together, where a collision keeps its weight."""
     clip: PositiveFloat = 0.25
-    """How far from 1 the probability ratio may go before it stops paying."""
+    """How far from 1 the probability ratio may go before the loss clips it."""
     entropy_coef: NonNegativeFloat = 0.01
     """Weight of the policy's entropy in its loss."""
     entropy_decay_updates: rlx.Updates | None = None

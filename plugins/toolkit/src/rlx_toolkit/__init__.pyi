@@ -10,6 +10,7 @@ from ._layers import Shortcut as Shortcut
 from ._networks import Groups as Groups
 from ._networks import Inputs as Inputs
 from ._networks import Network as Network
+from ._networks import clipped_loss as clipped_loss
 from ._networks import perturb as perturb
 from ._networks import to_sphere as to_sphere
 from ._networks import to_tensor as to_tensor

@@ -69,6 +69,12 @@ def to_sphere(x: Tensor) -> Tensor:
     return math.sqrt(x.shape[-1]) * functional.normalize(x, dim=-1)
 
 
+def clipped_loss(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """PPO's loss, for the ratios of the actions' new and old probabilities."""
+    assert ratio.shape == advantage.shape
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
 def perturb(mean: Tensor, noise: Tensor) -> Tensor:
     """The noisy action, kept inside (-1, 1) by a clamp that passes gradients straight through."""
     action = mean + noise

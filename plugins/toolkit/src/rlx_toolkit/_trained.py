@@ -68,7 +68,7 @@ class Trained:
         self._flat = torch.empty(blueprint.parameters, device=generator.device)
         self.online = _view_of(blueprint.network, self._flat, requires_grad=True)
         self.frozen = _view_of(blueprint.network, self._flat, requires_grad=False)
-        if next(blueprint.network.parameters()).is_meta:
+        if all(parameter.is_meta for parameter in blueprint.network.parameters()):
             initialize(self.online, generator)
         else:
             self._flat.copy_(nn.utils.parameters_to_vector(blueprint.network.parameters()).detach())

@@ -56,13 +56,9 @@ class ReferencePolicy(nn.Module):
         robot, body = self.layout.robot, self.layout.body_joints
         order, signs = robot.action_mirror.order, robot.action_mirror.signs
         correction = Mirror(tuple(body.index(order[joint]) for joint in body), tuple(signs[joint] for joint in body))
-        mirrors = {f"obs.{name}": mirror for name, mirror in robot.mirrors.items()}
+        mirrors = {f"obs.{name}": mirror for name, mirror in robot.mirrors.items()} | {"action": robot.action_mirror}
         mirrors |= {f"extras.{name}": self.prompt_mirror for name in prompt_extras}
-        mirrors |= {
-            "action": robot.action_mirror,
-            "extras.correction": correction,
-            "extras.last_correction": correction,
-        }
+        mirrors |= {"extras.correction": correction, "extras.last_correction": correction}
         return {column: Reflection(mirror).to(self.layout.reach.device).half_ for column, mirror in mirrors.items()}
 
 

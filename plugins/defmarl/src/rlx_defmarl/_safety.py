@@ -3,18 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 import rlx
-from rlx import video_tools
-from rlx_defmarl.defmarl import DefMarl
-from rlx_defmarl.ppo import team_of
+from rlx_defmarl._defmarl import DefMarl
+from rlx_defmarl._ppo import team_of
 from rlx_defmarl.settings import SafetySettings
-
-_MakeActor: TypeAlias = Callable[[int], rlx.Actor]
+from rlx_protocols import FilmsSteps, HasPictures, video_tools
 
 _AGENTS_PER_BATCH = 1024
 _MOST_FRAMES = 250
@@ -85,7 +82,7 @@ class Safety(rlx.Evaluator):
         cls, settings: SafetySettings, env: rlx.EnvSpec, env_type: type[rlx.Env], agent_type: type[rlx.Agent]
     ) -> rlx.EvaluatorSpec:
         team_of(env, "the safety evaluator")
-        if settings.video and not issubclass(env_type, rlx.HasPictures):
+        if settings.video and not issubclass(env_type, HasPictures):
             raise rlx.InputError("video: this env cannot draw itself")
         if settings.extremes and not issubclass(agent_type, DefMarl):
             raise rlx.InputError("extremes: only the agent defmarl has a budget to hold at its extremes")
@@ -105,7 +102,7 @@ class Safety(rlx.Evaluator):
         seed = np.random.SeedSequence([self._settings.seed, first_episode]).generate_state(1)[0]
         return self._make_env(int(seed), num_envs=min(self._batch_size, self._settings.episodes - first_episode))
 
-    def _score(self, make_actor: _MakeActor) -> dict[str, rlx.Array]:
+    def _score(self, make_actor: Callable[[int], rlx.Actor]) -> dict[str, rlx.Array]:
         firsts = range(0, self._settings.episodes, self._batch_size)
         own = {}
         for first in firsts[self._group.rank :: self._group.size]:
@@ -129,14 +126,14 @@ class Safety(rlx.Evaluator):
         ]
         files = {}
         if self._settings.video and self._group.rank == 0:
-            files["episode.gif"] = self._film(agent, int(episodes["safe_episodes"].argmin()))
+            files["episode.gif"] = self._video(agent, int(episodes["safe_episodes"].argmin()))
         return rlx.Evaluation(metrics=metrics, table=table, files=files)
 
-    def _film(self, agent: rlx.Agent, episode: int) -> bytes:
+    def _video(self, agent: rlx.Agent, episode: int) -> bytes:
         """The episode again, as a GIF. A frame has a red border if a constraint is violated in the steps it covers."""
         index = episode % self._batch_size
         with closing(self._env(episode - index)) as env:
-            assert isinstance(env, rlx.HasPictures)
+            assert isinstance(env, HasPictures)
             stride = -(-(env.spec.episode_steps or 1) // _MOST_FRAMES)
             seconds = stride * (env.spec.control_period or 0.04)
             obs = env.reset()
@@ -146,7 +143,7 @@ class Safety(rlx.Evaluator):
                     for frame in frames[-per_step:]:
                         border = (0, 0, frame.width - 1, frame.height - 1)
                         ImageDraw.Draw(frame).rectangle(border, outline=_VIOLATION_COLOUR, width=6)
-                if count % stride == 0 and isinstance(env, rlx.FilmsSteps):
+                if count % stride == 0 and isinstance(env, FilmsSteps):
                     pictures = env.pictures_of_step(index)
                     frames, per_step = [*frames, *map(Image.fromarray, pictures)], len(pictures)
                 elif count % stride == 0 and not step.ended[index]:

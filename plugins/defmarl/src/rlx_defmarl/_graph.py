@@ -20,7 +20,7 @@ class Graph:
     """A batch of observations, with what every layer of every network needs from them worked out once."""
 
     def __init__(self, nodes: Tensor, edges: Tensor, edge_size: int) -> None:
-        """`nodes` is (..., nodes, features) and `edges` is (..., agents, nodes); see `rlx.TeamSpec`."""
+        """`nodes` is (..., nodes, features) and `edges` is (..., agents, nodes); see `TeamSpec`."""
         self.batch_shape = nodes.shape[:-2]
         self.nodes, self.edges = nodes.flatten(0, -3), edges.flatten(0, -3)
         self.num_agents = edges.shape[-2]

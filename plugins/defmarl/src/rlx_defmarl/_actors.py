@@ -1,20 +1,26 @@
 """Actors that run a team's policy."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from torch import Tensor
 
 import rlx
-from rlx.torch_tools import load_tensors, to_state
-from rlx_defmarl.distribution import TanhNormal
-from rlx_defmarl.graph import Graph
-from rlx_defmarl.networks import Network
+from rlx_defmarl._distribution import TanhNormal
+from rlx_defmarl._graph import Graph
+from rlx_defmarl._networks import Network
+from rlx_protocols import TeamSpec
+from rlx_toolkit import Checkpointed
+from rlx_toolkit.torch_tools import to_state
 
 
-class TeamActor(rlx.Actor):
+class TeamActor(Checkpointed, rlx.Actor):
     """Takes the policy's likeliest action or, given a random stream, draws one and records what PPO needs."""
 
-    def __init__(self, policy: Network, team: rlx.TeamSpec, num_envs: int, rng: np.random.Generator | None) -> None:
+    checkpointed: ClassVar[tuple[str, ...]] = ("_states", "_rng")
+
+    def __init__(self, policy: Network, team: TeamSpec, num_envs: int, rng: np.random.Generator | None) -> None:
         self._policy, self._team, self._rng = policy, team, rng
         self._states = {"policy": policy.blank_state(num_envs, team.num_agents)}
 
@@ -44,13 +50,3 @@ class TeamActor(rlx.Actor):
         if step.ended.any():
             ended = self._tensor(step.ended).view(-1, 1, 1)
             self._states = {name: state.masked_fill(ended, 0) for name, state in self._states.items()}
-
-    def state_dict(self) -> rlx.State:
-        return {"states": to_state(self._states), "rng": self._rng.bit_generator.state if self._rng else None}
-
-    def load_state_dict(self, state: rlx.State) -> None:
-        states = {name: torch.empty_like(tensor) for name, tensor in self._states.items()}
-        load_tensors(states, state["states"])
-        self._states = states
-        if self._rng:
-            self._rng.bit_generator.state = state["rng"]

@@ -101,13 +101,18 @@ class Gru(nn.Module):
         return outputs, outputs[-1]
 
 
+class _UnflattenedLstm(nn.LSTM):
+    def flatten_parameters(self) -> None:
+        """On a GPU, this would move the weights out of the optimiser's flat tensor."""
+
+
 class Lstm(nn.Module):
     """PyTorch's LSTM, with its hidden and cell states side by side."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.state_size = 2 * width
-        self.lstm = nn.LSTM(width, width)
+        self.lstm = _UnflattenedLstm(width, width)
 
     def initialise(self) -> None:
         input_weight, hidden_weight, *biases = self.lstm.parameters()

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rlx_defmarl._graph import Graph
 from rlx_defmarl._nearest import NearestEncoder
-from rlx_defmarl.graph import Graph
-from rlx_defmarl.recurrent import Gru, Lstm, Recurrent
+from rlx_defmarl._recurrent import Gru, Lstm, Recurrent
 from rlx_defmarl.settings import NetworkSettings
 
 MakeEncoder: TypeAlias = Callable[[int, int, int, NetworkSettings], nn.Module]
@@ -110,7 +110,7 @@ class Network(nn.Module):
         hidden, end = self.recurrent(hidden, state.flatten(0, -2), ended)
         weight, bias = self.output.weight, self.output.bias
         if self.before_output is not None:
-            # Nothing bends between these two layers, so they are applied as one.
+            # There is no activation between these two layers, so they are applied as one.
             weight, bias = weight @ self.before_output.weight, self.output(self.before_output.bias)
         return functional.linear(hidden, weight, bias).view(*features.shape[:-1], -1), end.view(state.shape)
 

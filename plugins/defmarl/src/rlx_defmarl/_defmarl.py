@@ -11,28 +11,27 @@ import numpy as np
 import torch
 
 import rlx
-from rlx.torch_tools import to_state
-from rlx_defmarl._member import Member, Search
-from rlx_defmarl.actors import TeamActor
-from rlx_defmarl.advantages import Ends, epigraph_returns, total_value
-from rlx_defmarl.budget import Budget, agree, smallest_safe
-from rlx_defmarl.graph import Graph
-from rlx_defmarl.networks import Role
-from rlx_defmarl.ppo import TeamPpo, Tensors, team_of
+from rlx_defmarl._actors import TeamActor
+from rlx_defmarl._advantages import Ends, epigraph_returns, total_value
+from rlx_defmarl._budget import Budget, agree, smallest_safe
+from rlx_defmarl._graph import Graph
+from rlx_defmarl._member import Member
+from rlx_defmarl._networks import Role
+from rlx_defmarl._ppo import TeamPpo, Tensors, team_of
 from rlx_defmarl.settings import DefMarlSettings
+from rlx_protocols import TeamSpec
+from rlx_toolkit.torch_tools import to_state
 
 
 def _budget(settings: DefMarlSettings, low: float, high: float) -> Budget:
     """The range from `low` to `high`, except where the settings name an end."""
-    budget = Budget(
-        low if settings.z_min is None else settings.z_min, high if settings.z_max is None else settings.z_max
-    )
-    if budget.low >= budget.high:
-        raise rlx.InputError(f"agent.z_min, {budget.low:g}, must be less than agent.z_max, {budget.high:g}")
-    return budget
+    low, high = low if settings.z_min is None else settings.z_min, high if settings.z_max is None else settings.z_max
+    if low >= high:
+        raise rlx.InputError(f"agent.z_min, {low:g}, must be less than agent.z_max, {high:g}")
+    return Budget(low, high)
 
 
-def _task_budget(settings: DefMarlSettings, team: rlx.TeamSpec) -> Budget:
+def _task_budget(settings: DefMarlSettings, team: TeamSpec) -> Budget:
     worst, best = team.return_range
     return _budget(settings, -settings.reward_scale * best, -settings.reward_scale * worst)
 
@@ -45,7 +44,7 @@ class DefMarl(TeamPpo):
     reads_z = takes_early_ends = True
 
     @classmethod
-    def critics(cls, settings: DefMarlSettings, team: rlx.TeamSpec) -> dict[str, Role]:
+    def critics(cls, settings: DefMarlSettings, team: TeamSpec) -> dict[str, Role]:
         shape = settings.network
         return {
             "cost_value": Role(layers=shape.value_layers, outputs=1, view="team", reads_z=True),
@@ -54,7 +53,7 @@ class DefMarl(TeamPpo):
 
     @classmethod
     def plan(cls, settings: DefMarlSettings, env: rlx.EnvSpec) -> rlx.AgentSpec:
-        team = team_of(env, "this agent")
+        team = team_of(env)
         _task_budget(settings, team)
         if np.size(settings.safety_margin) not in (1, len(team.constraints)):
             raise rlx.InputError(f"agent.safety_margin: give one, or one for each of {', '.join(team.constraints)}")
@@ -67,18 +66,18 @@ class DefMarl(TeamPpo):
         self.budget = _task_budget(settings, self.team)
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
-        return _Spender(self, self._num_envs, np.random.default_rng(self._explorer_seed))
+        return _Explorer(self, self._num_envs, np.random.default_rng(self._explorer_seed))
 
     def actor(self, num_envs: int, z_choice: str | None = None) -> rlx.Actor:
         """`z_choice` replaces the setting of that name. Decisions have the extras `z` and `infeasible`, per agent."""
-        return _Chooser(self, num_envs, z_choice or self.settings.z_choice)
+        return _SearchingActor(self, num_envs, z_choice or self.settings.z_choice)
 
     def member_for_export(self) -> Member:
         settings, (low, high) = self.settings, (self.budget.low, self.budget.high)
         if settings.consensus != "none":
             raise rlx.InputError("agent.consensus: an exported agent searches alone; add agent.consensus=none")
         budget = {"search": self.budget, "min": Budget(low, low), "max": Budget(high, high)}[settings.z_choice]
-        search = Search(self.networks["constraint_value"], budget, self.margins())
+        search = self.networks["constraint_value"], budget, self.margins()
         return Member(self.networks["policy"], self.team, settings.network, search)
 
     def margins(self) -> torch.Tensor:
@@ -93,9 +92,8 @@ class DefMarl(TeamPpo):
         rollout = super().read(batch)
         next_z = self.next_z(batch.extras["z"].reshape(-1, 1), batch.reward.ravel()).reshape(batch.extras["z"].shape)
         after = self._rollouts.tensor(next_z.swapaxes(0, 1))
-        return (
-            rollout | {"z": torch.cat([rollout["z"], after[-1:]])} | ({"next_z": after} if "ended" in rollout else {})
-        )
+        rollout["z"] = torch.cat([rollout["z"], after[-1:]])
+        return rollout | {"next_z": after} if "ended" in rollout else rollout
 
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
         z = rollout["z"][:-1, :, 0]
@@ -131,16 +129,16 @@ class DefMarl(TeamPpo):
         self.budget = _budget(self.settings, *state["z_range"])
 
 
-class _Spender(TeamActor):
+class _Explorer(TeamActor):
     """Explores with one random budget per episode, which the team's cost uses up."""
 
     _rng: np.random.Generator
+    checkpointed = (*TeamActor.checkpointed, "_z", "_steps")
 
     def __init__(self, agent: DefMarl, num_envs: int, rng: np.random.Generator) -> None:
         super().__init__(agent.networks["policy"], agent.team, num_envs, rng)
-        self._agent = agent
+        self._agent, self._steps = agent, 0
         self._z = self._draw(num_envs)
-        self._steps = 0
 
     def _draw(self, count: int) -> rlx.Array:
         settings = self._agent.settings
@@ -157,15 +155,8 @@ class _Spender(TeamActor):
         if anew.any():
             self._z[anew] = self._draw(int(anew.sum()))
 
-    def state_dict(self) -> rlx.State:
-        return super().state_dict() | {"z": self._z, "steps": self._steps}
 
-    def load_state_dict(self, state: rlx.State) -> None:
-        super().load_state_dict(state)
-        self._z, self._steps = state["z"].copy(), state["steps"]
-
-
-class _Chooser(TeamActor):
+class _SearchingActor(TeamActor):
     """Chooses every agent's budget anew at each step."""
 
     def __init__(self, agent: DefMarl, num_envs: int, z_choice: str) -> None:

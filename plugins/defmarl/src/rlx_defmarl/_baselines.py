@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx.torch_tools import load_tensors, to_state
-from rlx_defmarl.advantages import lambda_returns
-from rlx_defmarl.networks import Role
-from rlx_defmarl.ppo import TeamPpo, Tensors
+from rlx_defmarl._advantages import lambda_returns
+from rlx_defmarl._networks import Role
+from rlx_defmarl._ppo import TeamPpo, Tensors
 from rlx_defmarl.settings import InforMarlSettings, MappoLagrangianSettings, TeamPpoSettings
+from rlx_protocols import TeamSpec
 
 
 def _reward_critic(settings: TeamPpoSettings) -> dict[str, Role]:
@@ -31,7 +31,7 @@ class InforMarl(TeamPpo):
     takes_early_ends = True
 
     @classmethod
-    def critics(cls, settings: InforMarlSettings, team: rlx.TeamSpec) -> dict[str, Role]:
+    def critics(cls, settings: InforMarlSettings, team: TeamSpec) -> dict[str, Role]:
         return _reward_critic(settings)
 
     def targets(self, rollout: Tensors, values: Tensors) -> Tensors:
@@ -45,9 +45,10 @@ class MappoLagrangian(TeamPpo):
     Settings = MappoLagrangianSettings
     settings: MappoLagrangianSettings
     takes_early_ends = True
+    checkpointed = (*TeamPpo.checkpointed, "multipliers")
 
     @classmethod
-    def critics(cls, settings: MappoLagrangianSettings, team: rlx.TeamSpec) -> dict[str, Role]:
+    def critics(cls, settings: MappoLagrangianSettings, team: TeamSpec) -> dict[str, Role]:
         role = Role(layers=settings.network.constraint_layers, outputs=len(team.constraints), view="agent_and_team")
         return _reward_critic(settings) | {"violation_value": role}
 
@@ -79,10 +80,3 @@ class MappoLagrangian(TeamPpo):
 
     def _summarise(self, log: dict[str, list[Tensor]]) -> Tensors:
         return super()._summarise(log) | {"multiplier": self.multipliers.mean().float()}
-
-    def state_dict(self) -> rlx.State:
-        return super().state_dict() | {"multipliers": to_state(self.multipliers)}
-
-    def load_state_dict(self, state: rlx.State) -> None:
-        super().load_state_dict(state)
-        load_tensors({"multipliers": self.multipliers}, {"multipliers": state["multipliers"]})

@@ -11,29 +11,23 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx.torch_tools import load_tensors, resolve_device, seeded, share_weights, to_state
-from rlx_defmarl._adam import GuardedAdam
+from rlx_defmarl._actors import TeamActor
+from rlx_defmarl._advantages import Ends, standardize
 from rlx_defmarl._constraints import ConstraintShaper
+from rlx_defmarl._distribution import TanhNormal
+from rlx_defmarl._graph import GraphTransformer
 from rlx_defmarl._member import Member
-from rlx_defmarl._metrics import report, summarise
 from rlx_defmarl._nearest import NearestEncoder, check_view
+from rlx_defmarl._networks import MakeEncoder, Network, Role
 from rlx_defmarl._rollouts import Rollouts, ends_early
 from rlx_defmarl._rollouts import Tensors as Tensors
-from rlx_defmarl.actors import TeamActor
-from rlx_defmarl.advantages import Ends, standardize
-from rlx_defmarl.distribution import TanhNormal
-from rlx_defmarl.graph import GraphTransformer
-from rlx_defmarl.networks import MakeEncoder, Network, Role
 from rlx_defmarl.settings import TeamPpoSettings
+from rlx_protocols import TeamSpec
+from rlx_toolkit import Blueprint, Checkpointed, Trained, clipped_loss, decay_rates, to_numbers
+from rlx_toolkit.torch_tools import load_tensors, resolve_device, seeded, to_state
 
 
-def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """PPO's loss for an advantage that is a cost: above zero means worse than expected."""
-    assert ratio.shape == advantage.shape
-    return torch.maximum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
-
-
-def team_of(env: rlx.EnvSpec, user: str) -> rlx.TeamSpec:
+def team_of(env: rlx.EnvSpec, user: str = "this agent") -> TeamSpec:
     """The env's team, or a refusal in the name of `user`."""
     if env.team is None or not env.team.constraints or not {"nodes", "edges"} <= env.groups.keys():
         raise rlx.InputError(f"{user} needs an env with a team, constraints and a graph, such as target")
@@ -42,7 +36,7 @@ def team_of(env: rlx.EnvSpec, user: str) -> rlx.TeamSpec:
     return env.team
 
 
-class TeamPpo(rlx.Agent):
+class TeamPpo(Checkpointed, rlx.Agent):
     """One policy for all agents. Subclasses give `critics` and `targets`, and may replace `encoder`."""
 
     Settings: ClassVar[type[TeamPpoSettings]] = TeamPpoSettings
@@ -51,10 +45,11 @@ class TeamPpo(rlx.Agent):
     """Whether the networks take a budget, which the explorer then gives as the extra `z`."""
     takes_early_ends: ClassVar[bool] = False
     """Whether `targets` allows for episodes that end within a rollout, by passing `ends` on to its returns."""
+    checkpointed: ClassVar[tuple[str, ...]] = ("_carried", "_updates", "_rng")
 
     @classmethod
     @abstractmethod
-    def critics(cls, settings: Any, team: rlx.TeamSpec) -> dict[str, Role]:
+    def critics(cls, settings: Any, team: TeamSpec) -> dict[str, Role]:
         """The critics, by name."""
 
     @abstractmethod
@@ -67,12 +62,10 @@ class TeamPpo(rlx.Agent):
 
     @classmethod
     def _networks(cls, settings: TeamPpoSettings, env: rlx.EnvSpec) -> dict[str, Network]:
-        team, shape = team_of(env, "this agent"), settings.network
+        team, shape = team_of(env), settings.network
         outputs = 2 * env.action_space.shape[-1]
         policy = Role(layers=shape.policy_layers, outputs=outputs, reads_z=cls.reads_z, is_policy=True)
         node_size = env.groups["nodes"].shape[-1]
-        if shape.nearest and not team.spatial:
-            raise rlx.InputError("agent.network.nearest: this env's nodes have no positions; set it to null")
         if shape.nearest and cls.encoder is not GraphTransformer:
             raise rlx.InputError("agent.network.nearest: it would replace this agent's own encoder; set it to null")
         if shape.nearest:
@@ -104,7 +97,7 @@ class TeamPpo(rlx.Agent):
 
     @classmethod
     def plan(cls, settings: Any, env: rlx.EnvSpec) -> rlx.AgentSpec:
-        agents = team_of(env, "this agent").num_agents
+        agents = team_of(env).num_agents
         steps = cls._rollout_steps(settings, env)
         with torch.device("meta"):
             networks = cls._networks(settings, env)
@@ -126,30 +119,29 @@ class TeamPpo(rlx.Agent):
         )
 
     def __init__(self, settings: Any, env: rlx.EnvSpec, context: rlx.Context) -> None:
-        self.settings, self.team, self.group = settings, team_of(env, "this agent"), context.group
+        self.settings, self.team, self.group = settings, team_of(env), context.group
         self.device = resolve_device(context.device)
         self._num_envs, self._steps = env.num_envs, self._rollout_steps(settings, env)
         weights_seed, update_seed, self._explorer_seed = np.random.SeedSequence(context.seed).spawn(3)
         self._rng = np.random.default_rng(update_seed)
         with seeded(int(weights_seed.generate_state(1)[0])):
-            self.networks = self._networks(settings, env)
-            for network in self.networks.values():
+            networks: dict[str, Any] = self._networks(settings, env)
+            for network in networks.values():
                 network.initialise()
-        self._modules = nn.ModuleDict(self.networks).to(self.device)
-        share_weights(self._modules.parameters(), self.group)
-        self._optimisers = {
-            name: GuardedAdam(network.parameters(), settings.max_grad_norm, self.group)
-            for name, network in self.networks.items()
-        }
-        self._updates, self._run_budget = 0, context.budget
+        self._trained, generator = {}, torch.Generator(self.device)
+        for name, network in networks.items():
+            lr = settings.policy_lr if name == "policy" else settings.critic_lr
+            blueprint = Blueprint(network, lr, 0, settings.max_grad_norm, skips_non_finite=True)
+            self._trained[name] = Trained(blueprint, generator, self.group)
+        self.networks: dict[str, Any] = {name: trained.online for name, trained in self._trained.items()}
+        self._updates, rate = 0, 1 / (self._num_envs * self._steps)
+        self._lr_updates = context.budget.length(settings.lr_decay_updates, rate)
+        self._entropy_updates = context.budget.length(settings.entropy_decay_updates, rate)
         self._shaper = ConstraintShaper(len(self.team.constraints), self.group)
         self._rollouts = Rollouts(settings, self.team, self.networks, self._num_envs, self._steps)
         # Where a rollout is shorter than an episode, the critics go on from these recurrent states.
-        self._carried = {
-            name: network.blank_state(env.num_envs, self.team.num_agents)
-            for name, network in self.networks.items()
-            if name != "policy"
-        }
+        critics = {name: network for name, network in self.networks.items() if name != "policy"}
+        self._carried = {name: each.blank_state(env.num_envs, self.team.num_agents) for name, each in critics.items()}
 
     def explorer(self, buffers: Mapping[str, Any]) -> rlx.Actor:
         return TeamActor(self.networks["policy"], self.team, self._num_envs, np.random.default_rng(self._explorer_seed))
@@ -175,6 +167,7 @@ class TeamPpo(rlx.Agent):
         batch = buffers["rollout"].take()
         if ends_early(batch) and not self.takes_early_ends:
             raise rlx.RunError("an episode ended early, and this agent's `targets` does not allow for that")
+        decay_rates(self._trained.values(), self._updates, self._lr_updates)
         rollout = self.read(batch)
         policy_starts = rollout.pop("policy_state")[:: settings.chunk_steps].flatten(0, 1)
         finals = {name.removeprefix("next_"): rollout.pop(name) for name in list(rollout) if name.startswith("next_")}
@@ -204,7 +197,11 @@ class TeamPpo(rlx.Agent):
         going_on = self._rollouts.tensor(~batch.truncated[:, -1]).view(-1, 1, 1)
         self._carried = {name: torch.where(going_on, state, 0) for name, state in ends.items()}
         self._updates += 1
-        return report(batch, self._summarise(log), self.group)
+        cost, is_safe = -batch.reward.sum(axis=1), (batch.info["constraints"].max(axis=1) <= 0).all(axis=2)
+        metrics = {"cost": cost.mean(), "safety_rate": is_safe.mean(), **to_numbers(self._summarise(log))}
+        means = np.array(list(metrics.values()), np.float64)
+        self.group.average(means)
+        return dict(zip(metrics, means.tolist(), strict=True))
 
     def read(self, batch: rlx.Batch) -> Tensors:
         """The rollout with time first. `nodes`, `edges` and `z` have one more row, for the state that it ended in.
@@ -230,16 +227,16 @@ class TeamPpo(rlx.Agent):
         log_ratio = distribution.log_prob(minibatch["action"]) - minibatch["log_prob"]
         ratio = log_ratio.exp()
         entropy = distribution.entropy(noise).mean()
-        entropy_coef = settings.entropy_coef * (1 - self._progress(settings.entropy_decay_updates))
-        loss = clipped_surrogate(ratio, self.advantage(minibatch), settings.clip) - entropy_coef * entropy
-        metrics = self._descend("policy", loss, settings.policy_lr)
-        ratio = ratio.detach()
-        self.after_policy_step(minibatch, ratio)
+        progress = min(self._updates / self._entropy_updates, 1) if self._entropy_updates else 0
+        # The advantage is a cost: above zero means worse than expected.
+        loss = clipped_loss(ratio, -self.advantage(minibatch), settings.clip)
+        metrics = self._descend("policy", loss - settings.entropy_coef * (1 - progress) * entropy)
+        self.after_policy_step(minibatch, ratio.detach())
 
         for name in self._carried:
             values = self.networks[name](graph, z, starts[name], ended)[0]
             assert values.shape == minibatch[name].shape
-            metrics |= self._descend(name, 0.5 * nn.functional.mse_loss(values, minibatch[name]), settings.critic_lr)
+            metrics |= self._descend(name, 0.5 * nn.functional.mse_loss(values, minibatch[name]))
         return metrics | {"entropy": entropy, "log_ratio": log_ratio}
 
     def standardized(self, advantages: Tensor, axes: tuple[int, ...] = (0,)) -> Tensor:
@@ -254,37 +251,38 @@ class TeamPpo(rlx.Agent):
     def after_policy_step(self, minibatch: Tensors, ratio: Tensor) -> None:
         """For what else learns at the policy's pace."""
 
-    def _progress(self, schedule: int | str | None) -> float:
-        updates = self._run_budget.length(schedule, 1 / (self._num_envs * self._steps))
-        return min(self._updates / updates, 1) if updates else 0
-
-    def _descend(self, name: str, loss: Tensor, learning_rate: float) -> Tensors:
-        optimiser = self._optimisers[name]
-        gradients = torch.autograd.grad(loss, optimiser.parameters, materialize_grads=True)
-        norm = optimiser.step(gradients, learning_rate * (1 - 0.9 * self._progress(self.settings.lr_decay_updates)))
+    def _descend(self, name: str, loss: Tensor) -> Tensors:
+        trained = self._trained[name]
+        # Some parameters, such as the bias of an attention key, have no effect and so get no gradient.
+        norm: Any = trained.apply(torch.autograd.grad(loss, trained.parameters, materialize_grads=True))
         return {f"{name}_loss": loss, f"{name}_gradient_norm": norm}
 
     def _summarise(self, log: dict[str, list[Tensor]]) -> Tensors:
-        return summarise(log, self.settings.clip)
+        """One number under each name, still on the device, from what each gradient step gave."""
+        log_ratio = torch.cat(log["log_ratio"], dim=1)
+        series = {name: torch.stack(values) for name, values in log.items() if name != "log_ratio"}
+        norms = torch.cat([series[f"{name}_gradient_norm"] for name in self.networks])
+        return {
+            "first_ratio_error": log["log_ratio"][0].expm1().abs().max(),
+            "skipped_steps": (~norms.isfinite()).float().sum(),
+            "kl": (log_ratio.expm1() - log_ratio).mean(),
+            "clipped_share": (log_ratio.expm1().abs() > self.settings.clip).float().mean(),
+            **{name: values.mean() for name, values in series.items()},
+        }
 
     def state_dict(self) -> rlx.State:
-        return {
-            "weights": to_state(self._modules.state_dict()),
-            "optimizers": {name: adam.state_dict() for name, adam in self._optimisers.items()},
-            "carried": to_state(self._carried),
-            "updates": self._updates,
+        return super().state_dict() | {
+            "weights": to_state(nn.ModuleDict(self.networks).state_dict()),
+            "optimizers": {name: trained.optimizer_state() for name, trained in self._trained.items()},
             "constraint_scales": self._shaper.scales,
-            "rng": self._rng.bit_generator.state,
         }
 
     def load_weights(self, state: rlx.State) -> None:
-        load_tensors(self._modules.state_dict(), state.get("weights", {}))
+        load_tensors(nn.ModuleDict(self.networks).state_dict(), state.get("weights", {}))
         self._shaper.scales = np.broadcast_to(state["constraint_scales"], self._shaper.scales.shape).copy()
 
     def load_state_dict(self, state: rlx.State) -> None:
         self.load_weights(state)
-        load_tensors(self._carried, state["carried"])
-        for name, moments in state["optimizers"].items():
-            self._optimisers[name].load_state_dict(moments)
-        self._updates = state["updates"]
-        self._rng.bit_generator.state = state["rng"]
+        super().load_state_dict(state)
+        for name, trained in self._trained.items():
+            trained.load_optimizer_state(state["optimizers"][name])

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 class Ends(NamedTuple):
-    """Where episodes end within a rollout, and the values that then stand for all that follows."""
+    """Where episodes end within a rollout, and the values on which the returns bootstrap there."""
 
     ended: Tensor
     """Booleans, (T, E)."""

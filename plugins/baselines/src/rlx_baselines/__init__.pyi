@@ -1,0 +1,3 @@
+from ._ppo import PPO as PPO
+from ._random import Random as Random
+from ._sac import SAC as SAC
