@@ -108,7 +108,7 @@ def test_prompts_that_are_targets_are_weighted_means():
 
 def test_a_large_reward_gives_the_prompt_of_that_reward_scaled_to_one():
     parts = build("fb", steps=0)
-    frames, r = parts.env.demonstrations()[1].obs, np.linspace(0, 1, 21)
+    frames, r = {"position": np.random.default_rng(0).normal(size=(21, 2))}, np.linspace(0, 1, 21)
     large, unit, small = parts.agent.reward_prompts(frames, np.stack([50 * r, r, 0.1 * r]))
     np.testing.assert_allclose(large, unit, atol=1e-5)
     assert np.abs(small - unit).max() > 0.01
