@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rlx
-from rlx_buffers.demonstrations import Demonstrations
+from rlx_buffers import Demonstrations
 from tests.plugins.fb.point import Point
 
 

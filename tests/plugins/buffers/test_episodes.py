@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 import rlx
-from rlx_buffers.episodes import Episodes, EpisodesSettings
+from rlx_buffers import Episodes
 
 SPEC = rlx.EnvSpec(
     num_envs=2,
@@ -20,7 +20,7 @@ def storage(window=3, groups=("x",)):
 
 
 def filled(times, window=3):
-    buffer = Episodes(EpisodesSettings(), SimpleNamespace(spec=SPEC), storage(window), rlx.Context())
+    buffer = Episodes(Episodes.Settings(), SimpleNamespace(spec=SPEC), storage(window), rlx.Context())
     add(buffer, times)
     return buffer
 
@@ -64,4 +64,4 @@ def test_mistakes_are_named():
     with pytest.raises(rlx.InputError, match="does not fit"):
         filled([], window=1).load_state_dict(filled([0, 1]).state_dict())
     with pytest.raises(rlx.InputError, match="'nodes'"):
-        Episodes.plan(EpisodesSettings(), SPEC, storage(groups=("nodes",)))
+        Episodes.plan(Episodes.Settings(), SPEC, storage(groups=("nodes",)))

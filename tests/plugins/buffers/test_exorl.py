@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rlx
-from rlx_buffers.dataset import Dataset
+from rlx_buffers import Dataset
 from rlx_prompts import Prompter
 from tests.plugins.control import original
 

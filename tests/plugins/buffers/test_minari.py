@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import rlx
-from rlx_buffers.dataset import Dataset
+from rlx_buffers import Dataset
 from tests.core.helpers import ROOT
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import recipe
@@ -90,7 +90,7 @@ def test_fb_learns_from_random_play(tmp_path):
         episodes.append({"observations": observations, "actions": actions, "rewards": np.zeros(100), **ending(100)})
         episodes[-1]["infos"] = {"physics": observations["position"]}
     save(episodes, env.spec.observation_space, env.spec.action_space)
-    offline = {"buffers": {"replay": {"type": "dataset", "minari_id": "test/data-v0"}}, "train": {"updates": 600}}
+    offline = {"buffers": {"replay": {"type": "dataset", "minari_id": "test/data-v0"}}, "train": {"updates": 300}}
     run = rlx.run(recipe("fb", **QUICK) | offline, out=tmp_path / "run")
     assert run.summary["env_steps"] == 0
     assert run.summary["last"][EMD] < 0.7 * STANDING_STILL

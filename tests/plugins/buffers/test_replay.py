@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlx
-from rlx_buffers.trajectories import Trajectories
-from rlx_buffers.transitions import Transitions
+from rlx_buffers import Trajectories, Transitions
 
 STORAGE = rlx.Storage(source=rlx.TransitionSource, groups=("count",), info=("aux",), extras={"z": rlx.Column((1,))})
 both = pytest.mark.parametrize("kind", [Transitions, Trajectories])

@@ -109,7 +109,7 @@ def test_mistakes_are_named():
     with pytest.raises(rlx.InputError, match=r"env\.task.*'walk_backward'"):
         make("cheetah", task="stand")
     with pytest.raises(rlx.InputError, match="either `task` or `reward`"):
-        make("walker", task="stand", reward="rlx_control._rewards:stand")
+        make("walker", task="stand", reward="rlx_control._tasks:stand")
     with pytest.raises(rlx.InputError, match="walker has no task 'hop'; it has stand, walk, run, spin, flip"):
         make("walker").rewards(["hop"], np.zeros((1, 18)))
 

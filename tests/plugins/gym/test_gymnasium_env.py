@@ -8,7 +8,7 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_gym._env import GymnasiumEnv
+from rlx_gym import GymnasiumEnv
 
 
 class Echo(gymnasium.Env):

@@ -5,8 +5,7 @@ import pytest
 from gymnasium import spaces
 
 import rlx
-from rlx_gym._env import GymnasiumEnv
-from rlx_gym._returns import Returns
+from rlx_gym import GymnasiumEnv, Returns
 
 
 def spec(num_envs, episode_steps):

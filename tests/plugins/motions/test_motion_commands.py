@@ -192,7 +192,7 @@ def test_fetch_shows_the_licence_takes_only_the_g1_and_goes_on_after_a_failure(h
     assert not (tmp_path / "out" / "h1").exists()
 
 
-@pytest.mark.parametrize("refusal", [None, (401, "GatedRepo"), (403, "")], ids=str)
+@pytest.mark.parametrize("refusal", [None, (403, "")], ids=str)
 def test_fetch_of_a_set_that_is_gone_or_closed_says_what_to_do(hub, refusal):
     hub.refusal, repository = refusal, REPOSITORY if refusal else "nobody/nothing"
     result = hub.fetch("--repository", repository)

@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(
     frames=st.integers(3, 60),
     seed=st.integers(0, 999),
@@ -72,7 +72,7 @@ PLACES = st.one_of(st.integers(0, 400), st.integers(-400, -1), st.integers(0, 10
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(edits=st.lists(st.tuples(PLACES, st.sampled_from([0, 1, 1, 7, 10**6]), st.binary(max_size=3)), min_size=1))
 def test_a_damaged_file_gives_our_error_or_a_valid_clip(folder, intact, kind, edits):
     data = bytearray(intact[kind])

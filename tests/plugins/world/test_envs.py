@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_world import World
-from rlx_world._envs import CartPoleEnv, DoublePendulumEnv, MujocoEnv, PendulumEnv
+from rlx_world import CartPoleEnv, DoublePendulumEnv, MujocoEnv, PendulumEnv, World
 from tests.plugins.world.models import BALL, random_actions
 
 

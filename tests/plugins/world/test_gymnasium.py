@@ -77,8 +77,8 @@ def test_unseeded_envs_differ():
     assert not np.array_equal(gymnasium.make(CARTPOLE).reset()[0], gymnasium.make(CARTPOLE).reset()[0])
 
 
-@pytest.mark.parametrize("first", ["pass", "import rlx_world_plugin; assert 'gymnasium' not in sys.modules"])
-def test_ids_are_found_in_either_order_of_import_and_without_torch(first):
+def test_ids_are_found_after_the_plugin_was_listed_and_without_torch():
+    first = "import rlx_world_plugin; assert 'gymnasium' not in sys.modules; import rlx_world"
     script = (
         f"import sys; sys.modules['torch'] = None; {first}; import gymnasium; "
         f"print(gymnasium.make_vec('{CARTPOLE}', 3).reset()[0].shape)"

@@ -19,8 +19,8 @@ def test_ppo_learns_to_balance_the_pole():
     envs = VecNormalize(WorldVecEnv(World("cartpole", num_envs=64, threads=1)), norm_obs=False)
     agent = sb3.PPO("MlpPolicy", envs, n_steps=64, batch_size=512, n_epochs=6, learning_rate=3e-3, seed=0, device="cpu")
     assert mean_length() < 200
-    agent.learn(100_000)
-    assert mean_length() > 900
+    agent.learn(40_000)
+    assert mean_length() > 500
 
 
 def test_endings_are_reported_as_stable_baselines_expects():

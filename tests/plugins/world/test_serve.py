@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import rlx
-from rlx_world import Client, Server, World, _wire
-from rlx_world._envs import CartPoleEnv
+from rlx_world import CartPoleEnv, Client, Server, World, _wire
 from tests.plugins.world.models import random_actions
 
 zmq = pytest.importorskip("zmq")

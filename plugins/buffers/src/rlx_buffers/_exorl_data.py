@@ -70,9 +70,7 @@ class ExorlData:
         if self._task and isinstance(env, HasRewardTasks):
             found["reward"] = env.rewards([self._task], physics[1:])[0]
         if lacking := [key for key in self._derived if key not in found]:
-            raise rlx.InputError(
-                f"ExORL's files have no {lacking[0]}, and the env cannot compute it from their physics"
-            )
+            raise rlx.InputError(f"ExORL's files have no {lacking[0]}, and the env cannot compute it from physics")
         return {key: found[key] for key in self._derived}
 
     def _checked_length(self, file: Path) -> int:

@@ -71,8 +71,7 @@ class Dataset(rlx.Buffer):
         self._rng = np.random.default_rng(context.seed)
         self._next_rows: rlx.Array | None = None
         if not settings.run:
-            data = _open_episodes(settings, env.spec, storage)
-            self._arrays, self._rows = data.read(env)
+            self._arrays, self._rows = _open_episodes(settings, env.spec, storage).read(env)
             self._next_rows = self._rows + 1
             return
         replay = _open_run(settings.run, settings.buffer, env.spec, storage)
@@ -117,13 +116,9 @@ def _open_run(run: str, buffer: str, env: rlx.EnvSpec, storage: rlx.Storage) -> 
         if key not in stored:
             raise rlx.InputError(f"{where} did not keep {key}, which the agent needs; it has {', '.join(stored)}")
         if stored[key].shape[1:] != column.shape:
-            raise rlx.InputError(
-                f"{where} has {key} of shape {stored[key].shape[1:]}, and this run needs {column.shape}"
-            )
+            raise rlx.InputError(f"{where} has {key} of shape {stored[key].shape[1:]}; this run needs {column.shape}")
     if env.reward_task and env.reward_task not in source.recipe["env"].values():
         if "info.physics" not in stored:
-            raise rlx.InputError(
-                f"{where} has the rewards of another task than {env.reward_task}, and no physics states"
-            )
+            raise rlx.InputError(f"{where} has the rewards of another task than {env.reward_task}, and no physics")
         replay["physics"] = stored["info.physics"]
     return replay | {"columns": {key: stored[key] for key in wanted}}

@@ -23,17 +23,13 @@ class Episodes(rlx.Buffer):
 
     def __init__(self, settings: EpisodesSettings, env: rlx.Env, storage: rlx.Storage, context: rlx.Context) -> None:
         self._columns = _table.columns_of(env.spec, storage, with_next_obs=True)
-        self._capacity = storage.window
-        self._num_envs = env.spec.num_envs
+        self._capacity, self._shape = storage.window, (storage.window, env.spec.num_envs)
         self._start_rollout()
 
     def _start_rollout(self) -> None:
         self._filled = 0
         # Time leads, so that a step is one contiguous write.
-        self._arrays = {
-            key: np.empty((self._capacity, self._num_envs, *column.shape), column.dtype)
-            for key, column in self._columns.items()
-        }
+        self._arrays = {key: np.empty((*self._shape, *each.shape), each.dtype) for key, each in self._columns.items()}
 
     def add(self, obs: rlx.Obs, decision: rlx.Decision, step: rlx.Step) -> None:
         if self.is_full():

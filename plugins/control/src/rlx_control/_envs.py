@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_control import _rewards
+from rlx_control import _tasks
 from rlx_control.settings import CheetahSettings, WalkerSettings
 from rlx_world import WorldEnv, load_spec
 
@@ -23,20 +23,17 @@ class _ControlEnv(WorldEnv):
     task_steps = 1000
     domain: ClassVar[str]
     frame_skip: ClassVar[int]
-    reward_functions: ClassVar[Mapping[str, _rewards.Reward]]
+    reward_functions: ClassVar[Mapping[str, _tasks.Reward]]
 
     @classmethod
     def world_settings(cls, settings: Any) -> dict[str, Any]:
         return {
+            **{key: getattr(settings, key) for key in ("num_envs", "threads", "episode_steps", "subgroups")},
             "model": _load_model(cls.domain),
-            "num_envs": settings.num_envs,
-            "threads": settings.threads,
             "frame_skip": cls.frame_skip,
-            "episode_steps": settings.episode_steps,
-            "subgroups": settings.subgroups,
             "time_limit": None,
-            "observation": f"rlx_control._{cls.domain}:observe",
-            "reset": f"rlx_control._{cls.domain}:reset",
+            "observation": f"rlx_control._tasks:observe_{cls.domain}",
+            "reset": f"rlx_control._tasks:reset_{cls.domain}",
             "reward": cls.reward_functions[settings.task] if settings.task else settings.reward,
         }
 
@@ -73,7 +70,7 @@ class Walker(_ControlEnv):
     Settings = WalkerSettings
     domain = "walker"
     frame_skip = 10
-    reward_functions = _rewards.WALKER
+    reward_functions = _tasks.WALKER
 
     def reward_tasks(self) -> list[str]:
         """Papers report either `spin` or `flip` as the fourth."""
@@ -86,7 +83,7 @@ class Cheetah(_ControlEnv):
     Settings = CheetahSettings
     domain = "cheetah"
     frame_skip = 1
-    reward_functions = _rewards.CHEETAH
+    reward_functions = _tasks.CHEETAH
 
 
 def _load_model(domain: str) -> mujoco.MjSpec:

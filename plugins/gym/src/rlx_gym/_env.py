@@ -26,15 +26,12 @@ class GymnasiumEnv(rlx.Env):
     @classmethod
     def plan(cls, settings: GymnasiumSettings) -> rlx.EnvSpec:
         with closing(_make(settings)) as env:
-            return _describe(settings, env)
+            return _describe(settings, env)[0]
 
     def __init__(self, settings: GymnasiumSettings, context: rlx.Context) -> None:
         self._id = settings.id
         self._envs = [_make(settings) for _ in range(settings.num_envs)]
-        first = self._envs[0]
-        self.spec = _describe(settings, first)
-        self._observations = Observations(first.observation_space, settings.id)
-        self._actions = Actions(first.action_space, settings.unbounded_action_scale, settings.id)
+        self.spec, self._observations, self._actions = _describe(settings, self._envs[0])
         self._random = np.random.default_rng(context.seed)
         self._seeds = np.zeros(settings.num_envs, np.int64)
         self._played = [bytearray() for _ in self._envs]
@@ -50,7 +47,9 @@ class GymnasiumEnv(rlx.Env):
         return self._obs
 
     def step(self, action: rlx.Array) -> rlx.Step:
-        action = self._checked(action)
+        action, expected = np.asarray(action, np.float32), (len(self._envs), *self.spec.action_space.shape)
+        if action.shape != expected or not np.isfinite(action).all():
+            raise rlx.InputError(f"actions must be finite and have shape {expected}; these have shape {action.shape}")
         results = [env.step(each) for env, each in zip(self._envs, self._actions.rescale(action), strict=True)]
         for played, each in zip(self._played, action, strict=True):
             played += each.tobytes()
@@ -98,14 +97,6 @@ class GymnasiumEnv(rlx.Env):
         for env in self._envs:
             env.close()
 
-    def _checked(self, action: rlx.Array) -> rlx.Array:
-        values, expected = np.asarray(action, np.float32), (len(self._envs), *self.spec.action_space.shape)
-        if values.shape != expected:
-            raise rlx.InputError(f"actions must have shape {expected}, not {values.shape}")
-        if not np.isfinite(values).all():
-            raise rlx.InputError("actions must be finite")
-        return values
-
     def _restart(self, index: int) -> Any:
         self._seeds[index] = self._random.integers(2**31)
         return self._replay(index, np.zeros((0, *self.spec.action_space.shape), np.float32))
@@ -131,26 +122,26 @@ def _make(settings: GymnasiumSettings) -> gymnasium.Env[Any, Any]:
         raise rlx.InputError(f"id: Gymnasium cannot make {settings.id!r}: {' '.join(str(error).split())}") from error
 
 
-def _describe(settings: GymnasiumSettings, env: gymnasium.Env[Any, Any]) -> rlx.EnvSpec:
+def _describe(settings: GymnasiumSettings, env: gymnasium.Env[Any, Any]) -> tuple[rlx.EnvSpec, Observations, Actions]:
+    observations = Observations(env.observation_space, settings.id)
     actions = Actions(env.action_space, settings.unbounded_action_scale, settings.id)
     limit = env.spec.max_episode_steps if env.spec else None
     period = getattr(env.unwrapped, "dt", None)
     notices = []
     if actions.unbounded:
-        width = 2 * settings.unbounded_action_scale
-        notices.append(
-            f"{settings.id} has unbounded actions; they get a range {width:g} wide (unbounded_action_scale)."
-        )
+        width = f"{2 * settings.unbounded_action_scale:g}"
+        notices.append(f"{settings.id} has unbounded actions; they get a range {width} wide (unbounded_action_scale).")
     if limit is None:
         notices.append(
             f"{settings.id} declares no time limit. A checkpoint holds every action of the current episodes, "
             "so set episode_steps if they may never end."
         )
-    return rlx.EnvSpec(
+    spec = rlx.EnvSpec(
         num_envs=settings.num_envs,
-        observation_space=Observations(env.observation_space, settings.id).space,
+        observation_space=observations.space,
         action_space=actions.space,
         episode_steps=limit,
         control_period=float(period) if isinstance(period, float | np.floating) else None,
         notices=tuple(notices),
     )
+    return spec, observations, actions

@@ -25,9 +25,7 @@ class Returns(rlx.Evaluator):
         return rlx.EvaluatorSpec()
 
     def __init__(self, settings: ReturnsSettings, make_env: rlx.MakeEnv, context: rlx.Context) -> None:
-        self._settings = settings
-        self._make_env = make_env
-        self._context = context
+        self._settings, self._make_env, self._context = settings, make_env, context
 
     def evaluate(self, agent: rlx.Agent) -> rlx.Evaluation:
         group, at_once = self._context.group, self._settings.num_envs
@@ -38,18 +36,13 @@ class Returns(rlx.Evaluator):
             mine += self._play(agent, min(at_once, share - done), int(random.integers(2**31)))
         episodes = [episode for part in group.gather(mine) for episode in part]
         returns, lengths, terminated = np.array(episodes).T
-        return rlx.Evaluation(
-            metrics={
-                "return": float(returns.mean()),
-                "return_std": float(returns.std()),
-                "length": float(lengths.mean()),
-                "terminated": float(terminated.mean()),
-            },
-            table=[
-                {"item": f"episode {index}", "return": total, "length": length, "terminated": ended}
-                for index, (total, length, ended) in enumerate(episodes)
-            ],
-        )
+        metrics = {"return": returns.mean(), "return_std": returns.std()}
+        metrics |= {"length": lengths.mean(), "terminated": terminated.mean()}
+        table = [
+            {"item": f"episode {index}", "return": total, "length": length, "terminated": ended}
+            for index, (total, length, ended) in enumerate(episodes)
+        ]
+        return rlx.Evaluation(metrics={name: float(value) for name, value in metrics.items()}, table=table)
 
     def _play(self, agent: rlx.Agent, count: int, seed: int) -> list[list[float]]:
         """The return, the length and whether it terminated, for each of `count` episodes."""

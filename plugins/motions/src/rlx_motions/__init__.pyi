@@ -5,12 +5,12 @@ from ._migration import keep_motion_reading as keep_motion_reading
 from ._migration import pinned_options as pinned_options
 from ._models import qpos_skeleton as qpos_skeleton
 from ._models import skeleton_of_model as skeleton_of_model
-from ._motion import Motion as Motion
 from ._reading import read_motions as read_motions
 from ._resampling import repeated as repeated
 from ._resampling import resample as resample
-from ._skeleton import DefaultRobot as DefaultRobot
-from ._skeleton import Download as Download
-from ._skeleton import Skeleton as Skeleton
+from ._types import DefaultRobot as DefaultRobot
+from ._types import Download as Download
+from ._types import Motion as Motion
+from ._types import Skeleton as Skeleton
 from ._writing import write_motions as write_motions
 from .settings import ReadOptions as ReadOptions

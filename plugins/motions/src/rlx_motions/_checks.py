@@ -6,8 +6,7 @@ import numpy as np
 
 from ._evidence import beyond_range
 from ._messages import place, some
-from ._motion import Floats
-from ._skeleton import Skeleton
+from ._types import Floats, Skeleton
 
 _RANGE_SLACK = 0.05
 _UNDER_GROUND = 0.1

@@ -16,8 +16,7 @@ from scipy.spatial.transform import Rotation
 from ._evidence import Implausibility, beyond_range, body_error, is_upright, sample_frames, with_y_up
 from ._formats.recording import Convention, Recording
 from ._messages import Unreadable, place, setting, some
-from ._motion import Floats
-from ._skeleton import Skeleton
+from ._types import Floats, Skeleton
 from .settings import Conventions
 
 _PER_METRE = {"m": 1.0, "cm": 100.0, "mm": 1000.0}
@@ -58,41 +57,32 @@ def settle(clip: Recording, fps: float, options: Conventions, robot: Skeleton) -
     _check_quaternions(clip, robot)
     length_unit = _given_unit(clip, clip.length_unit, "lengths", options) or _guess_length_unit(clip, options)
     angle_unit = _given_unit(clip, clip.angle_unit, "angles", options) or _guess_angle_unit(clip)
-    scaled = replace(
-        clip, position=clip.position / _PER_METRE[length_unit], angles=clip.angles / _PER_RADIAN[angle_unit]
-    )
+    metre = _PER_METRE[length_unit]
+    scaled = replace(clip, position=clip.position / metre, angles=clip.angles / _PER_RADIAN[angle_unit])
     frames = sample_frames(len(clip.position))
     readings = _readings(clip, angle_unit, options, robot)
     samples = {reading: _qpos(scaled, reading, frames, options, robot) for reading in readings}
     if clip.bodies is not None:
-        samples = _agreeing_with_bodies(clip, samples, clip.bodies.positions[frames] / _PER_METRE[length_unit], robot)
+        samples = _agreeing_with_bodies(clip, samples, clip.bodies.positions[frames] / metre, robot)
     reading = _choose(clip, readings[0], samples, fps, options, robot)
 
-    guessed_lengths = length_unit != clip.length_unit.value and options.lengths == "auto"
-    if guessed_lengths and not Implausibility.of(samples[reading], fps, robot).is_grounded:
+    fit = Implausibility.of(samples[reading], fps, robot)
+    if length_unit != clip.length_unit.value and options.lengths == "auto" and not fit.is_grounded:
         raise Unreadable(
             f"has the {robot.base} at a height of about {np.median(clip.position[:, 2]):.4g}, which puts the robot "
             f"on the ground in no unit. Check that z is up, and give the unit in {setting('lengths')}."
         )
-    if clip.joints is None and options.joint_order == "auto":
-        _check_ranges(samples[reading], robot)
-    missing = [name for joint, name in enumerate(robot.joint_names) if joint not in reading.joints(clip, robot)]
-    if missing:
+    _check_ranges(clip, samples[reading], options, robot)
+    if missing := [name for joint, name in enumerate(robot.joint_names) if joint not in reading.joints(clip, robot)]:
         doubt = f" If it lacks others, set {setting('joints_23')}." if clip.joints is None else ""
         filling = "keep their nominal angles" if robot.rest.any() else "are filled in with 0"
-        clip.notices.append(
-            f"has {clip.angles.shape[1]} joints. The other {len(missing)} {filling}: {some(missing)}.{doubt}"
-        )
-    if options.up == "auto":
-        _check_up_axis(samples[reading], fps, robot)
-    return _qpos(scaled, reading, slice(None), options, robot)
-
-
-def _check_up_axis(sample: Floats, fps: float, robot: Skeleton) -> None:
-    """With y up, a robot that stands near the origin passes for one that lies on the ground."""
-    turned = Implausibility.of(with_y_up(sample), fps, robot)
-    if turned.ground_gap < 0.05 and Implausibility.of(sample, fps, robot).score - turned.score > _ASK:
+        others = f"The other {len(missing)} {filling}: {some(missing)}."
+        clip.notices.append(f"has {clip.angles.shape[1]} joints. {others}{doubt}")
+    # With y up, a robot that stands near the origin passes for one that lies on the ground.
+    turned = Implausibility.of(with_y_up(samples[reading]), fps, robot)
+    if options.up == "auto" and turned.ground_gap < 0.05 and fit.score - turned.score > _ASK:
         raise Unreadable(f"has the robot on its feet if y is up, not z. Say which is in {setting('up')}.", up="z")
+    return _qpos(scaled, reading, slice(None), options, robot)
 
 
 def _check_quaternions(clip: Recording, robot: Skeleton) -> None:
@@ -126,7 +116,7 @@ def _guess_length_unit(clip: Recording, options: Conventions) -> str:
 
 
 def _guess_angle_unit(clip: Recording) -> str:
-    # Few joints reach 3.5 rad. Sizes that a joint keeps for a tenth of the clip count, so that a spike does not.
+    # Few joints reach 3.5 rad. The quantile ignores spikes.
     sizes = np.quantile(np.abs(clip.angles), 0.9, axis=0, method="lower")
     if (sizes > 7).sum() >= 2:
         if clip.angle_unit.value != "degrees":
@@ -137,10 +127,7 @@ def _guess_angle_unit(clip: Recording) -> str:
     else:
         is_clear = sizes.max() > 7 or not sizes.any()
     if not is_clear:
-        raise Unreadable(
-            f"has joint angles of up to {sizes.max():.3g}, which may be radians or degrees. "
-            f"Say which in {setting('angles')}."
-        )
+        raise Unreadable(f"has angles up to {sizes.max():.3g}: radians or degrees? Say which in {setting('angles')}.")
     return clip.angle_unit.value
 
 
@@ -200,19 +187,13 @@ def _choose(
 ) -> _Reading:
     """Picks one of the readings in `samples`, which are in the order of `_readings`."""
     usual = next(iter(samples))
-    for name in usual.differences(expected):
-        if getattr(options, name, "auto") != "auto":
-            clip.overruled[name] = getattr(usual, name)
-    rivals = [other for other in samples if not np.allclose(samples[other], samples[usual])]
-    if not rivals:
+    given = {name for name in _SUBJECTS if getattr(options, name) != "auto"}
+    clip.overruled |= {name: getattr(usual, name) for name in usual.differences(expected) if name in given}
+    if not (rivals := [other for other in samples if not np.allclose(samples[other], samples[usual])]):
         return usual
-
-    def is_free(other: _Reading) -> bool:
-        return all(getattr(options, name, "auto") == "auto" for name in other.differences(usual))
-
     fits = {reading: Implausibility.of(samples[reading], fps, robot) for reading in (usual, *rivals)}
     ranked = sorted(fits, key=lambda reading: fits[reading].score)
-    free = [reading for reading in ranked if is_free(reading)]
+    free = [reading for reading in ranked if given.isdisjoint(reading.differences(usual))]
     best = free[0]
     lead = fits[usual].score - fits[best].score
 
@@ -239,8 +220,8 @@ def _choose(
         )
         return best
     if lead > _TIE or margin < needed:
-        if clip.joints is None and options.joint_order == "auto" and not is_switched:
-            _check_ranges(samples[usual], robot)
+        if not is_switched:
+            _check_ranges(clip, samples[usual], options, robot)
         better, worse = (best, usual) if lead > 0 else free[:2]
         chosen = best if is_switched else usual
         raise Unreadable(
@@ -265,9 +246,10 @@ def _remedy(better: _Reading, usual: _Reading) -> str:
     )
 
 
-def _check_ranges(qpos: Floats, robot: Skeleton) -> None:
+def _check_ranges(clip: Recording, qpos: Floats, options: Conventions, robot: Skeleton) -> None:
     far_out = np.flatnonzero(np.median(beyond_range(qpos[:, 7:], robot), axis=0) > 0.3)
-    if len(far_out) >= min(5, max(2, len(robot.joint_names) // 3)):
+    is_guessed = clip.joints is None and options.joint_order == "auto"
+    if is_guessed and len(far_out) >= min(5, max(2, len(robot.joint_names) // 3)):
         names = some([robot.joint_names[joint] for joint in far_out], 3)
         raise Unreadable(
             f"is for another robot, or has its joints in an unknown order: {names} are far out of range most of the "

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._formats.recording import Bodies
-from ._motion import Floats
-from ._skeleton import Skeleton
+from ._types import Floats, Skeleton
 
 _SAMPLES = 64
 _CLEARANCE = 0.005

@@ -11,7 +11,7 @@ import rlx
 from ._finding import find_files
 from ._messages import Unreadable
 from ._reading import read_file
-from ._skeleton import Skeleton
+from ._types import Skeleton
 from .settings import ReadOptions
 
 

@@ -7,8 +7,7 @@ import mujoco
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from ._motion import Floats
-from ._skeleton import Skeleton
+from ._types import Floats, Skeleton
 
 _JOINT = mujoco.mjtJoint
 _QUATERNION = ("qw", "qx", "qy", "qz")

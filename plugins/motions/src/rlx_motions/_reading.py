@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,15 +14,12 @@ from . import limits
 from ._checks import warnings_about
 from ._conventions import settle, settle_whole_qpos
 from ._finding import find_files
-from ._formats.columns import read_table
 from ._formats.files import open_content
 from ._formats.rates import rate_in_words
 from ._formats.recording import Recording
 from ._formats.records import read_record, records_in
-from ._formats.table import Table
 from ._messages import Unreadable, printable, quoted, setting, some
-from ._motion import Motion
-from ._skeleton import Skeleton
+from ._types import Motion, Skeleton
 from .settings import Conventions, ReadOptions
 
 _LAFAN1_NAME = re.compile(r"[a-z]+\d_subject\d", re.I)
@@ -87,7 +83,7 @@ def read_file(file: Path, robot: Skeleton, options: Conventions, fps: float | No
     for key, record in records.items():
         where = printable(str(file)) + (f", clip {quoted(key)}" if key is not None and len(records) > 1 else "")
         try:
-            clip = _recording(record, options, own)
+            clip = read_record(record, options, own)
             rate = _rate(clip, file, options, fps)
             if own is not robot and clip.joints is None and not isinstance(record, dict):
                 # Bare columns may be this model's own qpos as well as one of Unitree's tables.
@@ -107,14 +103,10 @@ def read_file(file: Path, robot: Skeleton, options: Conventions, fps: float | No
     return clips
 
 
-def _recording(record: Any, options: Conventions, robot: Skeleton) -> Recording:
-    return read_table(record, options, robot) if isinstance(record, Table) else read_record(record, options, robot)
-
-
 def _holds_whole_qpos(file: Path, robot: Skeleton, options: Conventions) -> bool:
     """Whether the names of its columns say so, or else the settings."""
     try:
-        clip = _recording(open_content(file, has_base=False), options, robot)
+        clip = read_record(open_content(file, has_base=False), options, robot)
     except Unreadable:
         return False
     return clip.rotation_form.stated or (options.quaternion, options.joint_order) == ("wxyz", "mujoco")
@@ -141,14 +133,10 @@ def _check_settings_apply(clips: list[_Found], options: ReadOptions) -> None:
     for name, shown in clips[0].overruled.items():
         if all(name in clip.overruled for clip in clips):
             given = getattr(options.of(clips[0].file), name)
-            raise rlx.InputError(
-                f"{clips[0].where}: itself shows {shown}, but {setting(name)} is {given}. Remove that setting, "
-                "or mend the file."
-            )
+            fault = f"itself shows {shown}, but {setting(name)} is {given}"
+            raise rlx.InputError(f"{clips[0].where}: {fault}. Remove that setting, or mend the file.")
     for clip in clips:
-        clip.notices += [
-            f"itself shows {x}, so {setting(name)} does not apply to it." for name, x in clip.overruled.items()
-        ]
+        clip.notices += [f"itself shows {x}, so {setting(name)} does not apply." for name, x in clip.overruled.items()]
 
 
 def _notices(clips: list[_Found]) -> list[list[str]]:
@@ -159,12 +147,10 @@ def _notices(clips: list[_Found]) -> list[list[str]]:
             sharing[notice].append(index)
     messages: list[list[str]] = [[] for _ in clips]
     for notice, indices in sharing.items():
-        if len(indices) > _REPEATS_SHOWN:
-            others = some([clips[index].key or clips[index].file.name for index in indices[1:]], _REPEATS_SHOWN)
-            messages[indices[0]].append(f"{clips[indices[0]].where} (and likewise {others}): {notice}")
-        else:
-            for index in indices:
-                messages[index].append(f"{clips[index].where}: {notice}")
+        others = [clips[index].key or clips[index].file.name for index in indices[1:]]
+        likewise = f" (and likewise {some(others, _REPEATS_SHOWN)})" if len(indices) > _REPEATS_SHOWN else ""
+        for index in indices[:1] if likewise else indices:
+            messages[index].append(f"{clips[index].where}{likewise}: {notice}")
     return messages
 
 

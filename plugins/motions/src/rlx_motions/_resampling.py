@@ -10,8 +10,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 import rlx
 
-from ._motion import Floats, Motion
-from ._skeleton import Skeleton
+from ._types import Floats, Motion, Skeleton
 
 _MOST_STEPS = 1_000_000
 _SEAM_FRAMES = 200

@@ -10,7 +10,7 @@ import numpy as np
 import rlx
 
 from ._formats.records import FORMAT_KEY, FORMAT_VERSION
-from ._motion import Motion
+from ._types import Motion
 
 
 def write_motions(

@@ -11,7 +11,7 @@ _TASKS = {"Mujoco": "mujoco", "Pendulum": "pendulum", "DoublePendulum": "double_
 for _name, _task in _TASKS.items():
     gymnasium.register(
         f"rlx/{_name}-v0",
-        entry_point="rlx_world._gymnasium:make_env",
-        vector_entry_point="rlx_world._gymnasium:make_vector_env",
-        kwargs={"task": _task},
+        entry_point="rlx_world._gymnasium:GymnasiumEnv",
+        vector_entry_point="rlx_world._gymnasium:GymnasiumVectorEnv",
+        kwargs={"world": _task},
     )

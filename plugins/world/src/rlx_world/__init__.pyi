@@ -1,6 +1,11 @@
 from ._client import Client as Client
 from ._disturbances import Pusher as Pusher
 from ._disturbances import draw_parameters as draw_parameters
+from ._envs import CartPoleEnv as CartPoleEnv
+from ._envs import DoublePendulumEnv as DoublePendulumEnv
+from ._envs import MazeEnv as MazeEnv
+from ._envs import MujocoEnv as MujocoEnv
+from ._envs import PendulumEnv as PendulumEnv
 from ._envs import WorldEnv as WorldEnv
 from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv

@@ -52,16 +52,9 @@ class Client:
 
     def step(self, action: ArrayLike) -> rlx.Step:
         """Applies one action in every environment."""
-        _, arrays = self._ask({"op": "step"}, {"action": action})
-        obs = _under("obs", arrays)
-        return rlx.Step(
-            obs=obs,
-            next_obs=_under("next_obs", arrays) or obs,
-            reward=arrays["reward"],
-            terminated=arrays["terminated"],
-            truncated=arrays["truncated"],
-            info=_under("info", arrays),
-        )
+        _, arrays = self._ask({"op": "step"}, action=action)
+        obs, own = _under("obs", arrays), {name: arrays[name] for name in _wire.STEP_ARRAYS}
+        return rlx.Step(obs=obs, next_obs=_under("next_obs", arrays) or obs, info=_under("info", arrays), **own)
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """One environment as RGB bytes of shape (height, width, 3), drawn by the server."""
@@ -77,9 +70,7 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _ask(
-        self, header: Mapping[str, Any], arrays: Mapping[str, Any] | None = None
-    ) -> tuple[dict[str, Any], dict[str, rlx.Array]]:
+    def _ask(self, header: Mapping[str, Any], **arrays: Any) -> tuple[dict[str, Any], dict[str, rlx.Array]]:
         request = _wire.encode(header, arrays)
         if len(request) > self._max_request_bytes:
             raise rlx.InputError(f"the request has {len(request)} bytes; the server takes {self._max_request_bytes}")

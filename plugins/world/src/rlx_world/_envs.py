@@ -22,12 +22,6 @@ from rlx_world._world import World, build_task, checked_rows
 from rlx_world.settings import CartPoleSettings, DoublePendulumSettings, MazeSettings, MujocoSettings, PendulumSettings
 
 
-class _QuietWorld(World):
-    """An env gives its notices through its spec, once for a run."""
-
-    _logs_notices = False
-
-
 class WorldEnv(rlx.Env):
     """A `World` as an env. A subclass gives its `Settings`, and `world_settings` to make a world of them.
 
@@ -49,8 +43,8 @@ class WorldEnv(rlx.Env):
         return _describe(build_task(cls.task, cls.world_settings(settings)), cls.task_steps)
 
     def __init__(self, settings: Any, context: rlx.Context) -> None:
-        self.world = _QuietWorld(self.task, seed=context.seed, **self.world_settings(settings))
-        self._task = self.world._task
+        self._task = build_task(self.task, self.world_settings(settings))
+        self.world = World(self._task, seed=context.seed)
         self.spec = _describe(self._task, self.task_steps)
         self._endless = False
 
@@ -78,19 +72,17 @@ class WorldEnv(rlx.Env):
         )
 
     def start_from(self, physics: rlx.Array) -> rlx.Obs:
-        states = checked_rows("physics states", physics, self.spec.num_envs, self.spec.physics_size)
+        states = self._checked(physics, self.spec.num_envs)
         self.world.reset()
         write_physics(self.world.simulator, states)
         self._endless = True
         return self._task.groups(self.world.observe())
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
-        states = checked_rows("physics states", physics, None, self.spec.physics_size)
-        return self._task.groups(stored_observations(self._task, states))
+        return self._task.groups(stored_observations(self._task, self._checked(physics)))
 
     def function_rewards(self, functions: Sequence[Callable[..., Any]], physics: rlx.Array) -> rlx.Array:
-        states = checked_rows("physics states", physics, None, self.spec.physics_size)
-        return stored_rewards(self._task, [UserFunction("reward", each, np.float64) for each in functions], states)
+        return stored_rewards(self._task, [UserFunction("reward", each) for each in functions], self._checked(physics))
 
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """Joint positions without those of free joints, unless there are no others."""
@@ -127,6 +119,9 @@ class WorldEnv(rlx.Env):
     def close(self) -> None:
         self.world.close()
 
+    def _checked(self, physics: rlx.Array, rows: int | None = None) -> rlx.Array:
+        return checked_rows("physics states", physics, rows, self.spec.physics_size)
+
     def _physics(self) -> rlx.Array:
         simulator = self.world.simulator
         return np.concatenate([simulator.qpos, simulator.qvel, simulator.act], axis=1)
@@ -159,13 +154,10 @@ class RewardTasksEnv(WorldEnv):
         return list(self.reward_functions)
 
     def rewards(self, tasks: Sequence[str], physics: rlx.Array) -> rlx.Array:
-        states = checked_rows("physics states", physics, None, self.spec.physics_size)
-        rewards = np.empty((len(tasks), len(states)), np.float32)
-        for row, name in zip(rewards, tasks, strict=True):
-            if name not in self.reward_functions:
-                raise rlx.InputError(f"{self.task} has no task {name!r}; it has {', '.join(self.reward_functions)}")
-            row[:] = self.reward_functions[name](states)
-        return rewards
+        if unknown := [name for name in tasks if name not in self.reward_functions]:
+            raise rlx.InputError(f"{self.task} has no task {unknown[0]!r}; it has {', '.join(self.reward_functions)}")
+        states = self._checked(physics)
+        return np.array([self.reward_functions[name](states) for name in tasks], np.float32)
 
 
 class MujocoEnv(DemonstratedEnv):
@@ -226,9 +218,7 @@ def _describe(task: Task, task_steps: int | None) -> rlx.EnvSpec:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
     frames = task.clips.lengths if isinstance(task, DemonstratedTask) else {}
-    groups: dict[str, spaces.Space[Any]] = {
-        name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes().items()
-    }
+    groups: Any = {name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes.items()}
     return rlx.EnvSpec(
         num_envs=num_envs,
         observation_space=spaces.Dict(groups),

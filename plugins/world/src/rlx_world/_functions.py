@@ -7,16 +7,27 @@ import numpy as np
 
 import rlx
 
+_RESULTS = {"reward": (np.float64, 1), "termination": (bool, 1), "observation": (np.float32, 2)}
+"""The type and the number of axes of what each kind of function gives."""
 
-class _Function:
+
+class UserFunction:
+    """Calls a function of (model, state, ...), and checks that it gives one result per world."""
+
     def __init__(self, key: str, function: str | Callable[..., Any]) -> None:
         self.label = f"{key} ({function if isinstance(function, str) else getattr(function, '__name__', function)})"
-        self._function = rlx.import_code(function, key) if isinstance(function, str) else function
+        self._key, self._function = key, rlx.import_code(function, key) if isinstance(function, str) else function
         if not callable(self._function):
             raise rlx.InputError(f"{self.label} is not a function")
 
     def __call__(self, *arguments: Any) -> Any:
-        raise NotImplementedError
+        result, rows = np.asarray(self._function(*arguments)), len(arguments[1].qpos)
+        dtype, ndim = _RESULTS[self._key]
+        kinds, noun = ("b", "booleans") if dtype is bool else ("biuf", "numbers")
+        if result.ndim != ndim or len(result) != rows or result.dtype.kind not in kinds:
+            wanted = f"{noun} of shape ({rows},{' size' * (ndim - 1)})"
+            raise rlx.InputError(f"{self.label} must give {wanted}, not {result.dtype} of shape {result.shape}")
+        return result.astype(dtype)
 
     def try_out(self, *arguments: Any) -> None:
         """A first call, in which any failure is a mistake in the input."""
@@ -28,27 +39,7 @@ class _Function:
             raise rlx.InputError(f"{self.label} failed on the starting state: {error!r}") from error
 
 
-class UserFunction(_Function):
-    """Calls a function of (model, state, ...), and checks that it gives one result per world."""
-
-    def __init__(self, key: str, function: str | Callable[..., Any], dtype: type, ndim: int = 1) -> None:
-        super().__init__(key, function)
-        self._dtype = dtype
-        self._ndim = ndim
-
-    def __call__(self, *arguments: Any) -> rlx.Array:
-        result = np.asarray(self._function(*arguments))
-        rows = len(arguments[1].qpos)
-        kinds, noun = ("b", "booleans") if self._dtype is bool else ("biuf", "numbers")
-        if result.ndim != self._ndim or len(result) != rows or result.dtype.kind not in kinds:
-            shape = f"({rows},)" if self._ndim == 1 else f"({rows}, size)"
-            raise rlx.InputError(
-                f"{self.label} must give {noun} of shape {shape}, not {result.dtype} of shape {result.shape}"
-            )
-        return result.astype(self._dtype)
-
-
-class ResetFunction(_Function):
+class ResetFunction(UserFunction):
     """Calls a function of (model, qpos, qvel, random), and checks that it gives a new qpos and qvel."""
 
     def __call__(self, *arguments: Any) -> tuple[rlx.Array, rlx.Array]:

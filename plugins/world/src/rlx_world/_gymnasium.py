@@ -12,24 +12,22 @@ from rlx_world._simulator import world_indices
 from rlx_world._world import World, checked_rows
 
 _RENDER_MODES = ["rgb_array"]
+_Info = dict[str, Any]
 
 
 class GymnasiumEnv(gymnasium.Env[rlx.Array, rlx.Array]):
-    """A world of one."""
+    """A world of one. `gymnasium.make` gives a task's name and its settings in place of the world."""
 
     metadata = {"render_modes": _RENDER_MODES}  # noqa: RUF012
 
-    def __init__(self, world: World, render_mode: str | None = None) -> None:
+    def __init__(self, world: World | str, render_mode: str | None = None, **settings: Any) -> None:
+        self.world = world = _as_world(world, settings)
         if world.num_envs != 1:
             raise rlx.InputError(f"a single env needs num_envs=1, not {world.num_envs}; use GymnasiumVectorEnv")
-        self.world = world
-        self.metadata = _metadata(world, render_mode)
-        self.render_mode = render_mode
+        self.metadata, self.render_mode = _metadata(world, render_mode), render_mode
         self.observation_space, self.action_space = world.observation_space, world.action_space
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[rlx.Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[rlx.Array, _Info]:
         super().reset(seed=seed)
         return self.world.reset(seed=None if seed is None else [seed])[0], {}
 
@@ -52,16 +50,20 @@ class GymnasiumVectorEnv(VectorEnv[rlx.Array, rlx.Array, rlx.Array]):
 
     def __init__(
         self,
-        world: World,
+        world: World | str,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **settings: Any,
     ) -> None:
         try:
             self.autoreset_mode = AutoresetMode(autoreset_mode)
         except ValueError:
             modes = ", ".join(mode.value for mode in AutoresetMode)
             raise rlx.InputError(f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}") from None
-        self.world = world
+        if max_episode_steps is not None:
+            settings = {"time_limit": None, **settings, "episode_steps": max_episode_steps}
+        self.world = world = _as_world(world, settings)
         self.num_envs = world.num_envs
         self.metadata = _metadata(world, render_mode) | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
@@ -71,9 +73,7 @@ class GymnasiumVectorEnv(VectorEnv[rlx.Array, rlx.Array, rlx.Array]):
         self._ended = np.zeros(self.num_envs, bool)
         self._obs = world.observe()
 
-    def reset(
-        self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[rlx.Array, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: _Info | None = None) -> tuple[rlx.Array, _Info]:
         rows = world_indices((options or {}).get("reset_mask"), self.num_envs)
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
@@ -81,11 +81,9 @@ class GymnasiumVectorEnv(VectorEnv[rlx.Array, rlx.Array, rlx.Array]):
         seeds = [None] * self.num_envs if seed is None else list(seed)
         if len(seeds) != self.num_envs:
             raise rlx.InputError(f"got {len(seeds)} seeds for {self.num_envs} worlds")
-        seeded = [row for row in rows if seeds[row] is not None]
-        unseeded = [row for row in rows if seeds[row] is None]
-        if seeded:
+        if seeded := [row for row in rows if seeds[row] is not None]:
             self._obs[seeded] = self.world.reset(seeded, seed=[seeds[row] for row in seeded])
-        if unseeded:
+        if unseeded := [row for row in rows if seeds[row] is None]:
             self._obs[unseeded] = self.world.reset(unseeded)
         self._ended[rows] = False
         return self._obs.copy(), {}
@@ -112,9 +110,7 @@ class GymnasiumVectorEnv(VectorEnv[rlx.Array, rlx.Array, rlx.Array]):
     def close_extras(self, **kwargs: Any) -> None:
         self.world.close()
 
-    def _step_and_restart(
-        self, actions: rlx.Array
-    ) -> tuple[rlx.Array, rlx.Array, rlx.Array, rlx.Array, dict[str, Any]]:
+    def _step_and_restart(self, actions: rlx.Array) -> tuple[rlx.Array, rlx.Array, rlx.Array, rlx.Array, _Info]:
         """The step after some episodes ended: those worlds reset and ignore their actions."""
         ended, running = np.flatnonzero(self._ended), np.flatnonzero(~self._ended)
         if self.autoreset_mode is AutoresetMode.DISABLED:
@@ -130,31 +126,9 @@ class GymnasiumVectorEnv(VectorEnv[rlx.Array, rlx.Array, rlx.Array]):
         return self._obs.copy(), reward, terminated, truncated, _report(diverged)
 
 
-def make_env(task: str, render_mode: str | None = None, **settings: Any) -> GymnasiumEnv:
-    """What `gymnasium.make` calls."""
-    return GymnasiumEnv(_unseeded_world(task, settings), render_mode)
-
-
-def make_vector_env(
-    task: str,
-    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-    render_mode: str | None = None,
-    max_episode_steps: int | None = None,
-    **settings: Any,
-) -> GymnasiumVectorEnv:
-    """What `gymnasium.make_vec` calls."""
-    if max_episode_steps is not None:
-        settings = {"time_limit": None, **settings, "episode_steps": max_episode_steps}
-    return GymnasiumVectorEnv(_unseeded_world(task, settings), autoreset_mode, render_mode)
-
-
-# `gymnasium.make` reads the render modes from the entry point.
-make_env.metadata = GymnasiumEnv.metadata  # type: ignore[attr-defined]
-
-
-def _unseeded_world(task: str, settings: dict[str, Any]) -> World:
+def _as_world(world: World | str, settings: dict[str, Any]) -> World:
     """Gymnasium envs differ from each other until `reset` is given a seed."""
-    return World(task, **{"seed": None} | settings)
+    return World(world, **{"seed": None} | settings) if isinstance(world, str) else world
 
 
 def _metadata(world: World, render_mode: str | None) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def control_interface(task: Task) -> dict[str, Any]:
         "timestep": float(model.opt.timestep),
         "substeps": settings.frame_skip,
         "link_names": [model.body(index).name for index in range(1, model.nbody)],
-        "observations": {name: [{"quantity": name, "size": size}] for name, size in task.group_sizes().items()}
+        "observations": {name: [{"quantity": name, "size": size}] for name, size in task.group_sizes.items()}
         | {"state": _layout(task)}
         | {
             name: [{"quantity": "columns_of_state", "size": len(columns), "columns": list(columns)}]
@@ -50,20 +50,10 @@ def _layout(task: Task) -> list[dict[str, Any]]:
     model, settings = task.model, task.settings
     if settings.observation:
         return [{"quantity": settings.observation, "size": task.observation_space.shape[0]}]
-    positions, size = _positions(task)
-    parts = {
-        "joint_positions": {"quantity": positions, "size": size},
-        "joint_velocities": {"quantity": "joint_velocities", "size": model.nv},
-        "link_transforms": {"quantity": "link_transforms", "size": 7 * (model.nbody - 1)},
-        "contact_forces": {"quantity": "contact_forces", "size": 3 * (model.nbody - 1)},
-    }
-    return [part for name, part in parts.items() if name in settings.observe]
-
-
-def _positions(task: Task) -> tuple[str, int]:
-    """The name and size of the form in which the task shows `qpos`, found by trying a state beyond one turn."""
-    qpos = np.full((1, task.model.nq), 7.0)
-    shown = task.observed_positions(qpos)
-    if shown.shape != qpos.shape:
-        return "joint_directions", shown.shape[1]
-    return "joint_positions" if (shown == qpos).all() else "wrapped_joint_positions", shown.shape[1]
+    # A state beyond one turn shows in which form the task observes `qpos`.
+    shown = task.observed_positions(np.full((1, model.nq), 7.0))[0]
+    form = "joint_directions" if len(shown) != model.nq else f"{'' if shown[0] == 7 else 'wrapped_'}joint_positions"
+    sizes = {"joint_positions": len(shown), "joint_velocities": model.nv}
+    sizes |= {"link_transforms": 7 * (model.nbody - 1), "contact_forces": 3 * (model.nbody - 1)}
+    names = [name for name in sizes if name in settings.observe]
+    return [{"quantity": form if name == "joint_positions" else name, "size": sizes[name]} for name in names]

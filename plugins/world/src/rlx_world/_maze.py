@@ -51,11 +51,11 @@ class Maze(DemonstratedTask):
 
     def place(self, simulator: Simulator, rows: rlx.Array, streams: Streams) -> None:
         if self.settings.start == "anywhere":
-            # The free floor is four equal rectangles, laid round the block like the sails of a windmill.
+            # The free floor is four equal rectangles, each a quarter turn from the last.
             inner, outer = BLOCK + RADIUS, YARD - RADIUS
-            sail, across, along = streams.uniform(rows, 3, 0, 1).T
+            quarter, across, along = streams.uniform(rows, 3, 0, 1).T
             point = inner + across * (outer - inner) + 1j * (along * (inner + outer) - inner)
-            point *= 1j ** np.floor(4 * sail)
+            point *= 1j ** np.floor(4 * quarter)
             simulator.qpos[rows] = np.column_stack([point.real, point.imag])
 
     def own_groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:

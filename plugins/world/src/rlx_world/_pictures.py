@@ -66,14 +66,12 @@ def _context_type() -> Any:
 
 def _is_software() -> bool:
     """Of the current context."""
-    if sys.platform != "linux":
-        return False
     from OpenGL import GL
 
     return bool(GL.glGetString(GL.GL_RENDERER).startswith(_SOFTWARE_RENDERERS))
 
 
-class Painter:
+class Renderer:
     """Draws states of one model at one size."""
 
     def __init__(self, model: mujoco.MjModel, width: int, height: int) -> None:
@@ -86,13 +84,13 @@ class Painter:
         self._scene = mujoco.MjvScene(self.model, maxgeom=10_000 + model.ngeom)
         self._gl = _context_type()(width, height)
         with self._gl.as_current():
-            if _is_software():
+            if sys.platform == "linux" and _is_software():
                 for name, most in _SOFTWARE_QUALITY.items():
                     setattr(self.model.vis.quality, name, min(most, getattr(model.vis.quality, name)))
             self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
-    def paint(self, camera: Camera | str, paths: Sequence[rlx.Array]) -> rlx.Array:
+    def render(self, camera: Camera | str, paths: Sequence[rlx.Array]) -> rlx.Array:
         """What `data` holds, as RGB bytes."""
         mujoco.mj_forward(self.model, self.data)
         view = self._view(camera)

@@ -34,10 +34,8 @@ class Server:
         max_request_bytes: int = DEFAULT_MAX_REQUEST_MIB * 2**20,
     ) -> None:
         zmq = _wire.import_zmq()
-        self._make_env = make_env
-        self._max_request_bytes = max_request_bytes
+        self._make_env, self._env = make_env, make_env(None)
         self._stopping = self._started = False
-        self._env = make_env(None)
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.REP)
         self._socket.maxmsgsize = max_request_bytes
@@ -106,22 +104,20 @@ class Server:
             "action_shape": spec.action_space.shape,
             "episode_steps": spec.episode_steps,
             "control_period": spec.control_period,
-            "max_request_bytes": self._max_request_bytes,
+            "max_request_bytes": self._socket.maxmsgsize,
         }
 
     def _reset(self, header: dict[str, Any]) -> _Arrays:
         if header.get("seed") is not None:
             old, self._env = self._env, self._make_env(_whole_number(header, "seed"))
             old.close()
-        obs = self._env.reset()
-        self._started = True
+        obs, self._started = self._env.reset(), True
         return _prefixed("obs", obs)
 
     def _step(self, arrays: _Arrays) -> _Arrays:
         expected = (self._env.spec.num_envs, *self._env.spec.action_space.shape)
-        if "action" not in arrays:
+        if (action := arrays.get("action")) is None:
             raise rlx.InputError('a step needs an array named "action"')
-        action = arrays["action"]
         if action.shape != expected:
             raise rlx.InputError(f"actions must have shape {expected}, not {action.shape}")
         if not np.isfinite(action).all():
@@ -129,28 +125,19 @@ class Server:
         if not self._started:
             raise rlx.InputError("reset before the first step")
         step = self._env.step(action if action.dtype.kind == "f" else action.astype(np.float32))
-        return {
-            **_prefixed("obs", step.obs),
-            **(_prefixed("next_obs", step.next_obs) if step.ended.any() else {}),
-            "reward": step.reward,
-            "terminated": step.terminated,
-            "truncated": step.truncated,
-            **_prefixed("info", step.info),
-        }
+        groups = _prefixed("obs", step.obs) | _prefixed("next_obs", step.next_obs if step.ended.any() else {})
+        return groups | {name: getattr(step, name) for name in _wire.STEP_ARRAYS} | _prefixed("info", step.info)
 
     def _picture(self, header: dict[str, Any]) -> _Arrays:
         if not isinstance(self._env, HasPictures):
             raise rlx.InputError("this env cannot draw itself")
         given = {key: _whole_number(header, key) for key in ("index", "width", "height") if key in header}
-        if (
-            given.get("index", 0) >= self._env.spec.num_envs
-            or max(given.get("width", 0), given.get("height", 0)) > 4096
-        ):
+        if any(number >= (self._env.spec.num_envs if key == "index" else 4097) for key, number in given.items()):
             raise rlx.InputError(f"index must be below {self._env.spec.num_envs}, and width and height at most 4096")
         return {"picture": self._env.picture(**given)}
 
 
-def _prefixed(prefix: str, arrays: _Arrays) -> _Arrays:
+def _prefixed(prefix: str, arrays: _Arrays) -> dict[str, rlx.Array]:
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 

@@ -10,7 +10,7 @@ from mujoco import batch
 from numpy.typing import ArrayLike
 
 import rlx
-from rlx_world._pictures import Camera, Painter
+from rlx_world._pictures import Camera, Renderer
 
 Ids: TypeAlias = ArrayLike | None
 """Some worlds: ascending indices or a mask of length N. None is all of them."""
@@ -18,8 +18,7 @@ Ids: TypeAlias = ArrayLike | None
 Stage: TypeAlias = Literal["none", "position", "velocity", "acceleration"]
 
 _STAGES = {"none": 0, "position": 1, "velocity": 2, "acceleration": 3}
-_FIRST_DIVERGENCE_WARNING = int(mujoco.mjtWarning.mjWARN_BADQPOS)
-_LAST_DIVERGENCE_WARNING = int(mujoco.mjtWarning.mjWARN_BADCTRL)
+_DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
 
 
 class Simulator:
@@ -48,9 +47,9 @@ class Simulator:
         self.act: rlx.Array = self.bind("act")
         self.ctrl: rlx.Array = self.bind("ctrl")
         self._motion = self._batch.state[:, 1 : 1 + model.nq + model.nv + model.na]
-        self._alarms = self._batch.warning[:, _FIRST_DIVERGENCE_WARNING : _LAST_DIVERGENCE_WARNING + 1, 1]
+        self._warnings = self._batch.warning[:, _DIVERGENCE_WARNINGS, 1]
         self._parameters: dict[str, rlx.Array] = {}
-        self._painter: Painter | None = None
+        self._renderer: Renderer | None = None
 
     def bind(self, field: str) -> rlx.Array:
         """A live array over any fixed-size field of `MjData`, such as `xpos`, `sensordata` or `xfrc_applied`.
@@ -67,20 +66,19 @@ class Simulator:
         such as actuator and contact forces, are those of the last substep. A world that diverged is left in the
         model's default state.
         """
-        ids, failed = self._checked(ids), None
+        ids, failed = self._checked(ids), []
         try:
             self._batch.step(ids, substeps, _STAGES[stage])
         except batch.SimulationError as error:  # The other worlds ran to the end.
-            failed = error.ids
+            failed = list(error.ids)
         diverged = np.zeros(self.num_envs, bool)
         # MuJoCo checks a state only as it starts a substep, so the last one is checked here. NaN fails `<=`.
-        if failed is None and not self._alarms.any() and np.abs(self._motion).max(initial=0) <= mujoco.mjMAXVAL:
+        if not failed and not self._warnings.any() and np.abs(self._motion).max(initial=0) <= mujoco.mjMAXVAL:
             return diverged
         stepped = self._rows(ids)
         bounded = (np.abs(self._motion[stepped]) <= mujoco.mjMAXVAL).all(axis=1)
-        diverged[stepped] = ~bounded | self._alarms[stepped].any(axis=1)
-        if failed is not None:
-            diverged[failed] = True
+        diverged[stepped] = ~bounded | self._warnings[stepped].any(axis=1)
+        diverged[failed] = True
         self.reset(diverged)
         self.forward(diverged, "acceleration")
         return diverged
@@ -115,18 +113,15 @@ class Simulator:
         from the fields follow. The values last through resets and are part of `state_dict`.
         """
         rows = self._rows(ids)
-        values = {
-            name: _fitted(name, value, (len(rows), *self._shared(name).shape)) for name, value in parameters.items()
-        }
+        values = {name: _fitted(name, x, (len(rows), *self._shared(name).shape)) for name, x in parameters.items()}
         if not values:
             return
-        first = not self._parameters
+        # The first call covers every world, as a restore does, so that the two agree to the bit.
+        changed = rows if self._parameters else None
         before = {name: self.get_parameter(name)[rows] for name in values}
         for name, value in values.items():
             self._parameters[name] = self._batch.expand(name)
             self._parameters[name][rows] = value
-        # The first time covers every world, as a restore does, so that the two agree to the bit.
-        changed = None if first else rows
         try:
             self._batch.set_const(changed)
         except batch.SimulationError as error:
@@ -186,13 +181,13 @@ class Simulator:
         """
         if not 0 <= index < self.num_envs:
             raise rlx.InputError(f"there is no world {index}: they are numbered 0 to {self.num_envs - 1}")
-        if self._painter is None or self._painter.size != (width, height):
+        if self._renderer is None or self._renderer.size != (width, height):
             self.close()
-            self._painter = Painter(self.model, width, height)
-            self._close_painter = weakref.finalize(self, self._painter.close)
-        self._batch.get_model(index, self._painter.model)
-        self._batch.get_data(index, self._painter.data)
-        return self._painter.paint(camera or Camera(), paths)
+            self._renderer = Renderer(self.model, width, height)
+            self._close_renderer = weakref.finalize(self, self._renderer.close)
+        self._batch.get_model(index, self._renderer.model)
+        self._batch.get_data(index, self._renderer.data)
+        return self._renderer.render(camera or Camera(), paths)
 
     def state_dict(self) -> rlx.State:
         """Every world's state and parameters."""
@@ -200,19 +195,16 @@ class Simulator:
 
     def load_state_dict(self, state: rlx.State) -> None:
         """Restores a `state_dict`. Derived fields are then current up to the velocity stage."""
-        if np.shape(state["state"]) != self._batch.state.shape:
-            raise rlx.InputError(
-                f"the saved worlds have shape {np.shape(state['state'])} and these {self._batch.state.shape}: "
-                "the model or the number of worlds differs"
-            )
+        if (saved := np.shape(state["state"])) != (own := self._batch.state.shape):
+            raise rlx.InputError(f"the model or the number of worlds differs: the saved shape is {saved}, not {own}")
         self.set_parameters({name: self._shared(name) for name in self._parameters} | state["parameters"])
         self.set_state(state["state"])
 
     def close(self) -> None:
         """Releases the OpenGL context, if a picture was taken."""
-        if self._painter is not None:
-            self._close_painter()
-            self._painter = None
+        if self._renderer is not None:
+            self._close_renderer()
+            self._renderer = None
 
     def _rows(self, ids: Ids) -> rlx.Array:
         return world_indices(ids, self.num_envs)

@@ -21,9 +21,8 @@ _KINEMATIC_FIELDS = frozenset(
 
 def write_physics(simulator: Simulator, states: rlx.Array) -> None:
     rows, model = slice(len(states)), simulator.model
-    simulator.qpos[rows], simulator.qvel[rows], simulator.act[rows] = np.split(
-        states, [model.nq, model.nq + model.nv], axis=1
-    )
+    parts = np.split(states, [model.nq, model.nq + model.nv], axis=1)
+    simulator.qpos[rows], simulator.qvel[rows], simulator.act[rows] = parts
 
 
 def stored_observations(task: Task, states: rlx.Array) -> rlx.Array:

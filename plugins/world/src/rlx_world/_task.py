@@ -58,19 +58,19 @@ class Task:
             self._compile()
         loaded = range(1, self.model.nbody if "contact_forces" in settings.observe else 1)
         self._force_columns = self._add_contact_sensors(list(loaded), _NET_FORCE, "observe")
-        self._touch_columns = self._add_contact_sensors(self._named_bodies(), _FOUND, "terminate_on_contact")
-        self.keyframe = self._find_keyframe()
+        touching = [self._id_of("body", name, "terminate_on_contact") for name in settings.terminate_on_contact]
+        self._touch_columns = self._add_contact_sensors(touching, _FOUND, "terminate_on_contact")
+        self.keyframe = -1 if self.start is None else self._id_of("key", self.start, "keyframe")
         self.joints = Joints(self.model)
         self._root = self._find_root()
 
         given = {key: getattr(settings, key) for key in FUNCTION_KEYS} | {**(functions or {})}
-        self._reward = given["reward"] and UserFunction("reward", given["reward"], np.float64)
-        self._termination = given["termination"] and UserFunction("termination", given["termination"], bool)
-        self._observation = given["observation"] and UserFunction("observation", given["observation"], np.float32, 2)
+        self._reward = given["reward"] and UserFunction("reward", given["reward"])
+        self._termination = given["termination"] and UserFunction("termination", given["termination"])
+        self._observation = given["observation"] and UserFunction("observation", given["observation"])
         self._reset = given["reset"] and ResetFunction("reset", given["reset"])
         self._models: dict[frozenset[str], mujoco.MjModel] = {}
         self._plan_fields()
-        self._check_subgroups()
 
         self.control_period = float(self.model.opt.timestep * settings.frame_skip)
         limits = [settings.episode_steps]
@@ -124,10 +124,6 @@ class Task:
 
     def own_groups(self, obs: rlx.Array) -> dict[str, rlx.Array]:
         return {"state": obs}
-
-    def group_sizes(self) -> dict[str, int]:
-        groups = self.groups(np.zeros((0, *self.observation_space.shape), np.float32))
-        return {name: values.shape[1] for name, values in groups.items()}
 
     def force_columns(self) -> dict[str, tuple[int, ...]]:
         """The columns of each group that hold contact forces."""
@@ -201,46 +197,40 @@ class Task:
             model.opt.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{integrator.upper()}")
         return model
 
-    def _find_keyframe(self) -> int:
-        names = [self.model.key(index).name for index in range(self.model.nkey)]
-        if self.start not in (None, *names):
-            raise rlx.InputError(f"keyframe: {self.name} has no {self.start!r}; it has {', '.join(names) or 'none'}")
-        return -1 if self.start is None else names.index(self.start)
+    def _id_of(self, kind: str, name: str, key: str) -> int:
+        """The id of the model's body or key of that name, which the setting `key` gives."""
+        names = [getattr(self.model, kind)(index).name for index in range(getattr(self.model, f"n{kind}"))]
+        if not name or name not in names:
+            known, what = ", ".join(filter(None, names)) or "none", "body " if kind == "body" else ""
+            raise rlx.InputError(f"{key}: {self.name} has no {what}{name!r}; it has {known}")
+        return names.index(name)
 
     def _find_root(self) -> int:
         """The first moving body. Also refuses settings that the model's joints cannot serve."""
         if not self.model.njnt:
             raise rlx.InputError(f"{self.name} has no joints, so nothing in it can move")
-        if self.settings.terminate_at_joint_limit and not self.joints.any_limited:
+        if self.settings.terminate_at_joint_limit and not self.model.jnt_limited.any():
             raise rlx.InputError(f"terminate_at_joint_limit: no joint of {self.name} has a limit")
         if self.settings.pushes and mujoco.mjtJoint.mjJNT_FREE not in list(self.model.jnt_type):
             raise rlx.InputError(f"pushes: {self.name} has no free joint to push")
         return int(self.model.jnt_bodyid[0])
 
-    def _named_bodies(self) -> list[int]:
-        names = [self.model.body(index).name for index in range(self.model.nbody)]
-        for name in self.settings.terminate_on_contact:
-            if not name or name not in names:
-                known = ", ".join(filter(None, names))
-                raise rlx.InputError(f"terminate_on_contact: {self.name} has no body {name!r}; it has {known}")
-        return [names.index(name) for name in self.settings.terminate_on_contact]
-
-    def _editable_spec(self, reason: str) -> mujoco.MjSpec:
-        if self._spec is None:
+    def _editable(self, spec: mujoco.MjSpec | None, reason: str) -> mujoco.MjSpec:
+        if spec is None:
             raise rlx.InputError(f"{reason} adds sensors to the model, so give a file or an MjSpec, not an MjModel")
         if self.model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_SENSOR:
             raise rlx.InputError(f"{reason} needs sensors, which {self.name} disables")
-        return self._spec
+        return spec
 
     def _add_contact_sensors(self, bodies: list[int], parameters: list[int], key: str) -> slice:
         """Adds one sensor per body after the model's own, and returns their columns in `sensordata`."""
         first = self.model.nsensordata
         if bodies:
-            spec = self._editable_spec(key)
+            spec = self._editable(self._spec, key)
             by_id = {body.id: body for body in spec.bodies}
             for index in bodies:
                 by_id[index].name = by_id[index].name or f"rlx_body_{index}"
-                # As the second party, the body gets the force that acts on it.
+                # The sensor gives the force on its second object, so the body goes there.
                 spec.add_sensor(
                     type=mujoco.mjtSensor.mjSENS_CONTACT, reftype=_BODY, refname=by_id[index].name, intprm=parameters
                 )
@@ -253,8 +243,7 @@ class Task:
             raise rlx.InputError("a function reads state.qfrc_inverse, which stepping does not compute")
         model = self.model
         for field in sorted(fields & _SENSOR_THAT_FILLS.keys()):
-            self._editable_spec(f"state.{field}")
-            assert spec is not None
+            spec = self._editable(spec, f"state.{field}")
             spec.add_sensor(type=_SENSOR_THAT_FILLS[field], objtype=_BODY, objname="world")
             model = self._with_options(compile_spec(spec, self.name))
         if "energy" in fields:
@@ -287,14 +276,12 @@ class Task:
         self.reset_stage: Stage = "acceleration" if self.derived_fields else "none"
         size = self.observe(TrialState(self.model, self.keyframe, 1)).shape[1]
         self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float32)
-
-    def _check_subgroups(self) -> None:
-        (size,) = self.observation_space.shape
         for name, columns in self.settings.subgroups.items():
             if name in self.own_groups(np.zeros((0, size), np.float32)):
                 raise rlx.InputError(f"subgroups: the env already has a group {name!r}")
             if max(columns) >= size:
                 raise rlx.InputError(f"subgroups.{name}: `state` has columns 0 to {size - 1}, and no {max(columns)}")
+        self.group_sizes = {name: x.shape[1] for name, x in self.groups(np.zeros((0, size), np.float32)).items()}
 
     def _plan_actions(self) -> None:
         scale, limited = self.settings.action_scale, self.model.actuator_ctrllimited.astype(bool)

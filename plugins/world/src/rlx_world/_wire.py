@@ -13,6 +13,7 @@ import rlx
 
 VERSION = 1
 MAX_HEADER_BYTES = 65_536
+STEP_ARRAYS = ("reward", "terminated", "truncated")
 
 _LENGTH = struct.Struct("<I")
 _TYPES = {np.dtype(code).name: np.dtype(f"<{code}") for code in "?BbHhIiQqefd"}

@@ -63,10 +63,8 @@ class World:
             or `MjModel`, and `reward`, `termination`, `observation` and `reset` may be the functions themselves.
     """
 
-    _logs_notices = True
-
-    def __init__(self, task: str = "mujoco", *, seed: int | None = 0, **settings: Any) -> None:
-        self._task = build_task(task, {"num_envs": 1} | settings)
+    def __init__(self, task: str | Task = "mujoco", *, seed: int | None = 0, **settings: Any) -> None:
+        self._task = build_task(task, {"num_envs": 1} | settings) if isinstance(task, str) else task
         self.settings = self._task.settings
         self.num_envs: int = self.settings.num_envs
         self.model: mujoco.MjModel = self._task.model
@@ -79,11 +77,11 @@ class World:
         self._fields = {name: self.simulator.bind(name) for name in WRITABLE_FIELDS | self._task.derived_fields}
         self._state = WorldState(self._fields)
         self._streams = Streams(self.num_envs)
-        self._lengths = np.zeros(self.num_envs, np.int64)
-        self._returns = np.zeros(self.num_envs)
+        self._lengths, self._returns = np.zeros(self.num_envs, np.int64), np.zeros(self.num_envs)
         self._pusher = Pusher(self.simulator, self.settings.pushes, self._streams.uniform, self.control_period)
         self.reset(seed=secrets.randbits(64) if seed is None else seed)
-        for notice in self._task.notices if self._logs_notices else ():
+        # An env builds the task itself, and gives the notices through its spec.
+        for notice in self._task.notices if isinstance(task, str) else ():
             _log.warning("%s", notice)
 
     def reset(self, ids: Ids = None, *, seed: int | Sequence[int] | None = None) -> rlx.Array:
@@ -91,9 +89,8 @@ class World:
         rows = world_indices(ids, self.num_envs)
         if seed is not None:
             self._streams.seed(rows, seed)
-            self.simulator.set_parameters(
-                draw_parameters(self.model, self.settings.randomization, self._streams.uniform, rows), rows
-            )
+            parameters = draw_parameters(self.model, self.settings.randomization, self._streams.uniform, rows)
+            self.simulator.set_parameters(parameters, rows)
         return self._restart(rows)
 
     def step(self, action: ArrayLike, ids: Ids = None, *, autoreset: bool = True) -> Outcome:
@@ -101,7 +98,9 @@ class World:
         task, simulator = self._task, self.simulator
         chosen = None if ids is None else world_indices(ids, self.num_envs)
         rows = slice(None) if chosen is None else chosen
-        applied = self._checked(action, self.num_envs if chosen is None else len(chosen))
+        applied = checked_rows("actions", action, self.num_envs if chosen is None else len(chosen), self.model.nu)
+        if self.settings.normalize_actions:
+            applied = np.minimum(np.maximum(applied, -1), 1)
         simulator.ctrl[rows] = task.controls(applied)
         if self.settings.pushes:
             self._pusher.before_step(world_indices(chosen, self.num_envs))
@@ -174,16 +173,8 @@ class World:
         self.simulator.close()
 
     def _counters(self) -> dict[str, rlx.Array]:
-        return {
-            "streams": self._streams.counters,
-            "lengths": self._lengths,
-            "returns": self._returns,
-            "steps_to_push": self._pusher.waits,
-        }
-
-    def _checked(self, action: ArrayLike, rows: int) -> rlx.Array:
-        values = checked_rows("actions", action, rows, self.model.nu)
-        return np.minimum(np.maximum(values, -1), 1) if self.settings.normalize_actions else values
+        episodes = {"lengths": self._lengths, "returns": self._returns}
+        return episodes | {"streams": self._streams.counters, "steps_to_push": self._pusher.waits}
 
     def _observe(self, rows: rlx.Array | None) -> rlx.Array:
         obs = self._task.observe(self._state if rows is None else WorldState(self._fields, rows))
@@ -235,16 +226,15 @@ def build_task(name: str, settings: dict[str, Any]) -> Task:
     source = settings.get("model")
     if isinstance(source, mujoco.MjSpec | mujoco.MjModel):
         settings["model"] = f"the {type(source).__name__}"
-    elif source is not None:
-        settings["model"], source = os.fspath(source) if isinstance(source, os.PathLike) else source, None
+    elif isinstance(source, str | os.PathLike):
+        settings["model"], source = os.fspath(source), None
     try:
         checked = TASKS[name].Settings(**settings)
     except pydantic.ValidationError as error:
         problems = []
         for each in error.errors():
-            key = ".".join(map(str, each["loc"]))
-            advice = Format2.retired.get(f"env.{key}") or each["msg"].removeprefix("Value error, ")
-            problems.append(": ".join([*map(str, each["loc"]), advice]))
+            keys, fault = list(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")
+            problems.append(": ".join([*keys, Format2.retired.get(".".join(["env", *keys]), fault)]))
         raise rlx.InputError(f"{name}: {'; '.join(problems)}") from None
     edits_model = settings.get("floor") or settings.get("floating_base_height") is not None
     if isinstance(source, mujoco.MjModel) and edits_model:

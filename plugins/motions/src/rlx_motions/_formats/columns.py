@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._messages import Unreadable, quoted, setting, some
-from .._motion import Floats
-from .._skeleton import Skeleton
+from .._types import Floats, Skeleton
 from ..settings import Conventions
 from .headers import FEWEST_NAMES, Heading, find_header
 from .joints import check_count, joint_index, match_joints, names_body_part, squash

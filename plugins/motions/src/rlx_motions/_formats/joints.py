@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from .._messages import Unreadable, quoted, some
-from .._skeleton import Skeleton
+from .._types import Skeleton
 
 _FILLER = re.compile(r"joint|dof|position|pos|angle|^(q|[a-z]\d)(?=left|right|waist)")
 _BODY_PART = re.compile(r"hip|knee|ankle|waist|torso|shoulder|elbow|wrist|thigh|calf|neck|head|hand|thumb|leg|arm")
@@ -55,17 +55,11 @@ def match_joints(names: Sequence[str], robot: Skeleton, notices: list[str]) -> d
     if not (is_known_set or (robot.needed and robot.needed <= found.keys())):
         missing = some([own[joint] for joint in sorted(robot.needed or range(len(own))) if joint not in found])
         if others or not found:
-            raise Unreadable(
-                f"is for another robot, or misspells its joints: {robot.name} has no {some(others or names)}, "
-                f"and the file has no {missing}."
-            )
-        raise Unreadable(
-            f"lacks {missing}: it is incomplete, or for another robot than {robot.name} with {counted(robot)}."
-        )
+            fault = f"{robot.name} has no {some(others or names)}, and the file has no {missing}"
+            raise Unreadable(f"is for another robot, or misspells its joints: {fault}.")
+        raise Unreadable(f"lacks {missing}: it is incomplete, or for another robot than {robot.name}.")
     if others and robot.base:
-        notices.append(
-            f"has values that are none of {robot.name}'s {len(own)} joints, which are left out: {some(others)}."
-        )
+        notices.append(f"has values that are none of {robot.name}'s joints, which are left out: {some(others)}.")
     return found
 
 

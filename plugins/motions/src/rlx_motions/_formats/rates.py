@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import limits
 from .._messages import Unreadable, place, setting
-from .._motion import Floats
+from .._types import Floats
 from .recording import Recording
 
 _NUMBER = r"(\d{1,4}(?:[.,]\d+)?)"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .. import limits
 from .._messages import Unreadable
-from .._motion import Floats
+from .._types import Floats
 
 
 @dataclass(frozen=True)

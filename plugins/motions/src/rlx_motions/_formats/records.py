@@ -9,15 +9,15 @@ from scipy.spatial.transform import Rotation
 
 from .. import limits
 from .._messages import Unreadable, printable, quoted, some
-from .._motion import Floats
-from .._skeleton import Skeleton
+from .._types import Floats, Skeleton
 from ..settings import Conventions
-from .columns import are_quaternions, qpos_columns, read_rows
+from .columns import are_quaternions, qpos_columns, read_rows, read_table
 from .headers import heading_of
 from .joints import check_count, counted, joint_index, match_joints, squash
 from .pickles import text_of
 from .rates import is_rate, rate_of_times, set_uneven_times
 from .recording import Bodies, Convention, Recording, check_length
+from .table import Table
 
 FORMAT_KEY, FORMAT_VERSION = "rlx_motion_format", 1
 
@@ -129,6 +129,8 @@ def _texts(names: Any) -> list[str] | None:
 
 
 def read_record(content: Any, options: Conventions, robot: Skeleton) -> Recording:
+    if isinstance(content, Table):
+        return read_table(content, options, robot)
     if isinstance(content, np.ndarray):
         record = _Record({"the array": content})
         if robot.base:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import limits
 from .._messages import Unreadable, quoted
-from .._motion import Floats
+from .._types import Floats
 from .recording import check_length
 
 # In this order, because a comma or a space can also be part of a field.
