@@ -14,7 +14,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import rlx
-from rlx_buffers.episodes import Episodes, EpisodesSettings
+from rlx_buffers import Episodes
 from rlx_defmarl import DefMarl
 
 # The position of the first factor among each operation's arguments.
@@ -61,7 +61,7 @@ def main():
     env = rlx.make_env(args.recipe, args.overrides)
     storage = DefMarl.plan(settings, env.spec).buffers["rollout"]
     agent = DefMarl(settings, env.spec, rlx.Context())
-    buffers = {"rollout": Episodes(EpisodesSettings(), env, storage, rlx.Context())}
+    buffers = {"rollout": Episodes(Episodes.Settings(), env, storage, rlx.Context())}
     explorer, obs, spent = agent.explorer(buffers), env.reset(), Counter()
 
     def timed(part, function):

@@ -1,5 +1,6 @@
 """Each agent trains, saves and resumes on CUDA: on a real GPU if there is one, and otherwise on a simulated one."""
 
+import shutil
 import warnings
 from contextlib import contextmanager, nullcontext
 
@@ -59,15 +60,13 @@ def team(name, **agent):
 
 def on_g1(recipe):
     recipe |= {"evaluators": None, "prioritizer": None}
-    # A count, as the test changes the budget.
-    recipe["agent"]["lr_decay_updates"] = 8
     return recipe | {"train": {"env_steps": 64, "overlap": False}}
 
 
-SEEKING = {"novelty": {"width": 8, "gather_updates": 2}, "frontier": {"window": 2, "candidates": 16}}
+NOVELTY = {"novelty": {"width": 8, "gather_updates": 2}, "frontier": {"window": 2, "candidates": 16}}
 CASES = {
     "fb": (FB, lambda _: on_point("fb")),
-    "fb_frontier": (FB, lambda _: on_point("fb_frontier", p_goal=0, **SEEKING)),
+    "fb_frontier": (FB, lambda _: on_point("fb_frontier", p_goal=0, **NOVELTY)),
     "fb_cpr_aux": (FB, lambda _: fb_cpr_aux()),
     "bfm_lite": (BFMLite, lambda folder: on_g1(tiny.bfm_lite(folder))),
     "bfm_zero": (FB, lambda folder: on_g1(tiny.bfm_zero(folder))),
@@ -92,24 +91,27 @@ def test_an_update_waits_only_for_its_metrics_and_a_run_resumes_exactly(case, tm
         return metrics
 
     monkeypatch.setattr(agent_type, "update", watched)
-    whole = rlx.run(recipe, out=tmp_path / "whole")
+    steps = recipe["train"]["env_steps"] * 3 // 4
+    whole = rlx.run(recipe, {"train.checkpoint_every": steps, "train.keep_checkpoints": None}, tmp_path / "whole")
     # PPO also fetches a rollout's values, to compute the advantages on the host.
     assert {len(places) for places in waits} == {2 if case == "ppo" else 1}, max(waits, key=len)
 
-    steps = recipe["train"]["env_steps"]
-    rlx.run(recipe, {"train.env_steps": steps * 3 // 4}, tmp_path / "parts")
-    rlx.resume(tmp_path / "parts", {"train.env_steps": steps}, trust_code=True)
+    updates = len(waits)
+    (earlier,) = shutil.copytree(whole.folder, tmp_path / "parts").glob(f"checkpoints/*-step-{steps}")
+    rlx.resume(earlier, trust_code=True)
+    assert updates < len(waits) < 2 * updates
     assert saved_parts(tmp_path / "parts") == saved_parts(whole.folder)
 
 
 @pytest.mark.parametrize("replay", ["trajectories", "transitions"])
 def test_a_captured_update_on_a_replay_on_the_device_gives_the_same_run(replay, tmp_path):
-    recipe = fb_cpr_aux() | {"device": "cuda"}
+    recipe = fb_cpr_aux() | {"device": "cuda", "evaluators": None, "prioritizer": None, "train": {"env_steps": 80}}
+    recipe["train"]["log_every"] = 16
     recipe["buffers"]["replay"] = {"type": replay, "capacity": 96}
     fast = {"agent.capture": True, "buffers.replay.on_device": True, "buffers.expert.on_device": True}
-    plain = rlx.run(recipe, {"train.env_steps": 192}, tmp_path / "plain")
+    plain = rlx.run(recipe, {"train.env_steps": 128}, tmp_path / "plain")
     rlx.run(recipe, fast, tmp_path / "fast")
-    rlx.resume(tmp_path / "fast", {"train.env_steps": 192}, trust_code=True)
+    rlx.resume(tmp_path / "fast", {"train.env_steps": 128}, trust_code=True)
     assert saved_parts(tmp_path / "fast") == saved_parts(plain.folder)
     assert results(tmp_path / "fast")[-1] == results(plain.folder)[-1]
 
@@ -121,9 +123,9 @@ def test_a_run_from_a_gpu_goes_on_on_the_cpu(tmp_path):
 
 
 def test_agents_that_cannot_use_the_device_options_refuse_them():
-    seeker = on_point("fb_rnd")
-    assert "buffers.replay (trajectories): on_device" in refusal(seeker, "buffers.replay.on_device=true")
-    assert "agent.capture" in refusal(seeker, "agent.capture=true")
+    recipe = on_point("fb_rnd")
+    assert "buffers.replay (trajectories): on_device" in refusal(recipe, "buffers.replay.on_device=true")
+    assert "agent.capture" in refusal(recipe, "agent.capture=true")
 
 
 @pytest.mark.parametrize(

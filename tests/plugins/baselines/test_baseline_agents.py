@@ -9,8 +9,7 @@ from gymnasium import spaces
 
 import rlx
 from rlx_baselines import PPO, SAC
-from rlx_buffers.episodes import Episodes
-from rlx_buffers.trajectories import Trajectories
+from rlx_buffers import Episodes, Trajectories
 from tests.core.helpers import results, saved_parts
 from tests.thread_ranks import on_ranks
 

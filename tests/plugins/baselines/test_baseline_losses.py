@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch import distributions
 
-from rlx_baselines import _losses as losses
+from rlx_baselines import losses
 from rlx_toolkit import clipped_loss
 
 

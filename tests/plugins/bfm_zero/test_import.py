@@ -1,4 +1,4 @@
-"""`rlx import`, on files with the published layout and against a stand-in for Hugging Face."""
+"""`rlx import`, on files with the published layout and against a mock of Hugging Face."""
 
 import hashlib
 import json
@@ -191,18 +191,37 @@ def test_a_wrong_folder_is_refused(tmp_path, capsys):
 
 
 REPOSITORY, COMMIT = "LeCAR-Lab/BFM-Zero", "a" * 40
+CLOSED = {
+    "closed/gated": (401, "GatedRepo", "gated"),
+    "closed/forbidden": (403, "", "gated"),
+    "closed/private": (401, "RepoNotFound", "private"),
+}
+COMMANDS = [f"{REPOSITORY} --gains soft_waist", REPOSITORY, "LeCAR-Lab/BFM-One", *CLOSED]
+# The client reads its address when it is imported, so these commands share a process of their own.
+PROGRAM = """
+import contextlib, io, json, runpy, sys
+results = {}
+for number, arguments in enumerate(sys.argv[1:]):
+    sys.argv = ["rlx", "import", *arguments.split(), "--out", f"run{number}"]
+    with contextlib.redirect_stderr(io.StringIO()) as errors:
+        try:
+            runpy.run_module("rlx", run_name="__main__")
+        except SystemExit as stopped:
+            results[arguments] = stopped.code, errors.getvalue()
+print(json.dumps(results))
+"""
 
 
 class Hub(BaseHTTPRequestHandler):
     """As much of Hugging Face as the client needs in order to download a file."""
 
     def do_HEAD(self):
-        if self.server.refusal:
-            self.send_response(self.server.refusal[0])
-            self.send_header("X-Error-Code", self.server.refusal[1])
+        name, _, rest = urlsplit(self.path).path.partition("/resolve/")
+        if refused := CLOSED.get(name[1:]):
+            self.send_response(refused[0])
+            self.send_header("X-Error-Code", refused[1])
             self.end_headers()
             return b""
-        name, _, rest = urlsplit(self.path).path.partition("/resolve/")
         file = self.server.folder / rest.partition("/")[2]
         error = "RepoNotFound" if name != f"/{REPOSITORY}" else None if file.is_file() else "EntryNotFound"
         body = b"" if error else file.read_bytes()
@@ -223,10 +242,12 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def hub(tmp_path):
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    """The server, after all of `COMMANDS` have run against it."""
+    tmp_path = tmp_path_factory.mktemp("hub")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.folder, server.fetched, server.refusal = tmp_path / "served", [], None
+    server.folder, server.fetched = tmp_path / "served", []
     published.write(server.folder / SOFT, TENSORS["soft_waist"])
     # Nothing of the user's Hugging Face set-up, and no proxy, may take part.
     kept = {key: value for key, value in os.environ.items() if not key.startswith("HF_") and "proxy" not in key.lower()}
@@ -235,38 +256,33 @@ def hub(tmp_path):
         "HF_HOME": str(tmp_path / "home"),
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }
-
-    def program(*arguments):
-        line = [sys.executable, "-m", "rlx", "import", *arguments, "--out", "run"]
-        return subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
-
-    server.program = program
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
-def test_a_name_fetches_only_the_two_files_of_one_model(hub, tmp_path):
-    result = hub.program(REPOSITORY, "--gains", "soft_waist")
+    line = [sys.executable, "-c", PROGRAM, *COMMANDS]
+    with server:
+        result = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+        server.shutdown()
     assert result.returncode == 0, result.stderr
+    server.results = json.loads(result.stdout.splitlines()[-1])
+    return server
+
+
+def test_a_name_fetches_only_the_two_files_of_one_model(hub):
+    status, errors = hub.results[COMMANDS[0]]
+    assert not status, errors
     assert [path.partition("/")[2] for path in hub.fetched] == [f"{SOFT}/config.json", f"{SOFT}/model.safetensors"]
-    assert_computes(tmp_path / "run", TENSORS["soft_waist"])
+    assert_computes(hub.folder.with_name("run0"), TENSORS["soft_waist"])
 
 
 @pytest.mark.parametrize(("name", "cause"), [("LeCAR-Lab/BFM-One", "neither a folder nor"), (REPOSITORY, "lacks")])
 def test_a_name_without_the_model_is_refused(hub, name, cause):
-    result = hub.program(name)
-    assert result.returncode == 2
-    assert cause in result.stderr
+    status, errors = hub.results[name]
+    assert status == 2
+    assert cause in errors
 
 
-@pytest.mark.parametrize(
-    ("status", "code", "cause"), [(401, "GatedRepo", "gated"), (403, "", "gated"), (401, "RepoNotFound", "private")]
-)
-def test_a_model_that_needs_a_login_says_how_to_log_in(hub, status, code, cause):
-    hub.refusal = status, code
-    result = hub.program(REPOSITORY)
-    assert result.returncode == 2
-    assert cause in result.stderr
-    assert "hf auth login" in result.stderr
+@pytest.mark.parametrize("name", CLOSED)
+def test_a_model_that_needs_a_login_says_how_to_log_in(hub, name):
+    status, errors = hub.results[name]
+    assert status == 2
+    assert CLOSED[name][2] in errors
+    assert "hf auth login" in errors

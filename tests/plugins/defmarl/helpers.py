@@ -3,9 +3,9 @@ import copy
 import numpy as np
 
 import rlx
-from rlx_buffers.episodes import Episodes, EpisodesSettings
+from rlx_buffers import Episodes
 from rlx_defmarl import DefMarl, InforMarl, MappoLagrangian
-from rlx_particles.tasks import Target
+from rlx_particles import Target
 
 AGENTS = [DefMarl, InforMarl, MappoLagrangian]
 SMALL = {"width": 16, "graph_width": 16, "message_width": 8, "heads": 2}
@@ -23,7 +23,7 @@ class Training:
         settings = agent_type.Settings(**{"chunk_steps": 2, "network": SMALL, **settings})
         storage = agent_type.plan(settings, self.env.spec).buffers["rollout"]
         self.agent = agent_type(settings, self.env.spec, rlx.Context(seed, group=group or rlx.Group()))
-        self.buffer = Episodes(EpisodesSettings(), self.env, storage, rlx.Context())
+        self.buffer = Episodes(Episodes.Settings(), self.env, storage, rlx.Context())
         self.buffers = {"rollout": self.buffer}
         self.explorer = self.agent.explorer(self.buffers)
         self.obs, self.env_steps = self.env.reset(), 0

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlx_defmarl._budget import Budget, agree, smallest_safe
+from rlx_defmarl import Budget, agree, smallest_safe
 
 RANGE = Budget(-0.5, 3.0)
 FUNCTIONS = {

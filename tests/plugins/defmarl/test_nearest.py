@@ -7,10 +7,13 @@ import torch
 from torch.testing import assert_close
 
 import rlx
-from rlx_defmarl import DefMarl, Graph, GraphTransformer
-from rlx_defmarl._nearest import surroundings
+from rlx_defmarl import DefMarl, Graph, GraphTransformer, NearestEncoder
 from rlx_defmarl.settings import NetworkSettings
 from tests.plugins.defmarl.helpers import SMALL, Training, make_target
+
+
+def surroundings(graph, settings):
+    return NearestEncoder(graph.nodes.shape[-1], graph.agent_states.shape[-1], 1, settings).inputs(graph)
 
 
 def one_agents_view(nodes, seen, agent, slots, reach):

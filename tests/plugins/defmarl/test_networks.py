@@ -6,9 +6,7 @@ import torch
 from torch import distributions
 from torch.testing import assert_close
 
-from rlx_defmarl import DefMarl, Graph, GraphTransformer
-from rlx_defmarl._distribution import TanhNormal
-from rlx_defmarl._recurrent import Gru
+from rlx_defmarl import DefMarl, Graph, GraphTransformer, TanhNormal
 from rlx_defmarl.settings import NetworkSettings
 from tests.plugins.defmarl.helpers import Training, make_target
 
@@ -60,7 +58,7 @@ def test_the_folded_graph_layers_equal_the_equations(nodes, density, gathered):
 
 
 def test_the_gru_and_its_gradient_equal_pytorchs():
-    gru = Gru(5).double()
+    gru = Training(network={"width": 5}).agent.networks["policy"].recurrent.layers[0].double()
     for parameter in gru.parameters():
         torch.nn.init.normal_(parameter)
     inputs, start = (torch.randn(shape).double().requires_grad_() for shape in [(6, 3, 5), (3, 5)])

@@ -8,7 +8,7 @@ from PIL import Image, ImageSequence
 
 import rlx
 from rlx_defmarl import InforMarl, Safety
-from rlx_particles.tasks import Target
+from rlx_particles import Target
 from tests.plugins.defmarl.helpers import Training, make_target, weights
 
 

@@ -7,8 +7,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_defmarl import DefMarl, Graph, InforMarl, MappoLagrangian, Safety, plugin
-from rlx_defmarl._constraints import ConstraintShaper
+from rlx_defmarl import ConstraintShaper, DefMarl, Graph, InforMarl, MappoLagrangian, Safety, plugin
 from rlx_toolkit import Blueprint, Trained
 from tests.plugins.defmarl.helpers import AGENTS, SMALL, Training, make_target, weights
 from tests.thread_ranks import on_ranks

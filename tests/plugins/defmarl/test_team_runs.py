@@ -55,7 +55,7 @@ def test_a_baseline_learns_greed_unless_violations_weigh_enough(tmp_path, agent,
 @pytest.mark.parametrize("recipe", TEAM_RECIPES)
 def test_every_recipe_is_valid_and_a_tiny_copy_of_it_trains(tmp_path, recipe):
     if "cheetah" in recipe:
-        pytest.importorskip("rlx_cheetahs.envs")
+        pytest.importorskip("rlx_cheetahs")
     assert rlx.check(recipe).recipe["name"] == recipe
     summary = rlx.run(recipe, TINY, tmp_path / "run").summary
     assert (summary["status"], summary["updates"]) == ("finished", 1)

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 import rlx
-from rlx_buffers.demonstrations import Demonstrations
-from rlx_buffers.trajectories import Trajectories
+from rlx_buffers import Demonstrations, Trajectories
 from rlx_fb_cpr_aux import FBCPRAux
 from tests.plugins.fb.reference import Reference
 from tests.plugins.fb.small import collect

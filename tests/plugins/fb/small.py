@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import rlx
-from rlx_buffers.demonstrations import Demonstrations
-from rlx_buffers.trajectories import Trajectories
+from rlx_buffers import Demonstrations, Trajectories
 from rlx_fb import FB
 from rlx_fb_cpr import FBCPR
 from rlx_fb_cpr_aux import FBCPRAux

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx_baselines import _losses as losses
+from rlx_baselines import losses
 from rlx_baselines._base import Baseline, Explorer, sizes
 from rlx_baselines.settings import PPOSettings
 from rlx_toolkit import Blueprint, Inputs, Layers, Metrics, Network, ObsNormalizer, clipped_loss, descend, to_tensor

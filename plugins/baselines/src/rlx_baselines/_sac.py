@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import rlx
-from rlx_baselines import _losses as losses
+from rlx_baselines import losses
 from rlx_baselines._base import Baseline, Explorer, sizes
 from rlx_baselines.settings import SACSettings
 from rlx_toolkit import Blueprint, Inputs, Layers, Metrics, Network, descend, to_tensor

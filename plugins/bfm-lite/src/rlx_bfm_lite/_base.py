@@ -16,6 +16,7 @@ from rlx_bfm_lite._style import StyleFeatures
 from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_fb import aux_weights
 from rlx_fb.reference import Clips, ReferenceModel, half_mirrored, require_robot
+from rlx_motions import SharesClips
 from rlx_toolkit import Blueprint, PromptAgent
 
 _GRAVITY_WIDTHS, _GRAVITY_LR = [64, 64], 3e-3
@@ -82,7 +83,7 @@ class Base(PromptAgent):
         extras = {"z": prompt, "next_z": prompt, "correction": correction, "last_correction": correction}
         return {
             "replay": rlx.Storage(source=rlx.SequenceSource, groups=_stored_groups(settings), info=info, extras=extras),
-            "expert": rlx.Storage(source=rlx.ClipSource, groups=Code.groups),
+            "expert": rlx.Storage(source=SharesClips, groups=Code.groups),
         }
 
     def __init__(self, settings: BFMLiteSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:

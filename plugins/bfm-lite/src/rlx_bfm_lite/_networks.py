@@ -118,8 +118,9 @@ class Policy(ReferencePolicy):
         return super().forward(obs, prompt + self.backward_boost * prompt.clamp(max=0) * prompt[:, -1:])
 
     def default_prompt(self) -> Tensor:
+        reader = self.reader.actor_reader if isinstance(self.reader, Estimator) else self.reader
         prompt, height = torch.zeros_like(self.boost), self.layout.height
-        prompt[height - 1], prompt[height] = -1, getattr(self.reader, "actor_reader", self.reader).mean[height]
+        prompt[height - 1], prompt[height] = -1, reader.mean[height]
         return prompt
 
     def at_phase(self, prompt: Tensor, clock: Tensor) -> Tensor:

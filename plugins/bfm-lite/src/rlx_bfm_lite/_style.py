@@ -42,7 +42,7 @@ class StyleFeatures:
 
         It is paired with that prompt, so that the prompts alone tell the discriminator nothing.
         """
-        frames = clips.draw(_CANDIDATES_PER_ROW * len(z), rng)
+        frames = clips.draw(rng, _CANDIDATES_PER_ROW * len(z))
         later = np.minimum(frames + self._repeat, clips.last_frame[frames])
         codes = torch.stack([clips.frames[frames], clips.frames[later], clips.ahead(frames, self._window)])
         b, next_b, means = mirror(to_tensor(codes, z.device))

@@ -17,15 +17,20 @@ def _with_state(groups: tuple[str, ...]) -> tuple[str, ...]:
 Groups = Annotated[tuple[str, ...], AfterValidator(_with_state), rlx.Fixed()]
 
 
-class ActorSettings(rlx.Settings):
+class NetworkSettings(rlx.Settings):
+    width: Annotated[int, Field(ge=2)] = 192
+    """Units in a hidden layer. The actor's layers after the first have half as many."""
+    layers: PositiveInt = 2
+    """Hidden layers."""
+    lr: NonNegativeFloat = 1e-3
+    """Adam's learning rate."""
+
+
+class ActorSettings(NetworkSettings):
     """The policy, which corrects the pose that its prompt asks for."""
 
     inputs: Groups = ("state", "last_action", "root_velocity", "balance", "foot_load")
     """The observation groups that it reads, in order. One must be `state`."""
-    width: Annotated[int, Field(ge=2)] = 192
-    """Units in the first hidden layer. The others have half as many."""
-    layers: PositiveInt = 2
-    """Hidden layers."""
     lr: NonNegativeFloat = 7e-4
     """Adam's learning rate."""
     std: NonNegativeFloat = 0.085
@@ -36,45 +41,31 @@ class ActorSettings(rlx.Settings):
     """Cost of the mean squared change from one correction to the next."""
 
 
-class CriticSettings(rlx.Settings):
+class CriticSettings(NetworkSettings):
     """One network that gives the values of the three rewards."""
 
     inputs: Groups = ("state", "last_action", "root_velocity", "balance", "foot_load")
     """The observation groups that it reads, in order. One must be `state`."""
-    width: Annotated[int, Field(ge=2)] = 192
-    """Units in a hidden layer."""
-    layers: PositiveInt = 2
-    """Hidden layers."""
-    lr: NonNegativeFloat = 1e-3
-    """Adam's learning rate."""
     foresight_coef: NonNegativeFloat = 1.0
     """Weight of the dynamics loss, for predicting how the pose and the velocity change."""
     tau: Share = 0.08
     """How far the target moves at each update."""
 
 
-class EstimatorSettings(rlx.Settings):
+class EstimatorSettings(NetworkSettings):
     """Predicts, by regression, those of the actor's inputs that it does not read itself."""
 
     inputs: Groups = ("state", "last_action", "history_actor")
     """The observation groups that the robot senses, in order. The policy then needs only these and the clock."""
-    width: Annotated[int, Field(ge=2)] = 192
-    """Units in a hidden layer."""
-    layers: PositiveInt = 2
-    """Hidden layers."""
     lr: NonNegativeFloat = 1.5e-3
     """Adam's learning rate."""
 
 
-class DiscriminatorSettings(rlx.Settings):
+class DiscriminatorSettings(NetworkSettings):
     """Tells the demonstrations' steps from the robot's, at the same velocity."""
 
     width: Annotated[int, Field(ge=2)] = 64
     """Units in a hidden layer."""
-    layers: PositiveInt = 2
-    """Hidden layers."""
-    lr: NonNegativeFloat = 1e-3
-    """Adam's learning rate."""
     gp_coef: NonNegativeFloat = 1.0
     """Weight of the gradient penalty."""
 

@@ -2,45 +2,35 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field, ValidationError
 
 import rlx
 
-
-class _Filter(BaseModel):
-    key: Annotated[
-        list[Literal["state", "last_action", "history_actor", "privileged_state"]],
-        BeforeValidator(lambda key: [key] if isinstance(key, str) else key),
-        Field(min_length=1),
-    ]
+_Groups = Annotated[
+    list[Literal["state", "last_action", "history_actor", "privileged_state"]],
+    BeforeValidator(lambda key: [key] if isinstance(key, str) else key),
+    Field(min_length=1),
+]
 
 
-class _Actor(BaseModel):
-    model: Literal["residual"]
-    input_filter: _Filter
-
-
-class _Backward(BaseModel):
-    norm: bool = True
-    input_filter: _Filter
+def _at(path: str, default: Any = ...) -> Any:
+    return Field(default, validation_alias=AliasPath("archi", *path.split(".")))
 
 
 class Architecture(BaseModel):
-    norm_z: bool
-    actor: _Actor
-    b: _Backward
-
-
-class _Config(BaseModel):
-    archi: Architecture
+    normalize_z: bool = _at("norm_z")
+    actor_kind: Literal["residual"] = _at("actor.model")
+    actor_inputs: _Groups = _at("actor.input_filter.key")
+    backward_inputs: _Groups = _at("b.input_filter.key")
+    normalize_backward: bool = _at("b.norm", True)
 
 
 def read_architecture(path: Path) -> Architecture:
     try:
         # Python's parser accepts the `Infinity` that these files may have.
-        return _Config.model_validate(json.loads(path.read_bytes())).archi
+        return Architecture.model_validate(json.loads(path.read_bytes()))
     except OSError as error:
         raise rlx.InputError(f"{path} cannot be read: {error.strerror}") from None
     except ValidationError as error:

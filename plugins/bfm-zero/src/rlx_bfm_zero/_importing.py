@@ -49,22 +49,22 @@ def _agent_settings(architecture: Architecture, tensors: Tensors) -> dict[str, A
     (z_dim,) = tensors.shape(f"{_BACKWARD}.net.{code_layers[-1]}.bias")
     return {
         "z_dim": z_dim,
-        "normalize_z": architecture.norm_z,
+        "normalize_z": architecture.normalize_z,
         "actor": {
-            "inputs": architecture.actor.input_filter.key,
-            "kind": "residual",
+            "inputs": architecture.actor_inputs,
+            "kind": architecture.actor_kind,
             "width": width,
             "layers": len(tensors.numbers(f"{_ACTOR}.policy")) - 1,
             "embedding_layers": len(tensors.numbers(f"{_ACTOR}.embed_s")),
         },
         "backward": {
-            "inputs": architecture.b.input_filter.key,
+            "inputs": architecture.backward_inputs,
             "width": code_width,
             "layers": len(code_layers) - 2,
-            "normalize": architecture.b.norm,
+            "normalize": architecture.normalize_backward,
         },
         # Only training reads F, so its 136 million weights are replaced by the smallest network allowed.
-        "forward": {"inputs": architecture.actor.input_filter.key, "width": 2, "members": 1},
+        "forward": {"inputs": architecture.actor_inputs, "width": 2, "members": 1},
     }
 
 

@@ -6,9 +6,15 @@ from ._advantages import standardize as standardize
 from ._advantages import total_value as total_value
 from ._baselines import InforMarl as InforMarl
 from ._baselines import MappoLagrangian as MappoLagrangian
+from ._budget import Budget as Budget
+from ._budget import agree as agree
+from ._budget import smallest_safe as smallest_safe
+from ._constraints import ConstraintShaper as ConstraintShaper
 from ._defmarl import DefMarl as DefMarl
+from ._distribution import TanhNormal as TanhNormal
 from ._graph import Graph as Graph
 from ._graph import GraphTransformer as GraphTransformer
+from ._nearest import NearestEncoder as NearestEncoder
 from ._networks import MakeEncoder as MakeEncoder
 from ._networks import Role as Role
 from ._ppo import TeamPpo as TeamPpo

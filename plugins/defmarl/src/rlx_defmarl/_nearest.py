@@ -132,7 +132,7 @@ def check_view(settings: NetworkSettings, team: TeamSpec, node_size: int, action
 
 
 class NearestEncoder(nn.Module):
-    """One dense layer on `surroundings`. It is built and called like `GraphTransformer`, and sees one hop."""
+    """One dense layer on the nearest nodes. It is built and called like `GraphTransformer`, and sees one hop."""
 
     def __init__(self, node_size: int, edge_size: int, layers: int, settings: NetworkSettings) -> None:
         super().__init__()

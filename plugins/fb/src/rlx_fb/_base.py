@@ -16,6 +16,7 @@ from rlx_fb._capture import CapturedUpdate
 from rlx_fb._explorer import Explorer
 from rlx_fb._model import Model
 from rlx_fb.settings import FBSettings, NetworkSettings, TwoStreamSettings
+from rlx_motions import SharesClips
 from rlx_toolkit import Blueprint, Groups, Inputs, Network, PromptAgent, RecentRows, Sequences, to_tensor, to_tensors
 
 
@@ -95,7 +96,7 @@ class FBBase(PromptAgent):
         extras = {"prompt": prompt, "next_prompt": prompt, "correction": rlx.Column((_action_size(settings, env),))}
         return {
             "replay": replace(replay, groups=tuple(dict.fromkeys([*groups, "clock"])), info=(), extras=extras),
-            "expert": rlx.Storage(source=rlx.ClipSource, groups=reference.GaitLayout.groups),
+            "expert": rlx.Storage(source=SharesClips, groups=reference.GaitLayout.groups),
         }
 
     def __init__(self, settings: FBSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:

@@ -9,30 +9,25 @@ from torch import Tensor
 
 import rlx
 from rlx_fb.reference._layout import Layout
+from rlx_motions import SharesClips
 
 _SAME_POSE = 0.5
 
 
 class Clips:
-    """The frames of all clips, laid end to end on the CPU."""
+    """The reference of each frame in the env's set of clips, on the CPU."""
 
-    def __init__(self, source: rlx.ClipSource, layout: Layout) -> None:
+    def __init__(self, source: SharesClips, layout: Layout) -> None:
         layout = self.layout = copy.deepcopy(layout).cpu()
-        self._source, clips = source, source.clips()
-        self.frames = torch.cat([layout({name: torch.tensor(x) for name, x in clip.items()}) for clip in clips])
-        self._lengths = np.array([len(next(iter(clip.values()))) for clip in clips])
-        self._starts = np.cumsum(self._lengths) - self._lengths
-        self.references = self.frames.split(self._lengths.tolist())
+        clips = source.shared_clips()
+        self.draw, lengths = clips.draw, np.diff(clips.offsets)
+        self.frames = layout({name: torch.tensor(clips.obs[name], dtype=torch.float32) for name in layout.groups})
+        self.references = self.frames.split(lengths.tolist())
         """Those of each clip."""
-        self.last_frame = np.repeat(self._starts + self._lengths - 1, self._lengths)
+        self.last_frame = np.repeat(clips.offsets[1:] - 1, lengths)
         """For each frame, the last one of its clip."""
         self._sums = np.concatenate([np.zeros((1, layout.size)), self.frames.numpy().cumsum(0, np.float64)])
         self._tree = KDTree(self.frames[:, layout.posture].numpy())
-
-    def draw(self, count: int, rng: np.random.Generator) -> rlx.Array:
-        """Frames, of clips that are drawn by their priorities."""
-        clips = rng.choice(len(self._lengths), count, p=self._source.priorities())
-        return self._starts[clips] + rng.integers(self._lengths[clips])
 
     def ahead(self, frames: rlx.Array, window: int | rlx.Array) -> Tensor:
         """The mean reference of the frames that follow each, cut short at the end of its clip."""

@@ -12,6 +12,7 @@ from rlx_fb.reference._clips import Clips
 from rlx_fb.reference._explorer import ReferenceExplorer
 from rlx_fb.reference._layout import Layout, body_columns
 from rlx_fb.reference._model import ReferencePolicy
+from rlx_motions import SharesClips
 from rlx_protocols import LeggedSpec, Mirror
 from rlx_toolkit import Groups, Inputs, Network, ObsNormalizer, perturb, to_sphere, to_tensor
 
@@ -151,7 +152,7 @@ class GaitExplorer(ReferenceExplorer):
 
     checkpointed = (*ReferenceExplorer.checkpointed, "_recent", "_age")
 
-    def __init__(self, agent: Any, expert: rlx.ClipSource) -> None:
+    def __init__(self, agent: Any, expert: SharesClips) -> None:
         settings, env, clips = agent.settings, agent.env, Clips(expert, agent.model.actor.layout)
         super().__init__(agent, clips, settings.practice.window, settings.actor.std)
         if settings.gait_clock:

@@ -55,7 +55,7 @@ class TaskSampler(Checkpointed):
     def renew(self, envs: rlx.Array, poses: rlx.Array, rng: np.random.Generator) -> None:
         """A robot that is in a frame of a clip, as at the start of an episode, goes on from that frame."""
         found = self._clips.find(poses)
-        self._frames[envs] = frames = np.where(found < 0, self._clips.draw(len(envs), rng), found)
+        self._frames[envs] = frames = np.where(found < 0, self._clips.draw(rng, len(envs)), found)
         p_motion = np.where(found < 0, self._settings.p_join, 1 - self._settings.p_steady)
         self._is_steady[envs] = rng.random(len(envs)) >= p_motion
         self._steady[envs] = self._steady_prompts(frames, rng)
@@ -92,5 +92,5 @@ class TaskSampler(Checkpointed):
 
     def _limb_poses(self, limb: list[int], count: int, rng: np.random.Generator) -> Tensor:
         """The most unusual of a few, since recordings mostly show arms that hang."""
-        poses = self._clips.frames[self._clips.draw(count * _LIMB_CANDIDATES, rng)][:, limb].view(count, -1, len(limb))
+        poses = self._clips.frames[self._clips.draw(rng, count * _LIMB_CANDIDATES)][:, limb].view(count, -1, len(limb))
         return poses[torch.arange(count), (poses - self._median[limb]).norm(dim=-1).argmax(1)]

@@ -9,6 +9,8 @@ from torch.nn import functional
 
 import rlx
 
+__all__ = ["advantages", "gaussian_log_prob", "multistep_return", "soft_policy_loss", "soft_target", "squashed_sample"]
+
 
 def gaussian_log_prob(noise: Tensor, log_std: Tensor) -> Tensor:
     """The log density of each row of mean + std * noise."""
