@@ -1,124 +1,98 @@
-"""Runs and projects that are copied or moved."""
+"""Runs and projects that are copied or moved, and those that earlier releases logged."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from mlflow import MlflowClient
-from mlflow.tracking._tracking_service import utils
+from mlflow.entities import Metric
 
-from rlx_mlflow.sync import sync_runs
-from rlx_mlflow.uris import sqlite_uri
-from tests.plugins.mlflow.logging_here import artifact, as_release_0_1_0, points
+from tests.plugins.mlflow.stores import artifact, client_of, resume, runs_in, scores, train
 
 
-@pytest.fixture
-def train(listen):
-    def train(folder, step, **settings):
-        """Logs one point, and gives the store and the run that took it."""
-        listener = listen(folder, **settings)
-        listener.on_metrics(step, {"loss": 1.0})
-        listener.on_end("finished")
-        client = MlflowClient(listener.summary()["uri"])
-        return client, client.get_run(listener.summary()["run_id"])
-
-    return train
-
-
-def steps(logged):
-    return [step for step, _ in points(*logged, "loss")]
-
-
-def run_id(logged):
-    return logged[1].info.run_id
-
-
-@pytest.mark.parametrize("old", [False, True])
-@pytest.mark.parametrize("place", ["runs/b", "elsewhere/a"])
-def test_a_copy_gets_its_own_run_with_its_history(train, project, place, old):
-    original = train("a", 1)
-    if old:
-        as_release_0_1_0("runs/a", *original)
+@pytest.mark.parametrize("place", ["runs/0", "elsewhere/a"])
+def test_a_copy_gets_its_own_run_with_its_history(sync, client, project, place):
+    train()
+    original = sync()
     shutil.copytree("runs/a", place)
-    copy = train(project / place, 2)
-    assert (steps(original), steps(copy)) == ([1], [1, 2])
-    assert copy[1].info.run_name == Path(place).name
-    assert old or artifact(*copy, "recipe.yaml")
-    assert run_id(train("a", 3)) == run_id(original)
-    assert run_id(train(project / place, 4)) == run_id(copy)
-    assert (steps(original), steps(copy)) == ([1, 3], [1, 2, 4])
+    assert resume(project / place, 30).summary["mlflow"]["run_id"] is None
+    copy = sync(place)
+    assert (scores(client, original), scores(client, copy)) == ([0, 10, 20], [0, 10, 20, 30])
+    assert (sync("runs/a"), sync(place), len(runs_in(client))) == (original, copy, 2)
 
 
-def test_a_copy_never_names_the_originals_run(train, listen):
-    train("a", 1)
-    shutil.copytree("runs/a", "runs/b")
-    assert listen("b").summary()["run_id"] is None
-
-
-@pytest.mark.parametrize("old", [False, True])
-def test_a_moved_run_keeps_its_own_even_beside_another_store(train, project, empty_database, monkeypatch, old):
-    original = train("a", 1)
-    if old:
-        as_release_0_1_0("runs/a", *original)
+def test_a_moved_run_keeps_its_own_even_beside_another_store(sync, client, project, empty_database, monkeypatch):
+    train()
+    original = sync()
     (other := project.with_name("other") / "runs").mkdir(parents=True)
     shutil.copy(empty_database, other / "mlflow.db")
     Path("runs/a").rename(other / "b")
     monkeypatch.chdir(other.parent)
-    assert run_id(train("b", 2)) == run_id(original)
-    assert steps(original) == [1, 2]
+    resume("b", 30)
+    assert (sync(), scores(client, original)) == (original, [0, 10, 20, 30])
 
 
-def test_copies_that_cannot_see_each_other_do_not_mix(train):
-    original = train("a", 1)
+def test_copies_that_cannot_see_each_other_do_not_mix(sync, client):
+    train()
     shutil.copytree("runs/a", "runs/b")
-    train("a", 2)
+    resume("a", 30)
+    original = sync("runs/a")
     Path("runs/a").rename("runs/c")
-    assert steps(train("b", 3)) == [1, 3]
-    assert run_id(train("c", 4)) == run_id(original)
-    assert steps(original) == [1, 2, 4]
+    resume("b", 30, "agent.slope=2")
+    assert scores(client, sync("runs/b")) == [0, 10, 20, 60]
+    assert (sync("runs/c"), scores(client, original)) == (original, [0, 10, 20, 30])
 
 
-@pytest.mark.usefixtures("command_here")
-def test_sync_gives_a_copy_its_own_run_once(train, client):
-    _, run = train("b", 1)
-    shutil.copytree("runs/b", "runs/a")
-    for _ in range(2):
-        sync_runs([Path("runs")])
-    assert sorted(found.info.run_name for found in client.search_runs([run.info.experiment_id])) == ["a", "b"]
-    assert json.loads(Path("runs/b/mlflow/receipt.json").read_text())["run_id"] == run.info.run_id
+def test_a_new_run_in_the_place_of_a_deleted_one_is_another(sync):
+    folder = train().folder
+    first = sync()
+    shutil.rmtree(folder)
+    train()
+    assert sync() != first
 
 
-@pytest.mark.parametrize("uri", ["default", "relative", "absolute", "of 0.1.0"])
-def test_a_moved_project_keeps_its_store_and_artifacts(train, project, monkeypatch, uri):
-    given = {"relative": "sqlite:///runs/mlflow.db", "absolute": sqlite_uri(project / "runs/mlflow.db")}.get(uri)
-    original = train("a", 1, uri=given)
-    if uri == "of 0.1.0":
-        as_release_0_1_0("runs/a", *original)
-    moved = project.rename(project.with_name("moved #1"))
+@pytest.mark.parametrize("uri", ["null", "sqlite:///runs/mlflow.db"])
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_project_takes_its_store_and_artifacts_along(sync, project, monkeypatch, uri, carry):
+    train("a", f"mlflow.uri={uri}")
+    original = sync()
+    moved = Path(carry(project, project.with_name("moved #1")))
     monkeypatch.chdir(moved.parent)
-    utils._artifact_repos_cache.clear()
-    resumed = train(moved / "runs/a", 2, uri=given)
-    assert run_id(resumed) == run_id(original)
-    assert steps(resumed) == [1, 2]
-    assert artifact(*resumed, "recipe.yaml") == artifact(*resumed, "resume1/recipe.yaml")
-    monkeypatch.chdir(moved)
-    train("new", 1)
-    assert list(moved.parent.iterdir()) == [moved]
+    monkeypatch.setattr("mlflow.tracking._tracking_service.utils._artifact_repos_cache", {})  # As in a new process.
+    resume(moved / "runs/a", 30)
+    assert (sync(moved / "runs"), scores(client_of(moved), original)) == (original, [0, 10, 20, 30])
+    for name in ("recipe.yaml", "resume1/recipe.yaml"):
+        assert Path(client_of(moved).download_artifacts(original, name)).is_relative_to(moved)
+    assert not Path("runs").exists()
+    assert not project.exists() or scores(client_of(project), original) == [0, 10, 20]
 
 
-def test_a_copied_project_leaves_the_original_alone(train, project, monkeypatch):
-    original = train("a", 1)
-    monkeypatch.chdir(shutil.copytree(project, project.with_name("copy")))
-    utils._artifact_repos_cache.clear()
-    copy = train("a", 2)
-    assert run_id(copy) == run_id(original)
-    assert (steps(original), steps(copy)) == ([1], [1, 2])
-    assert not list(project.rglob("resume1"))
+def test_artifacts_stay_where_the_user_put_them(sync, client, project):
+    place = project.parent / "chosen" / "mlflow-artifacts"
+    experiment = client.create_experiment("toy", place.as_uri())
+    train()
+    assert sync() == sync()
+    assert client.get_experiment(experiment).artifact_location == place.as_uri()
+    assert list(place.rglob("recipe.yaml"))
 
 
-def test_artifacts_stay_where_the_user_put_them(train, client, project):
-    place = (project.parent / "unmounted" / "mlflow-artifacts").as_uri()
-    experiment = client.create_experiment("theirs", place)
-    train("a", 1)
-    assert client.get_experiment(experiment).artifact_location == place
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_run_of_an_earlier_release_goes_on_in_its_mlflow_run(sync, client, project, release):
+    folder = train("a", "mlflow.enabled=false").folder
+    start = {"uri": client.tracking_uri, "id": "c149", "name": "a", "experiment": "old", "parent": None}
+    tags = {"rlx.id": "c149"}
+    if release == "0.2.0":
+        start |= {"given": None, "folder": str(folder)}
+        tags |= {"rlx.folder": str(folder), "rlx.sent": "512@1"}
+    run_id = client.create_run(client.create_experiment("old", (project / "old").as_uri()), tags=tags).info.run_id
+    client.log_batch(run_id, [Metric("eval/count/score", step, 1, step) for step in (0, 10)])
+    events = [{"time": 1, "start": start, "prefix": "", "params": {}, "tags": {}, "status": "RUNNING"}]
+    events += [{"time": 2, "step": 0, "metrics": {"eval/count/score": 0.0}}]
+    (folder / "mlflow/outbox").mkdir(parents=True)
+    (folder / "mlflow/outbox/unsent.gif").write_text("film")
+    (folder / "mlflow/journal.jsonl").write_text("".join(f"\n{json.dumps(event)}\n" for event in events))
+
+    assert (sync(), scores(client, run_id), artifact(client, run_id, "unsent.gif")) == (run_id, [0, 10, 20], "film")
+    resume("a", 30, "mlflow.enabled=true")
+    assert (sync(), scores(client, run_id)) == (run_id, [0, 10, 20, 30])
+    assert (len(runs_in(client, "old")), runs_in(client)) == (1, [])

@@ -1,110 +1,82 @@
 """`rlx sync` against stores that lost a run, or refuse it."""
 
 import json
+import os
 import shutil
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-import rlx
-from rlx_mlflow import sender
-from rlx_mlflow.journal import Journal
-from rlx_mlflow.sync import sync_runs
-from tests.plugins.mlflow.logging_here import artifact, as_release_0_1_0, end, points
+from tests.plugins.mlflow import toy
+from tests.plugins.mlflow.stores import artifact, runs_in, scores, train
 
-pytestmark = pytest.mark.usefixtures("command_here")
-RUNS, STORE = [Path("runs")], Path("runs/mlflow.db")
-
-
-def train(listen, client, folder="one", **settings):
-    listener = listen(folder, **settings)
-    listener.on_metrics(1, {"loss": 2.0})
-    listener.on_evaluation(1, "e", rlx.Evaluation(metrics={}, files={"a.gif": b"film"}))
-    return end(listener, client)
+STORE = Path("runs/mlflow.db")
 
 
 def assert_whole(client):
-    (run,) = client.search_runs([client.get_experiment_by_name("toy").experiment_id], "params.seed = '3'")
-    assert (run.info.status, points(client, run, "loss")) == ("FINISHED", [(1, 2.0)])
-    assert artifact(client, run, "eval/e/000000000001/a.gif") == b"film"
-    return run
+    (run,) = [run.info for run in runs_in(client) if run.data.params]
+    assert (run.status, scores(client, run.run_id)) == ("FINISHED", [0, 10, 20])
+    assert artifact(client, run.run_id, "eval/count/000000000010/a.gif") == "film 10.0"
 
 
-def test_a_deleted_store_is_filled_again_in_its_place(listen, client, project, monkeypatch):
-    train(listen, client)
+def test_a_deleted_store_is_filled_again_in_its_place(sync, client, project, monkeypatch):
+    train()
+    sync()
     STORE.unlink()
     shutil.rmtree("runs/mlflow-artifacts")
     monkeypatch.chdir(project.parent)
-    sync_runs([project / "runs"])
+    sync(project / "runs")
     assert_whole(client)
     assert not Path("runs").exists()
 
 
-def test_a_run_of_0_1_0_takes_its_artifacts_from_beside_the_store(listen, client, empty_database):
-    as_release_0_1_0("runs/one", client, train(listen, client))
-    shutil.copy(empty_database, STORE)
-    sync_runs(RUNS)
-    assert_whole(client)
-
-
-def test_a_store_from_a_backup_and_lost_artifacts_are_made_whole(listen, client):
-    listener = listen()
-    listener.close()
-    backup = STORE.read_bytes()
-    train(listen, client)
-    STORE.write_bytes(backup)
+def test_lost_artifacts_a_lost_receipt_and_a_renamed_experiment_make_no_second_run(sync, client):
+    train()
+    run = client.get_run(sync()).info
     shutil.rmtree("runs/mlflow-artifacts")
-    sync_runs(RUNS)
-    assert assert_whole(client).info.run_id == listener.summary()["run_id"]
+    Path("runs/a/mlflow/receipt.json").unlink()
+    assert sync() == run.run_id
+    assert_whole(client)
+    client.rename_experiment(run.experiment_id, "renamed")
+    assert (sync(), runs_in(client)) == (run.run_id, [])
 
 
-def test_a_run_that_was_deleted_in_the_ui_comes_back(listen, client, capsys):
-    run = train(listen, client, parent="sweep")
-    parent = run.data.tags["mlflow.parentRunId"]
-    client.delete_run(run.info.run_id)
-    client.delete_run(parent)
-    sync_runs(RUNS)
-    assert assert_whole(client).info.run_id == run.info.run_id
-    assert client.get_run(parent).info.lifecycle_stage == "active"
-    assert "had been deleted" in capsys.readouterr().out
-
-
-def test_a_store_that_is_deleted_during_training_is_filled_again(listen, client):
-    listener = listen()
-    listener.on_metrics(1, {"loss": 2.0})
-    following = sender.Sender(Journal(Path("runs/one")), client.tracking_uri)
-    following.deliver(last=False)
-    STORE.unlink()
-    listener.on_metrics(2, {"loss": 1.0})
-    following.deliver(last=False)
-    assert points(client, client.get_run(listener.summary()["run_id"]), "loss") == [(1, 2.0), (2, 1.0)]
-
-
-def refusal():
-    with pytest.raises(rlx.RunError) as raised:
-        sync_runs(RUNS)
-    return str(raised.value)
-
-
-def test_a_deleted_experiment_is_a_lasting_error_that_holds_up_no_other_run(listen, client):
-    client.delete_experiment(train(listen, client, "a", experiment="gone").info.experiment_id)
-    client.delete_run(train(listen, client, "b").info.run_id)
-    message = refusal()
-    assert "mlflow experiments restore" in message
-    assert "later" not in message
+def test_a_run_that_was_deleted_in_the_ui_comes_back(sync, client):
+    train("a", "mlflow.parent=sweep")
+    run_id = sync()
+    for run in runs_in(client):
+        client.delete_run(run.info.run_id)
+    assert (sync(), len(runs_in(client))) == (run_id, 2)
     assert_whole(client)
 
 
-def test_a_damaged_store_is_a_lasting_error(listen):
-    listen()
+def test_a_deleted_experiment_holds_up_no_other_run(sync, client):
+    train("a", "mlflow.experiment=gone")
+    client.delete_experiment(client.get_run(sync()).info.experiment_id)
+    train("b")
+    assert "mlflow experiments restore" in sync(status=1)
+    assert_whole(client)
+
+
+def test_a_damaged_store_is_named(sync):
+    train(steps=0)
     STORE.write_text("not a database" * 100)
-    message = refusal()
-    assert "not a database" in message
-    assert "later" not in message
+    assert "mlflow.db is not taking this run, which waits in its folder: file is not a database" in sync(status=1)
+
+
+def test_a_read_only_run_is_sent(sync, client):
+    train("a", "mlflow.parent=sweep")
+    for path in [Path("runs/a"), *Path("runs/a").rglob("*")]:
+        path.chmod(0o555)
+    # Root writes anywhere until it gives that right up.
+    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    with toy.started("sync", "runs/a", prefix=prefix) as process:
+        assert process.wait(240) == 0, process.stdout.read()
+    assert_whole(client)
+    assert not Path("runs/a/mlflow/receipt.json").exists()
 
 
 class Workspace(BaseHTTPRequestHandler):
@@ -113,12 +85,16 @@ class Workspace(BaseHTTPRequestHandler):
     def do_GET(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
         call = self.path.partition("?")[0].removeprefix("/api/2.0/")
-        status, answer = 200, {"run": {"info": {"run_id": "a" * 32, "lifecycle_stage": "active", "status": "FINISHED"}}}
+        status, answer = 200, {"run": {"info": {"run_id": "a" * 32, "artifact_uri": self.server.artifacts}}}
         if self.server.status:
             status, answer = self.server.status, "no"
         elif call == "preview/scim/v2/Me":
             answer = {"userName": "me"}
-        elif call == "mlflow/experiments/get-by-name":
+        elif call == "mlflow/experiments/get":
+            answer = {"experiment": {"experiment_id": "1", "lifecycle_stage": "active"}}
+        elif call == "mlflow/experiments/get-by-name" and self.server.experiments:
+            answer = {"experiment": {"experiment_id": "1"}}
+        elif call == "mlflow/experiments/get-by-name" or self.path.endswith("=none"):
             status, answer = 404, {"error_code": "RESOURCE_DOES_NOT_EXIST"}
         elif call == "mlflow/experiments/create" and not body["name"].startswith("/"):
             status, answer = 400, {"error_code": "INVALID_PARAMETER_VALUE", "message": "must be an absolute path"}
@@ -137,9 +113,10 @@ class Workspace(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Workspace) as server:
         server.status, server.experiments, server.metrics = None, [], []
+        server.artifacts = tmp_path.as_uri()
         server.uri = f"http://127.0.0.1:{server.server_port}"
         # Without its SDK, MLflow looks for a workspace in these variables, and nowhere on the network.
         own = {"MLFLOW_ENABLE_DB_SDK": "false", "DATABRICKS_HOST": server.uri, "DATABRICKS_TOKEN": "made-up"}
@@ -150,38 +127,26 @@ def server(monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize(("given", "created"), [(None, "/Users/me/toy"), ("/Shared/team", "/Shared/team")])
-def test_databricks_gets_an_absolute_path(listen, server, given, created):
-    listener = listen(uri="databricks", experiment=given)
-    listener.on_metrics(1, {"loss": 1.0})
-    shutil.rmtree("runs/one/mlflow/outbox")  # The stand-in has no artifact store.
-    listener.on_end("finished")
-    assert (server.experiments, server.metrics) == ([created], ["loss"])
+@pytest.mark.parametrize(("given", "created"), [("null", "/Users/me/toy"), ("/Shared/team", "/Shared/team")])
+def test_databricks_gets_an_absolute_path(sync, server, given, created):
+    train("a", "mlflow.uri=databricks", f"mlflow.experiment={given}", steps=0)
+    sync()
+    assert server.experiments == [created]
+    assert "eval/count/score" in server.metrics
 
 
-@pytest.mark.parametrize(("status", "passes"), [(401, False), (403, False), (404, False), (429, True), (502, True)])
-def test_only_an_outage_is_worth_trying_later(listen, server, status, passes):
+@pytest.mark.parametrize("status", [401, 502])
+def test_a_refusal_is_told_without_the_password(sync, server, monkeypatch, status):
     server.status = status
-    listen(uri=server.uri)
-    message = refusal()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri.replace("//", "//me:hunter2@"))
+    train(steps=0)
+    message = sync(status=1)
     assert str(status) in message.replace(server.uri, "")
-    assert ("try later" in message) == passes
+    assert "hunter2" not in message
 
 
-def test_a_closed_port_is_worth_trying_later(listen):
+def test_a_closed_port_is_told_by_its_cause(sync):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        listen(uri=f"http://127.0.0.1:{closed.getsockname()[1]}")
-        assert "try later" in refusal()
-
-
-@pytest.mark.parametrize(("status", "words", "pause"), [(403, "cannot take", 600), (503, "is not taking", 4)])
-def test_training_tells_a_refusal_once_and_seldom_asks_again(listen, server, status, words, pause):
-    server.status = status
-    listen(uri=server.uri)
-    pauses = []
-    ended = SimpleNamespace(is_set=lambda: len(pauses) == 2, wait=pauses.append)
-    with open("told", "w") as told:
-        sender.follow(Journal(Path("runs/one")), server.uri, ended, told.fileno())
-    assert pauses[-1] == pause
-    assert Path("told").read_text().count(words) == 1
+        train("a", f"mlflow.uri=http://127.0.0.1:{closed.getsockname()[1]}", steps=0)
+        assert sync(status=1).endswith("Connection refused\n")

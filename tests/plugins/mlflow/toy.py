@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import yaml
 from gymnasium import spaces
 
 import rlx
@@ -19,7 +21,7 @@ env: {type: "toy:Still", num_envs: 1}
 agent: {type: "toy:Counter"}
 buffers: {replay: {type: "toy:Sink"}}
 evaluators: {count: {type: "toy:Reader"}}
-train: {env_steps: 40, eval_every: 5, checkpoint_every: 20}
+train: {env_steps: 40, eval_every: 10, log_every: 10, checkpoint_every: 20}
 """
 RLX = [sys.executable, "-m", "rlx"]
 
@@ -38,10 +40,17 @@ class Still(rlx.Env):
         return rlx.Step(obs=obs, next_obs=obs, reward=np.zeros(1, np.float32), terminated=no, truncated=no)
 
 
+class SinkSettings(rlx.Settings):
+    gigabytes: int = 0
+    """Only claimed."""
+
+
 class Sink(rlx.Buffer):
+    Settings = SinkSettings
+
     @classmethod
     def plan(cls, settings, env, storage):
-        return 0
+        return settings.gigabytes * 10**9
 
     def __init__(self, settings, env, storage, context):
         pass
@@ -72,6 +81,8 @@ class Counter(rlx.Agent):
 
     def __init__(self, settings, env, context):
         self.settings, self.updates = settings, 0
+        given = {name: os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "MLFLOW_EXPERIMENT_NAME")}
+        Path("given.json").write_text(json.dumps([rlx.usable_cores(), *given.values()]))
 
     def explorer(self, buffers):
         return Idle()
@@ -92,7 +103,6 @@ class Counter(rlx.Agent):
             Path(f"paused-{self.updates}").touch()
             wait_for(Path(f"go-{self.updates}").exists)
         if Path("slow").exists():
-            Path("share.json").write_text(json.dumps([rlx.usable_cores(), os.environ.get("CUDA_VISIBLE_DEVICES")]))
             time.sleep(0.2)
         return {"count": self.updates}
 
@@ -109,7 +119,17 @@ class Reader(rlx.Evaluator):
 
     def evaluate(self, agent):
         score = agent.settings.slope * agent.updates
-        return rlx.Evaluation(metrics={"score": score}, table=[{"item": "only", "score": score}])
+        table = [{"item": "=only", "score": score / 3}]
+        return rlx.Evaluation(metrics={"score": score}, table=table, files={"a.gif": f"film {score}".encode()})
+
+
+def recipe_of_this_process():
+    """A sweep does its runs without workers, since they could not import this evaluator."""
+
+    class Local(Reader):
+        pass
+
+    return yaml.safe_load(RECIPE) | {"evaluators": {"count": {"type": Local}}}
 
 
 def install(folder):
@@ -126,8 +146,26 @@ def wait_for(condition, seconds=120):
     return result
 
 
-def command(*arguments, prefix=()):
-    return subprocess.run([*prefix, *RLX, *map(str, arguments)], capture_output=True, text=True, timeout=240)
+@contextmanager
+def started(*arguments, prefix=()):
+    """The `rlx` program, with both its outputs in `stdout`."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
+    with subprocess.Popen([*prefix, *RLX, *map(str, arguments)], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def updates(slope=None):
+    """(update, process, parent process) of each update so far."""
+    lines = Path("updates.log").read_text().splitlines() if Path("updates.log").exists() else []
+    return [tuple(map(int, row[1:])) for row in map(str.split, lines) if slope is None or float(row[0]) == slope]
+
+
+def wait_at(process, update, runs):
+    wait_for(lambda: process.poll() is not None or sum(row[0] == update for row in updates()) >= runs)
+    assert process.poll() is None, process.stdout.read()
 
 
 def summary(folder):

@@ -3,20 +3,22 @@
 import json
 import os
 import signal
+import socket
+import subprocess
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
 
 import rlx
-from rlx_sweep import cluster, local
 from tests.core.helpers import command
 from tests.plugins.mlflow import toy
-from tests.plugins.sweep.test_sweep import started, updates, wait_at
+from tests.plugins.mlflow.toy import started, updates, wait_at
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +35,7 @@ def project(tmp_path, monkeypatch):
 
 def test_as_many_at_once_as_cores_with_a_killed_worker_and_a_failing_run():
     sweep = ["sweep", "toy.yaml", "--local", "agent={slope: 1},{slope: 2},{fails: true}", "agent.pauses=[33]"]
-    with started([], sweep) as process:
+    with started(*sweep) as process:
         wait_at(process, 33, runs=2)
         assert len(psutil.Process(process.pid).children()) == len(list(Path("runs/sweep-toy/logs").iterdir())) == 2
         os.kill(updates(1)[-1][1], signal.SIGKILL)
@@ -49,9 +51,9 @@ def test_as_many_at_once_as_cores_with_a_killed_worker_and_a_failing_run():
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_stopped_sweep_loses_nothing(monkeypatch, number, status):
     monkeypatch.setenv("RLX_CORES", "1")
-    grid = ["train.env_steps=1000", "train.eval_every=1000", "train.checkpoint_every=1000"]
+    grid = ["train.env_steps=200", "train.eval_every=200", "train.checkpoint_every=200"]
     Path("slow").touch()
-    with started([], ["sweep", "toy.yaml", "--local", "seed=0,1", *grid]) as process:
+    with started("sweep", "toy.yaml", "--local", "seed=0,1", *grid) as process:
         wait_at(process, 2, runs=1)
         (worker,) = psutil.Process(process.pid).children()
         os.killpg(process.pid, number)
@@ -61,12 +63,12 @@ def test_a_stopped_sweep_loses_nothing(monkeypatch, number, status):
         toy.wait_for(lambda: worker.status() == psutil.STATUS_ZOMBIE)
     (folder,) = Path("runs/sweep-toy").glob("seed-*")
     assert (toy.summary(folder)["status"], toy.summary(folder)["updates"]) == ("interrupted", len(updates()))
-    assert json.loads(Path("share.json").read_text()) == [1, ""]
+    assert json.loads(Path("given.json").read_text())[:2] == [1, ""]
 
     if number == signal.SIGINT:
         Path("slow").unlink()
         assert rlx.sweep("toy.yaml", grid)[0].folder == folder.resolve()
-        assert [row[0] for row in updates()] == list(range(1, 1001))
+        assert [row[0] for row in updates()] == list(range(1, 201))
 
 
 def test_from_python_it_returns_the_runs_and_shares_the_commands_folders(capsys):
@@ -104,31 +106,38 @@ def test_code_of_this_process_runs_here_and_again_only_when_redefined():
         rlx.sweep("toy.yaml", {"evaluators.count.type": evaluator(3), "agent.fails": [True, False]})
 
 
+@pytest.fixture
+def first_workers(monkeypatch):
+    """Runs a sweep whose workers end at once, and gives the GPUs of those that were started together."""
+    monkeypatch.setenv("RLX_CORES", "8")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
+    events = []
+
+    def worker(command, env, **options):
+        events.append(env["CUDA_VISIBLE_DEVICES"])
+        return SimpleNamespace(poll=lambda: events.append(None) or 0, wait=lambda: 0)
+
+    def sweep(grid, **options):
+        with pytest.raises(rlx.RunError, match="0 finished"):
+            rlx.sweep("toy.yaml", grid, retries=0, **options)
+        return events[: events.index(None)]
+
+    monkeypatch.setattr(subprocess, "Popen", worker)
+    return sweep
+
+
 @pytest.mark.parametrize(
     ("cpus", "gpus", "places"),
     [(3, 0, ["", ""]), (1, 0.5, ["4", "6", "7"] * 2), (4, 1, ["4", "6"]), (1, 2, ["4,6"])],
 )
-def test_cores_and_gpus_are_shared_out(monkeypatch, cpus, gpus, places):
-    monkeypatch.setenv("RLX_CORES", "8")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
-    assert local.places(cpus, gpus) == places
+def test_cores_and_gpus_are_shared_out(first_workers, cpus, gpus, places):
+    assert first_workers({"seed": range(len(places) + 1)}, cpus=cpus, gpus=gpus) == places
 
 
-def test_runs_wait_for_memory(monkeypatch):
-    monkeypatch.setattr(rlx, "memory_limit", lambda: 100)
-    begun = []
-
-    def worker(job, cpus, gpus):
-        begun.append(job.memory_bytes)
-        return SimpleNamespace(job=job, process=SimpleNamespace(poll=lambda: None))
-
-    monkeypatch.setattr(local, "_Worker", worker)
-    for sizes in ((60, 50), (60, 40), (200, 1)):
-        scheduler = local.LocalScheduler(1, 0, 0, print)
-        for size in sizes:
-            scheduler._submit(SimpleNamespace(memory_bytes=size))
-        scheduler._ended()
-    assert begun == [60, 60, 40, 200]
+@pytest.mark.parametrize(("gigabytes", "at_once"), [([600, 500], 1), ([600, 300], 2), ([2000, 1], 1)])
+def test_runs_wait_for_memory(first_workers, monkeypatch, gigabytes, at_once):
+    monkeypatch.setattr(rlx, "memory_limit", lambda: 1000 * 10**9)
+    assert len(first_workers({"buffers.replay.gigabytes": gigabytes})) == at_once
 
 
 @pytest.mark.parametrize(
@@ -137,7 +146,8 @@ def test_runs_wait_for_memory(monkeypatch):
         (["--local", "--address", "127.0.0.1:1"], "give one of them"),
         (["--local", "--cpus", "3"], "only 2 can be used"),
         (["--local", "--gpus", "1"], "it lists 0"),
-        ([], "Add --local"),
+        (["--local", "--gpus", "1.5"], "a whole number or a share"),
+        ([], "Add --local to sweep without it, or run:"),
     ],
 )
 def test_mistakes_leave_no_folder(capsys, monkeypatch, options, message):
@@ -146,14 +156,19 @@ def test_mistakes_leave_no_folder(capsys, monkeypatch, options, message):
     assert (result.status, message in result.err, Path("runs").exists()) == (2, True, False)
 
 
-def test_a_ray_that_does_not_start_gets_one_message(capsys, monkeypatch):
+@pytest.fixture
+def failing_ray(monkeypatch):
     def time_out(*arguments, **options):
         raise Exception("The current node timed out\nduring startup.")
 
-    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=time_out, shutdown=lambda: None))
-    monkeypatch.setattr(cluster, "require_ray", lambda: None)
-    monkeypatch.setattr(cluster, "without_dashboard", nullcontext)
+    ray = mock.MagicMock(init=time_out, __spec__=SimpleNamespace(origin="ray.py"))
+    for name in ("ray", "ray._private", "ray._private.node"):
+        monkeypatch.setitem(sys.modules, name, ray)
     monkeypatch.setattr(os, "environ", dict(os.environ))
+
+
+@pytest.mark.usefixtures("failing_ray")
+def test_a_ray_that_does_not_start_gets_one_message(capsys):
     result = command(capsys, "sweep", "toy.yaml")
     assert result.status == 1
     assert result.err.splitlines() == [
@@ -162,7 +177,9 @@ def test_a_ray_that_does_not_start_gets_one_message(capsys, monkeypatch):
     ]
 
 
-def test_without_the_plugin_it_says_which_to_install(monkeypatch):
-    monkeypatch.setenv("RLX_DISABLE_PLUGINS", "ray")
-    with pytest.raises(rlx.InputError, match=r"pip install \./plugins/sweep"):
-        rlx.sweep("toy.yaml")
+@pytest.mark.usefixtures("failing_ray")
+def test_an_address_where_nothing_listens_is_refused():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(rlx.InputError, match=r"cannot join a Ray cluster at .* refused"):
+            rlx.sweep("toy.yaml", address=f"127.0.0.1:{unused.getsockname()[1]}")

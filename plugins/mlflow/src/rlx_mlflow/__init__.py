@@ -1,1 +1,1 @@
-"""MLflow logging for rlx runs. Its recipe section and commands are public; its modules are not."""
+"""Mirrors run folders in MLflow. Its recipe section and commands are public; its modules are not."""

@@ -1,8 +1,7 @@
-"""What this plugin offers."""
+"""The commands `rlx sweep` and `rlx compare`."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,22 +11,7 @@ import rlx
 @rlx.hookimpl
 def rlx_commands(app: typer.Typer) -> None:
     app.command()(sweep)
-
-
-@rlx.hookimpl
-def rlx_sweep(
-    recipe: str | Mapping[str, Any],
-    grid: Sequence[str] | Mapping[str, Sequence[Any]],
-    out: Path | None,
-    address: str | None,
-    cpus: int,
-    gpus: float,
-    retries: int,
-) -> "list[rlx.Run]":
-    from rlx_sweep.sweep import Workers, run_sweep
-
-    jobs = run_sweep(recipe, grid, out, Workers(address is None, address, cpus, gpus, retries))
-    return [rlx.load(job.folder, trust_code=job.is_unchanged()) for job in jobs]
+    app.command()(compare)
 
 
 def sweep(
@@ -45,6 +29,37 @@ def sweep(
     retries: Annotated[int, typer.Option(min=0, help="How often to resume a run whose worker is lost.")] = 3,
 ) -> None:
     """Run a grid of settings, locally or on Ray. Started again, it does only what is missing."""
-    from rlx_sweep.sweep import Workers, run_sweep
+    from rlx_sweep._sweep.running import run_sweep
 
-    run_sweep(recipe, overrides or [], out, Workers(local, address, cpus, gpus, retries))
+    run_sweep(recipe, overrides or [], out, local, address, cpus, gpus, retries)
+
+
+def compare(
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="[NAME=]RUN...", help="Run folders, or folders of them. Those of one NAME are a group."),
+    ],
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[COLUMN=]METRIC",
+            help="A name or glob; may be repeated. In COLUMN, * is what the glob matched, and {env.task} a value of "
+            "the run's recipe. By default the eval/* scores that groups share.",
+        ),
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The columns to show, in order; mean is the mean of the others.")
+    ] = None,
+    form: Annotated[
+        Literal["text", "markdown", "latex", "csv"], typer.Option("--format", help="How to print the table.")
+    ] = "text",
+    plot: Annotated[Path, typer.Option(help="Where to draw the learning curves.")] = Path("runs/compare.png"),
+    as_json: Annotated[bool, typer.Option("--json", help="Print the groups as JSON.")] = False,
+) -> None:
+    """Group runs over seeds, and show their settings, scores and learning curves."""
+    from rlx_sweep._compare.report import report
+
+    if as_json and form != "text":
+        raise rlx.InputError("give --json or --format, not both")
+    chosen = [name.strip() for name in columns.split(",")] if columns else []
+    report(runs, metric or [], chosen, plot, "json" if as_json else form)

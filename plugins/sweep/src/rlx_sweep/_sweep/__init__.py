@@ -1,0 +1,1 @@
+"""`rlx sweep` and `rlx.sweep`."""
