@@ -47,18 +47,18 @@ def test_a_failed_run_says_why_until_it_is_resumed(sync, client):
 
 
 def test_each_resume_logs_what_it_changed(sync, client):
-    train()
+    train("a", "agent.note=old")
     run_id = sync()
-    for steps, note in [(30, "new"), (30, "new"), (40, "''")]:
+    for steps, note in [(30, "new"), (30, "new"), (40, "old")]:
         resume("a", steps, f"agent.note={note}")
         assert sync() == run_id
     params = client.get_run(run_id).data.params
     assert {key: value for key, value in params.items() if key.endswith(("note", "env_steps"))} == {
-        "agent.note": "",
+        "agent.note": "old",
         "train.env_steps": "20",
         "resume1/agent.note": "new",
         "resume1/train.env_steps": "30",
-        "resume3/agent.note": "",
+        "resume3/agent.note": "old",
         "resume3/train.env_steps": "40",
     }
     assert scores(client, run_id) == [0, 10, 20, 30, 40]

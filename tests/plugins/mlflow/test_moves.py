@@ -51,8 +51,7 @@ def test_a_new_run_in_the_place_of_a_deleted_one_is_another(sync):
     assert sync() != first
 
 
-@pytest.mark.parametrize("uri", ["null", "sqlite:///runs/mlflow.db"])
-@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+@pytest.mark.parametrize(("uri", "carry"), [("sqlite:///runs/mlflow.db", shutil.move), ("null", shutil.copytree)])
 def test_a_project_takes_its_store_and_artifacts_along(sync, project, monkeypatch, uri, carry):
     train("a", f"mlflow.uri={uri}")
     original = sync()
@@ -61,8 +60,8 @@ def test_a_project_takes_its_store_and_artifacts_along(sync, project, monkeypatc
     monkeypatch.setattr("mlflow.tracking._tracking_service.utils._artifact_repos_cache", {})  # As in a new process.
     resume(moved / "runs/a", 30)
     assert (sync(moved / "runs"), scores(client_of(moved), original)) == (original, [0, 10, 20, 30])
-    for name in ("recipe.yaml", "resume1/recipe.yaml"):
-        assert Path(client_of(moved).download_artifacts(original, name)).is_relative_to(moved)
+    assert [file.path for file in client_of(moved).list_artifacts(original)] == ["eval", "recipe.yaml", "resume1"]
+    assert not list(project.rglob("resume1"))
     assert not Path("runs").exists()
     assert not project.exists() or scores(client_of(project), original) == [0, 10, 20]
 

@@ -21,7 +21,7 @@ from tests.plugins.mlflow.stores import edit_summary, resume, train
 @pytest.fixture
 def ui(sync, monkeypatch, capsys):
     """Runs the command, and takes one of `steps` at each of its pauses. Gives the page's table as it is at the end."""
-    start, handler = subprocess.Popen, signal.getsignal(signal.SIGTERM)
+    start, sleep, handler = subprocess.Popen, time.sleep, signal.getsignal(signal.SIGTERM)
 
     def ui(*arguments, steps=()):
         steps, page = iter(steps), mock.Mock()
@@ -34,6 +34,8 @@ def ui(sync, monkeypatch, capsys):
             return contextlib.nullcontext(mock.Mock(poll=lambda: None))
 
         def pause(seconds):
+            if seconds < 0.2:  # A library's own.
+                return sleep(seconds)
             printed = capsys.readouterr()
             page.out, page.err = page.out + printed.out, page.err + printed.err
             if step := next(steps, None):
@@ -131,6 +133,7 @@ def test_mistakes_give_one_message(ui, tmp_path, capsys):
             (["ui", "--uri", f"sqlite:///{tmp_path}/none.db"], "there are no runs in"),
             (["ui", "--uri", "localhost:5000"], "--uri: 'localhost:5000' is not a tracking URI"),
             (["ui", "--port", taken.getsockname()[1]], "is in use"),
+            (["run", "toy.yaml", "mlflow.uri=localhost:5000"], "is not a tracking URI"),
             (["sync", "runs"], "holds no run"),
             (["ui", "runs"], "holds no run"),
             (["ui", "runs", "--uri", "sqlite:///a.db"], "either runs or --uri"),

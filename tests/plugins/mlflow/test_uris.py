@@ -41,9 +41,10 @@ def test_which_uri_applies(client, monkeypatch):
 @pytest.mark.parametrize(
     "uri", ["localhost:5000", "htp://me:hunter2@127.0.0.1", "me:hunter2@127.0.0.1", "runs", "sqlite://a.db"]
 )
-def test_what_is_no_tracking_uri_is_refused(uri):
+def test_what_is_no_tracking_uri_is_refused(uri, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     with pytest.raises(rlx.InputError, match="is not a tracking URI") as refused:
-        rlx.check("toy.yaml", {"mlflow.uri": uri})
+        train()
     assert "hunter2" not in str(refused.value)
 
 

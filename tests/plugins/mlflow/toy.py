@@ -17,6 +17,7 @@ import rlx
 
 RECIPE = """\
 name: toy
+device: cpu
 env: {type: "toy:Still", num_envs: 1}
 agent: {type: "toy:Counter"}
 buffers: {replay: {type: "toy:Sink"}}

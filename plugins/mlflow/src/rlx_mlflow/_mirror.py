@@ -109,8 +109,8 @@ class Mirror:
             place, changed = name.rpartition("/")[0] or None, file.stat().st_mtime_ns
             if self._uploaded.get(name) == changed:
                 continue
-            is_final = name not in self._uploaded and name.startswith("eval/")
-            if not (is_final and name in [info.path for info in client.list_artifacts(run_id, place)]):
+            may_be_there = self._stored and name not in self._uploaded and name.startswith("eval/")
+            if not (may_be_there and name in [info.path for info in client.list_artifacts(run_id, place)]):
                 if file.name == "table.csv":
                     client.log_text(run_id, _contents.rounded(file), name)
                 else:
