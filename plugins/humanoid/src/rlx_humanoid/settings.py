@@ -21,6 +21,8 @@ class G1Settings(TaskSettings):
     With null there are no clips, and episodes start from standing."""
     default_pose: Annotated[DefaultPose | Pose, rlx.Fixed()] = "nominal"
     """The 29 joint angles that a zero action asks for, and from which observed angles are measured."""
+    action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 5.0
+    """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
     fallen_height: PositiveFloat = 0.35
     """For `fallen_steps`: the robot is on the floor while its pelvis is below this height, in metres."""
     model: Annotated[str | None, rlx.Location(), rlx.Fixed()] = None

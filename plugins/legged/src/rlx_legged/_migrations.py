@@ -9,7 +9,10 @@ _PUSH_KEYS = {"push_interval": "interval", "push_speed": "linear", "push_spin": 
 
 
 class Format2(rlx.Migration):
-    """Format 1 had other keys for randomisation than the worlds. It rounded the wait for a push up, and from one."""
+    """Format 1 took a model file as it was, and had other keys for randomisation than the worlds.
+
+    It rounded the wait for a push up, and counted it from one.
+    """
 
     format = 2
     retired: ClassVar = {
@@ -25,7 +28,9 @@ class Format2(rlx.Migration):
             from rlx_legged.settings import STARTER, LeggedSettings
             from rlx_world import keep_motion_reading
 
-            robot = {"model": run.path("env", "model"), "robot": env["robot"], "substeps": env["substeps"]}
+            env.setdefault("repair", False)
+            robot = {key: env[key] for key in ("robot", "repair", "substeps", "action_scale") if key in env}
+            robot["model"] = run.path("env", "model")
             keep_motion_reading(run, lambda: assemble(LeggedSettings(**robot)).robot.skeleton, (STARTER,))
 
     def state(self, part: str, state: rlx.State) -> None:

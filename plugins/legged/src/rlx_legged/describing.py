@@ -8,17 +8,24 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_legged import _checks, _pose
+from rlx_legged._model_file import lock_joints, move_base_frame, root_chain
 from rlx_legged.anatomy import Anatomy
-from rlx_legged.settings import Description, PerJoint
+from rlx_legged.settings import Description, LeggedSettings, PerJoint
+from rlx_world import compile_spec
 
 _ROTOR_FREQUENCY = 20 * np.pi
 """Guessed drives make each rotor alone a critically damped oscillator of 10 Hz."""
-_NEARLY_IN_RANGE = 0.2
-_KEYFRAMES = ("home", "stand", "standing", "default")
 
 
-def completed(given: Description, model: mujoco.MjModel) -> tuple[Description, Anatomy]:
-    """With every key set, and names in place of patterns."""
+def completed(settings: LeggedSettings, spec: mujoco.MjSpec, notices: list[str]) -> tuple[Description, Anatomy]:
+    """With every key set, and names in place of patterns. It may lock joints of `spec`, and move its base's frame."""
+    given, repair = settings.robot, settings.repair
+    joint_names = [joint.name for joint in spec.joints[1:]]
+    lock_joints(spec, [joint_names[index] for index in _matches("locked", given.locked, joint_names)])
+    model = compile_spec(spec, settings.model, notices)
+    if repair:
+        _checks.check_size(model)
     joint_names = [model.joint(joint).name for joint in range(model.njnt)]
     link_names = [model.body(body).name for body in range(model.nbody)]
     scalar = np.flatnonzero(model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value).tolist()
@@ -30,17 +37,17 @@ def completed(given: Description, model: mujoco.MjModel) -> tuple[Description, A
     names = [joint_names[joint] for joint in joints]
 
     def numbers(key: str, guess: rlx.Array) -> rlx.Array:
-        values: PerJoint[float] = getattr(given, key)
-        chosen = np.array(guess, float)
+        values: PerJoint[float] = dict(given)[key]
+        chosen = np.array(np.broadcast_to(guess, len(names)), float)
         for pattern, value in values.items() if isinstance(values, dict) else [("*", values)]:
             chosen[_matches(key, [pattern], names)] = value
         return chosen
 
     def links(key: str) -> list[int] | None:
-        patterns = getattr(given, key)
+        patterns = dict(given)[key]
         return None if patterns is None else [1 + index for index in _matches(key, patterns, link_names[1:])]
 
-    qpos, columns = _guess_pose(model, joints), model.jnt_qposadr[joints]
+    qpos, columns = _pose.pose_in_range(model, joints), model.jnt_qposadr[joints]
     qpos[columns] = numbers("pose", qpos[columns])
     for joint, angle in zip(joints, qpos[columns], strict=True):
         low, high = model.jnt_range[joint]
@@ -48,11 +55,27 @@ def completed(given: Description, model: mujoco.MjModel) -> tuple[Description, A
             raise rlx.InputError(
                 f"env.robot.pose: {joint_names[joint]} is {angle:g}, outside its range of {low:.3g} to {high:.3g} rad"
             )
-    anatomy = Anatomy(model, joints, qpos)
+    model, axes = _with_upright_base(spec, model, qpos, given.axes or (None if repair else ("x", "z")), repair)
+    anatomy = Anatomy(model, joints, qpos, repair)
+    if not (feet := links("feet") or anatomy.guess_feet()):
+        raise rlx.InputError(
+            "env.robot.feet: no limb reaches the floor in the nominal pose; name them, or set env.robot.pose"
+        )
+    if repair:
+        unset = np.array(joints)[np.isnan(numbers("pose", np.array(np.nan)))].tolist()
+        for improved in (_pose.with_bent_knees, _pose.with_level_soles):
+            anatomy = Anatomy(model, joints, qpos := improved(anatomy, feet, unset), repair)
+        feet = links("feet") or anatomy.guess_feet()
+        _checks.check_feet(anatomy, feet)
 
-    # Enough to hold the robot's weight on a lever of half its height.
-    limit, servo_kp, servo_kd = _drives(model, joints)
-    limit = numbers("torque_limit", np.where(limit > 0, limit, 9.81 * model.body_subtreemass[1] * anatomy.height / 2))
+    stated, servo_kp, servo_kd = _drives(model, joints)
+    # A servo's torque at an error of one radian, or else the robot's weight on a lever of half its height.
+    invented = np.where(servo_kp > 0, servo_kp, 9.81 * model.body_subtreemass[1] * anatomy.height / 2)
+    limit = numbers("torque_limit", np.where(stated > 0, stated, invented))
+    if unknown := np.array(names)[numbers("torque_limit", stated) == 0].tolist():
+        notices.append(
+            f"env.robot.torque_limit: {settings.model} gives none for {', '.join(unknown)}, so those are made up"
+        )
     kp = numbers("kp", np.where(servo_kp > 0, servo_kp, limit))
     kd = numbers("kd", np.where((servo_kd > 0) & (kp == servo_kp), servo_kd, 2 * kp / _ROTOR_FREQUENCY))
     own = model.dof_armature[model.jnt_dofadr[joints]]
@@ -61,11 +84,6 @@ def completed(given: Description, model: mujoco.MjModel) -> tuple[Description, A
         "armature", np.maximum(np.where(own > 0, own, kp / _ROTOR_FREQUENCY**2), kd * model.opt.timestep)
     )
 
-    feet = links("feet") or anatomy.guess_feet()
-    if not feet:
-        raise rlx.InputError(
-            "env.robot.feet: no limb reaches the floor in the nominal pose; name them, or set env.robot.pose"
-        )
     first_feet, no_touch = links("first_feet") or anatomy.guess_first_feet(feet), links("no_touch")
     if strangers := [link_names[foot] for foot in first_feet if foot not in feet]:
         raise rlx.InputError(f"env.robot.first_feet: {strangers[0]} is not one of the feet")
@@ -86,21 +104,42 @@ def completed(given: Description, model: mujoco.MjModel) -> tuple[Description, A
     }
     values: dict[str, Any] = {key: dict(zip(names, each.tolist(), strict=True)) for key, each in per_joint.items()}
     values |= {key: [link_names[body] for body in each] for key, each in bodies.items()}
-    return Description(joints=tuple(names), pairs=tuple(pairs), **values), anatomy
+    return Description(joints=tuple(names), locked=given.locked, axes=axes, pairs=tuple(pairs), **values), anatomy
+
+
+def _with_upright_base(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, qpos: rlx.Array, axes: Any, moves_origin: bool
+) -> tuple[mujoco.MjModel, Any]:
+    """Gives the base x forward, z up and an origin in the trunk. Also gives the `axes`, which it guesses for None."""
+    data = mujoco.MjData(model)
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    axes = axes or _pose.guess_axes(model, data)
+    forward, up = (np.eye(3)["xyz".index(name[-1])] * (-1 if name[0] == "-" else 1) for name in axes)
+    origin = np.zeros(3)
+    if moves_origin:
+        origin = data.body(root_chain(spec.worldbody.first_body())[-1].name).xpos
+        centre = np.average(data.xipos, axis=0, weights=model.body_mass * (model.body_weldid == 1))
+        # Some files have the origin on the floor.
+        if (centre - origin) @ up > 0.6 * ((centre - data.geom_xpos[model.geom_bodyid > 0]) @ up).max(initial=0):
+            origin = centre
+    if axes == ("x", "z") and not origin.any():
+        return model, axes
+    move_base_frame(spec, model, origin, np.array([forward, np.cross(up, forward), up]))
+    return compile_spec(spec), axes
 
 
 def guesses(given: Description, whole: Description) -> list[str]:
     """A line for each key that the user left open, which can be pasted into a recipe."""
     lines = []
     for key, value in whole.model_dump(mode="json").items():
-        own = getattr(given, key)
+        own = dict(given)[key]
         if isinstance(value, dict) and isinstance(own, dict):
             left = {name: each for name, each in value.items() if not any(_is_match(name, pattern) for pattern in own)}
             if left:
                 usual = max(left.values(), key=list(left.values()).count)
-                entries = (
-                    {"'*'": usual} | {name: each for name, each in left.items() if each != usual} if not own else left
-                )
+                entries = left if own else {"'*'": usual} | {name: x for name, x in left.items() if x != usual}
                 lines.append(f"{key}: {{{', '.join(f'{name}: {each:.3g}' for name, each in entries.items())}}}")
         elif own is None:
             lines.append(f"{key}: {value}".replace("'", ""))
@@ -123,26 +162,6 @@ def _guess_driven(model: mujoco.MjModel, scalar: list[int]) -> list[int]:
     actuated = model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT, 0]
     followers = model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT]
     return [joint for joint in scalar if joint in actuated] or [joint for joint in scalar if joint not in followers]
-
-
-def _guess_pose(model: mujoco.MjModel, joints: list[int]) -> rlx.Array:
-    """A keyframe, or else the model's own pose. A joint that is far out of range there goes to its middle."""
-    keys = sorted(range(model.nkey), key=lambda key: model.key(key).name not in _KEYFRAMES)
-    qpos = np.array(model.key_qpos[keys[0]] if keys else model.qpos0)
-    for joint in joints:
-        (low, high), column = model.jnt_range[joint], model.jnt_qposadr[joint]
-        if model.jnt_limited[joint] and not low <= qpos[column] <= high:
-            bend = qpos[column].clip(low, high) - qpos[column]
-            bend = bend if abs(bend) < _NEARLY_IN_RANGE else (low + high) / 2 - qpos[column]
-            qpos[column] += bend
-            # That is mostly a knee. Turning the hip back by half keeps the foot under it.
-            above = model.dof_jntid[model.dof_parentid[model.jnt_dofadr[joint]]]
-            if above in joints and abs(alike := model.jnt_axis[above] @ model.jnt_axis[joint]) > 0.98:
-                turned = qpos[model.jnt_qposadr[above]] - alike * bend / 2
-                qpos[model.jnt_qposadr[above]] = (
-                    turned.clip(*model.jnt_range[above]) if model.jnt_limited[above] else turned
-                )
-    return qpos
 
 
 def _drives(model: mujoco.MjModel, joints: list[int]) -> rlx.Array:

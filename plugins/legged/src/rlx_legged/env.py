@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import rlx
+from rlx_legged._checks import check_standing, check_starter
 from rlx_legged.assembly import DescribedAssembly, assemble
 from rlx_legged.clips import Library
 from rlx_legged.settings import STARTER, LeggedSettings
@@ -25,4 +27,21 @@ class Legged(LeggedTask):
     @classmethod
     def derived_settings(cls, settings: LeggedSettings) -> dict[str, Any]:
         """A run keeps the guesses, so that better ones in a later release do not change its robot."""
-        return super().derived_settings(settings) | {"robot": assemble(settings).description.model_dump(mode="json")}
+        assembly = assemble(settings)
+        return super().derived_settings(settings) | {
+            "robot": assembly.description.model_dump(mode="json"),
+            "action_scale": assembly.robot.action_scale,
+            "substeps": assembly.robot.substeps,
+        }
+
+    @classmethod
+    def plan(cls, settings: LeggedSettings) -> rlx.EnvSpec:
+        assembly = assemble(settings)
+        try:
+            if settings.repair and (settings.motions == STARTER or settings.with_starter):
+                check_starter(assembly)
+            if settings.repair:
+                check_standing(assembly)
+        except ValueError as error:
+            raise rlx.InputError(f"{settings.model}: {error}") from None
+        return super().plan(settings)

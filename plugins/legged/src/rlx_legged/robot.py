@@ -60,6 +60,8 @@ class Robot:
     speed_limits: rlx.Array | None = None
     action_scale: float = 5.0
     substeps: int = 4
+    closes_loops: bool = False
+    """Whether passive joints are solved for, so that equality constraints hold in every pose."""
     standing_qpos: rlx.Array
     """In the nominal pose, on the floor."""
     qvel_size: int

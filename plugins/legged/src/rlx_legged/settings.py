@@ -43,6 +43,7 @@ def _distinct(groups: tuple[Group, ...]) -> tuple[Group, ...]:
 
 _Number = TypeVar("_Number")
 PerJoint: TypeAlias = _Number | dict[str, _Number]
+Axis: TypeAlias = Literal["x", "y", "z", "-x", "-y", "-z"]
 DefaultPose: TypeAlias = Literal["nominal", "motions_mean"]
 
 
@@ -102,12 +103,16 @@ class Description(rlx.Settings):
     A name may be a pattern, such as `*_calf_joint`. Numbers go by joint, where later names win, or one serves all.
     """
 
+    axes: tuple[Axis, Axis] | None = None
+    """The base's axes that point forward and up, as in `[z, y]`. The guess comes from the symmetry and the limbs."""
+    locked: tuple[str, ...] = ()
+    """Joints that are fixed at the file's zero, such as wheels or fingers."""
     joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The driven joints. The guess is those that have an actuator or, if none has, all that follow no other joint."""
     pose: PerJoint[float] = Field(default_factory=dict)
-    """The nominal pose, in radians. The guess is a keyframe, or the model's own pose brought into range."""
+    """The nominal pose, in radians. The guess is a keyframe, or the model's own pose in range, with level soles."""
     torque_limit: PerJoint[PositiveFloat] = Field(default_factory=dict)
-    """In N m. The guess is the model's."""
+    """In N m. The guess is the model's. Where that has none, one is made up, with a notice."""
     kp: PerJoint[PositiveFloat] = Field(default_factory=dict)
     """The drives' stiffness. The guess is that of the model's servos, or the torque limit per radian."""
     kd: PerJoint[NonNegativeFloat] = Field(default_factory=dict)
@@ -122,6 +127,12 @@ class Description(rlx.Settings):
     """The links that should touch nothing. The guess is the base, and the legs without their last moving links."""
     pairs: tuple[tuple[str, str], ...] | None = None
     """Left and right joints, as in `[[FL_*, FR_*], [RL_*, RR_*]]`, or `[]` for a robot that is not symmetric."""
+
+    @model_validator(mode="after")
+    def _axes_differ(self) -> Self:
+        if self.axes and self.axes[0][-1] == self.axes[1][-1]:
+            raise ValueError("`axes` must name two different axes")
+        return self
 
 
 class TaskSettings(rlx.EnvSettings):
@@ -148,8 +159,6 @@ class TaskSettings(rlx.EnvSettings):
     """The observation groups to compute. `pose`, `gait` and `balance` suit small networks."""
     default_pose: Annotated[DefaultPose | tuple[float, ...], rlx.Fixed()] = "nominal"
     """The joint angles that a zero action asks for, and from which observed angles are measured."""
-    action_scale: Annotated[PositiveFloat, rlx.Fixed()] = 5.0
-    """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit."""
     stride_rate: Annotated[PositiveFloat, rlx.Fixed()] = 1.5
     """The turns a second of the group `clock`, in time with which a policy can step."""
     noise: bool = True
@@ -191,8 +200,14 @@ class LeggedSettings(TaskSettings):
     """Any robot with a floating base, under PD control at 50 Hz. The defaults are BFM-Zero's task."""
 
     model: Annotated[str, rlx.Location(), rlx.Fixed()]
-    """The robot's MJCF or URDF file. Its base must have x forward and z up. Its drives and floor are replaced."""
+    """The robot's MJCF or URDF file. Its drives and floor are replaced."""
     robot: Annotated[Description, rlx.Fixed()] = Description()
     """What that file does not say."""
-    substeps: Annotated[int, Field(ge=1, le=100), rlx.Fixed()] = 4
-    """Physics steps in each control step of 20 ms."""
+    repair: Annotated[bool, rlx.Fixed()] = True
+    """Mends what makers' files often have, such as a placeholder for a root, and refuses a robot that fails a check.
+    False takes the file as it is."""
+    action_scale: Annotated[PositiveFloat | None, rlx.Fixed()] = None
+    """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit.
+    Null is 5, or more if a walk needs it."""
+    substeps: Annotated[Annotated[int, Field(ge=1, le=100)] | None, rlx.Fixed()] = None
+    """Physics steps in each control step of 20 ms. Null is 4, or more if the physics diverges in a trial."""

@@ -1,11 +1,13 @@
 """Synthetic clips for any robot, with which it can train before it has recordings: standing, walking and turning."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import mujoco
 import numpy as np
 
 import rlx
+from rlx_legged._kinematics import Kinematics
 from rlx_legged.model import Assembly
 from rlx_motions import Motion
 
@@ -25,8 +27,8 @@ _STRIDES = {
     "curve_right": (0.5, 0, -0.4),
 }
 """How far one stride goes forward and to the left, in heights of the robot, and the radians by which it turns."""
-_FRAMES, _SOLVER_STEPS, _DAMPING = 24, 8, 0.05
-_LIFT, _CROUCH = 0.11, 0.05
+_FRAMES, _SOLVER_STEPS = 24, 8
+LIFT, _CROUCH = 0.11, 0.05
 """In heights of the robot. The crouch keeps a straight leg from running out of reach."""
 
 
@@ -36,58 +38,58 @@ class Starter:
     stride_rate: float
 
     def __call__(self, name: str) -> list[Motion]:
-        fps = _FRAMES * self.stride_rate
-        return [Motion(clip, fps, self._stride(*size), (_NOTICE,), loops=True) for clip, size in _STRIDES.items()]
+        strider, columns = Strider(self.assembly), np.r_[:7, self.assembly.robot.angles]
+        strides = {clip: strider.stride(*size)[:, columns] for clip, size in _STRIDES.items()}
+        return [
+            Motion(clip, _FRAMES * self.stride_rate, qpos, (_NOTICE,), loops=True) for clip, qpos in strides.items()
+        ]
 
-    def _stride(self, forward: float, left: float, turn: float) -> rlx.Array:
-        """One stride, of which each set of feet spends half in the air, as a motion's qpos."""
-        robot, model = self.assembly.robot, self.assembly.model
-        data, soles = mujoco.MjData(model), [model.body(name).id for name in robot.soles]
+
+class Strider:
+    """Solves for the legs' angles in a stride, of which each set of feet spends half in the air."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        self._robot, model = assembly.robot, assembly.model
+        joints = [model.joint(name).id for name in self._robot.skeleton.joint_names]
+        self._legs = [joints[leg] for leg in self._robot.legs]
+        self.kinematics = Kinematics(model, joints, self._robot.closes_loops)
+        self.soles = [model.body(name).id for name in self._robot.soles]
+
+    def stride(self, forward: float, left: float, turn: float) -> rlx.Array:
+        """Rows of the model's qpos. The arguments are as in `_STRIDES`."""
+        robot, data = self._robot, self.kinematics.data
         data.qpos[:] = robot.standing_qpos
-        mujoco.mj_kinematics(model, data)
-        homes, travel = data.xpos[soles, :2] @ (1, 1j), complex(forward, left) * robot.height
+        self.kinematics.update()
+        homes, travel = data.xpos[self.soles, :2] @ (1, 1j), complex(forward, left) * robot.height
         data.qpos[2] *= 1 - _CROUCH
-        self._bend_knees(data)
-        angles = []
+        self._bend_knees()
+        # Flat feet also stay level.
+        weights, frames = np.repeat([1 / robot.height, 0.3 * robot.skeleton.has_flat_feet], 3), []
         # The first round only settles the solver.
         for phase in np.arange(2 * _FRAMES) / _FRAMES:
             own = (phase + 0.5 * robot.foot_sets[:, 1]) % 1
             ahead = np.where(own < 0.5, -np.cos(2 * np.pi * own) / 4, 0.75 - own)
             places = homes * np.exp(1j * turn * ahead) + travel * ahead
-            lift = _LIFT * robot.height * np.maximum(np.sin(2 * np.pi * own), 0) * bool(travel or turn)
-            self._reach(data, soles, np.c_[places.real, places.imag, lift], turn * ahead)
-            angles.append(data.qpos[robot.angles].copy())
+            lift = LIFT * robot.height * np.maximum(np.sin(2 * np.pi * own), 0) * bool(travel or turn)
+            errors = partial(self._errors, np.c_[places.real, places.imag, lift], turn * ahead)
+            self.kinematics.reach(self._legs, self.soles, errors, weights, robot.standing_qpos, _SOLVER_STEPS)
+            frames.append(data.qpos[7:].copy())
         yaw = turn * np.arange(_FRAMES + 1) / _FRAMES
         path = np.r_[0, (travel / _FRAMES * np.exp(1j * yaw[:-1])).cumsum()]
         base = np.c_[path.real, path.imag, 0 * yaw + data.qpos[2], np.cos(yaw / 2), 0 * yaw, 0 * yaw, np.sin(yaw / 2)]
-        return np.c_[base, [*angles[_FRAMES:], angles[_FRAMES]]]
+        return np.c_[base, [*frames[_FRAMES:], frames[_FRAMES]]]
 
-    def _bend_knees(self, data: mujoco.MjData) -> None:
+    def _bend_knees(self) -> None:
         """A straight leg could fold either way, so each joint that is near a limit moves away from it."""
-        robot, legs = self.assembly.robot, list(self.assembly.robot.legs)
-        columns, (low, high) = np.asarray(robot.angles)[legs], robot.skeleton.joint_ranges[legs].T
+        robot, legs = self._robot, list(self._robot.legs)
+        angles, (low, high) = robot.standing_qpos[robot.angles].copy(), robot.skeleton.joint_ranges[legs].T
         margin = np.minimum((high - low) / 5, 0.5)
-        data.qpos[columns] = data.qpos[columns].clip(low + margin, high - margin)
+        angles[legs] = angles[legs].clip(low + margin, high - margin)
+        self.kinematics.set_angles(angles)
 
-    def _reach(self, data: mujoco.MjData, soles: list[int], places: rlx.Array, headings: rlx.Array) -> None:
-        """Moves the legs by damped least squares. Flat feet also stay level."""
-        robot, model, legs = self.assembly.robot, self.assembly.model, list(self.assembly.robot.legs)
-        columns, dofs = np.asarray(robot.angles)[legs], np.asarray(robot.rates)[legs] - model.nq
-        weights = np.repeat([1 / robot.height, 0.3 * robot.skeleton.has_flat_feet], 3)
-        jacobians, errors = np.zeros((len(soles), 6, model.nv)), np.zeros((len(soles), 6))
-        for _ in range(_SOLVER_STEPS):
-            mujoco.mj_kinematics(model, data)
-            mujoco.mj_comPos(model, data)
-            for sole, jacobian, error, place, yaw in zip(soles, jacobians, errors, places, headings, strict=True):
-                mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], sole)
-                mujoco.mju_subQuat(error[3:], np.array([np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]), data.xquat[sole])
-                error[:3] = place - data.xpos[sole]
-            slopes = (jacobians[..., dofs] * weights[:, None]).reshape(-1, len(dofs))
-            # The damping also draws a spare joint back to its nominal angle.
-            pull = 0.1 * _DAMPING**2 * (robot.standing_qpos[columns] - data.qpos[columns])
-            change = np.linalg.solve(
-                slopes.T @ slopes + _DAMPING**2 * np.eye(len(dofs)), (errors * weights).ravel() @ slopes + pull
-            )
-            data.qpos[columns] = (data.qpos[columns] + change.clip(-0.2, 0.2)).clip(
-                *robot.skeleton.joint_ranges[legs].T
-            )
+    def _errors(self, places: rlx.Array, headings: rlx.Array) -> rlx.Array:
+        data = self.kinematics.data
+        turns = np.zeros((len(self.soles), 3))
+        for turn, sole, yaw in zip(turns, self.soles, headings, strict=True):
+            mujoco.mju_subQuat(turn, np.array([np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]), data.xquat[sole])
+        return np.concatenate([places - data.xpos[self.soles], turns], axis=1)

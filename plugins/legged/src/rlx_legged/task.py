@@ -12,6 +12,7 @@ from gymnasium import spaces
 import rlx
 from rlx_legged import balance, penalties, states
 from rlx_legged._observer import Observer
+from rlx_legged._portrait import facts, portrait
 from rlx_legged._poser import Poser
 from rlx_legged._simulation import Simulation
 from rlx_legged.clips import Clips, Library, load_clips
@@ -74,7 +75,12 @@ class LeggedTask(rlx.Env):
             legged=legged_spec(robot, settings),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
             notices=assembly.notices + clips.notices,
+            facts=facts(assembly, cls._default_pose(settings, robot)),
         )
+
+    @classmethod
+    def portrait(cls, settings: Any) -> rlx.Array:
+        return portrait(cls._assemble(settings), settings)
 
     @classmethod
     def files_at(cls, path: str) -> list[Path]:

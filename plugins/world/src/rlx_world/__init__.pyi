@@ -11,6 +11,7 @@ from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv
 from ._migration import keep_motion_reading as keep_motion_reading
 from ._models import compile_spec as compile_spec
+from ._models import is_urdf as is_urdf
 from ._models import load_spec as load_spec
 from ._models import model_files as model_files
 from ._pictures import Camera as Camera

@@ -53,6 +53,7 @@ def model_files(path: str | os.PathLike[str]) -> list[Path]:
 
 
 def is_urdf(file: Path) -> bool:
+    """By its content, whatever its suffix."""
     return bool(_URDF.match(_xml_text(file)))
 
 
