@@ -60,10 +60,10 @@ def stable_substeps(model: mujoco.MjModel, robot: Robot) -> int:
                 break
         else:
             return substeps
+    joint = model.joint(model.dof_jntid[speeds.argmax()]).name
     raise ValueError(
-        f"its physics diverges even in steps of {1000 * model.opt.timestep:g} ms, first in "
-        f"{model.joint(model.dof_jntid[speeds.argmax()]).name}. Raise that joint's armature, in env.robot.armature if it "
-        "is driven"
+        f"its physics diverges even in steps of {1000 * model.opt.timestep:g} ms, first in {joint}. "
+        "Raise that joint's armature: in env.robot.armature if it is driven, and else in the file"
     )
 
 
@@ -82,26 +82,19 @@ def check_standing(assembly: Assembly) -> None:
             )
     if simulator.qpos[0, 2] < 0.55 * robot.height:
         raise ValueError(
-            f"its drives cannot carry its {assembly.model.body_subtreemass[1]:.3g} kg: it sinks from {robot.height:.2f} m "
-            f"to {simulator.qpos[0, 2]:.2f} m. Raise env.robot.torque_limit or env.robot.kp"
+            f"its drives cannot carry its {assembly.model.body_subtreemass[1]:.3g} kg: it sinks from "
+            f"{robot.height:.2f} m to {simulator.qpos[0, 2]:.2f} m. Raise env.robot.torque_limit or env.robot.kp"
         )
 
 
 @lru_cache(maxsize=8)
 def check_starter(assembly: Assembly) -> None:
     """In the forward walk, each foot rises and comes down level, and no loop opens."""
-    robot, strider = assembly.robot, Strider(assembly)
-    data, soles = strider.kinematics.data, strider.soles
-    gaps, heights, tilts = [], [], []
-    for qpos in strider.stride(0.6, 0, 0):
-        data.qpos[:] = qpos
-        gaps.append(strider.kinematics.set_angles(qpos[robot.angles]))
-        heights.append(data.xpos[soles, 2] / (LIFT * robot.height))
-        tilts.append(np.degrees(np.arccos(data.xmat[soles, 8].clip(-1, 1))))
+    robot, (_, heights, tilts, gap) = assembly.robot, Strider(assembly).walk()
     advice = "Set env.robot.pose to one with bent knees, check env.robot.feet, or bring your own env.motions"
-    if max(gaps) > 0.02 * robot.height:
-        raise ValueError(f"in the starter walk a closed chain opens by {max(gaps):.2g} m or rad. {advice}")
-    for foot, height, tilt in zip(robot.feet, np.transpose(heights), np.transpose(tilts), strict=True):
+    if gap > 0.02 * robot.height:
+        raise ValueError(f"in the starter walk a closed chain opens by {gap:.2g} m or rad. {advice}")
+    for foot, height, tilt in zip(robot.feet, heights.T, tilts.T, strict=True):
         if height.max() < 0.4 or abs(height.min()) > 0.4:
             low, high = np.array([height.min(), height.max()]) * LIFT * robot.height
             raise ValueError(f"in the starter walk {foot} only moves from {low:.3f} to {high:.3f} m high. {advice}")

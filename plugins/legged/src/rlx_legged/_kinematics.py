@@ -13,6 +13,11 @@ _LOOP_WEIGHT = 300.0
 """Of a metre's gap in a loop, against a radian of a foot's tilt."""
 
 
+def is_scalar(model: mujoco.MjModel) -> rlx.Array:
+    """For each joint, whether it is a hinge or a slide."""
+    return np.asarray(model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value)
+
+
 class Kinematics:
     """Moves `data.qpos`. `joints` are the ids of the driven ones.
 
@@ -27,8 +32,7 @@ class Kinematics:
             model.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
             model.opt.disableflags |= off.mjDSBL_LIMIT.value | off.mjDSBL_FRICTIONLOSS.value
         self.model, self.data, self._joints = model, mujoco.MjData(model), list(joints)
-        is_scalar = model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value
-        self._limited = np.flatnonzero(model.jnt_limited & is_scalar)
+        self._is_limited = is_scalar(model) & (model.jnt_limited != 0)
         is_loose = (model.jnt_stiffness == 0) & ~np.isin(range(model.njnt), [0, *joints])
         in_loop = abs(self.update()[0]).max(axis=0, initial=0) > 1e-4
         self.passive = np.flatnonzero(is_loose[model.dof_jntid] & np.isin(model.dof_jntid, model.dof_jntid[in_loop]))
@@ -50,6 +54,8 @@ class Kinematics:
         start = self.data.qpos[columns]
         for each in np.linspace(start, angles, 2 + int(abs(angles - start).max() / _LONGEST_STEP))[1:]:
             self.data.qpos[columns] = each
+            # Of the two ways in which a linkage can close, this favours the one that is in range.
+            self._clip(self.passive)
             for _ in range(10):
                 jacobian, gaps = self.update()
                 change = self._passive_motion(jacobian, gaps)
@@ -91,14 +97,19 @@ class Kinematics:
             self._move(
                 dofs, np.linalg.solve(slopes.T @ slopes + _DAMPING**2 * np.eye(len(dofs)), wanted @ slopes + pull)
             )
+            self._clip(dofs)
 
     def _passive_motion(self, jacobian: rlx.Array, gaps: rlx.Array) -> rlx.Array:
         """The least that closes these gaps."""
         return -np.linalg.pinv(jacobian[:, self.passive], 1e-4) @ gaps
 
+    def _clip(self, dofs: rlx.Array) -> None:
+        joints = self.model.dof_jntid[dofs]
+        joints = joints[self._is_limited[joints]]
+        columns = self.model.jnt_qposadr[joints]
+        self.data.qpos[columns] = self.data.qpos[columns].clip(*self.model.jnt_range[joints].T)
+
     def _move(self, dofs: rlx.Array, change: rlx.Array) -> None:
-        model, qpos, velocity = self.model, self.data.qpos, np.zeros(self.model.nv)
+        velocity = np.zeros(self.model.nv)
         velocity[dofs] = change.clip(-_LONGEST_STEP, _LONGEST_STEP)
-        mujoco.mj_integratePos(model, qpos, velocity, 1)
-        moved = self._limited[velocity[model.jnt_dofadr[self._limited]] != 0]
-        qpos[model.jnt_qposadr[moved]] = qpos[model.jnt_qposadr[moved]].clip(*model.jnt_range[moved].T)
+        mujoco.mj_integratePos(self.model, self.data.qpos, velocity, 1)

@@ -36,12 +36,16 @@ def portrait(assembly: Assembly, settings: TaskSettings) -> rlx.Array:
             geom.group, geom.material, geom.rgba = 0, "", (0.8, 0.8, 0.8, 0.7)
     for axis in np.eye(3):
         ends = (0, 0, 0, *0.5 * robot.view * axis)
-        base.add_site(type=shapes.mjGEOM_CAPSULE, fromto=ends, size=(0.008 * robot.view, 0, 0), rgba=(*axis, 1))
+        base.add_site(
+            type=shapes.mjGEOM_CAPSULE, fromto=ends, size=(0.008 * robot.view, 0, 0), rgba=(*axis, 1), group=0
+        )
     sole = robot.sole
     size = ((sole.toe - sole.heel) / 2 + 0.04 * robot.view, 0.06 * robot.view, 0.004 * robot.view)
     for index, name in enumerate(robot.soles):
         colour = _FOOT_COLOURS[index not in robot.first_feet]
-        spec.body(name).add_site(type=shapes.mjGEOM_BOX, pos=(sole.middle, 0, -sole.depth), size=size, rgba=colour)
+        spec.body(name).add_site(
+            type=shapes.mjGEOM_BOX, pos=(sole.middle, 0, -sole.depth), size=size, rgba=colour, group=0
+        )
     with closing(Simulator(spec.compile(), threads=1)) as simulator:
         simulator.qpos[:] = robot.standing_qpos
         distance = max(2 * robot.view, 3.2 * robot.height)

@@ -5,61 +5,84 @@ import numpy as np
 
 import rlx
 from rlx_legged.anatomy import Anatomy
+from rlx_legged.rotations import from_quaternions
 
 _NEARLY_IN_RANGE = 0.2
-_STRAIGHT = 0.97
-"""The share of its full length beyond which a leg counts as straight."""
+_STRAIGHT, _FOLDED = 0.97, 0.7
+"""Shares of a leg's full length."""
 
 
 def pose_in_range(model: mujoco.MjModel, joints: list[int]) -> rlx.Array:
     """The keyframe, or else the model's own pose. A joint that is far out of range there goes to its middle."""
     qpos = np.r_[0, 0, 0, 1, 0, 0, 0, (model.key_qpos[0] if model.nkey else model.qpos0)[7:]]
+    unmoved = list(joints)
     for joint in joints:
-        (low, high), column = model.jnt_range[joint], model.jnt_qposadr[joint]
-        if model.jnt_limited[joint] and not low <= qpos[column] <= high:
-            bend = qpos[column].clip(low, high) - qpos[column]
-            _bend(model, joints, qpos, joint, bend if abs(bend) < _NEARLY_IN_RANGE else (low + high) / 2 - qpos[column])
+        (low, high), angle = model.jnt_range[joint], qpos[model.jnt_qposadr[joint]]
+        if model.jnt_limited[joint] and not low <= angle <= high:
+            nearest = angle.clip(low, high)
+            _bend(model, unmoved, qpos, joint, nearest if abs(nearest - angle) < _NEARLY_IN_RANGE else (low + high) / 2)
+            unmoved.remove(joint)
     return qpos
 
 
-def _bend(model: mujoco.MjModel, joints: list[int], qpos: rlx.Array, knee: int, angle: float) -> None:
-    """Also turns a parallel hip back by half, which keeps the foot under it."""
-    qpos[model.jnt_qposadr[knee]] += angle
-    hip = model.dof_jntid[model.dof_parentid[model.jnt_dofadr[knee]]]
-    if hip in joints and abs(alike := model.jnt_axis[hip] @ model.jnt_axis[knee]) > 0.98:
-        turned = qpos[model.jnt_qposadr[hip]] - alike * angle / 2
-        qpos[model.jnt_qposadr[hip]] = turned.clip(*model.jnt_range[hip]) if model.jnt_limited[hip] else turned
+def _bend(model: mujoco.MjModel, hips: list[int], qpos: rlx.Array, knee: int, angle: float) -> None:
+    """Also turns a parallel joint above back by half, if it is one of `hips`. That keeps the foot under it."""
+    change, hip = angle - qpos[model.jnt_qposadr[knee]], model.dof_jntid[model.dof_parentid[model.jnt_dofadr[knee]]]
+    _turn(model, qpos, knee, change)
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    if hip in hips and abs(alike := data.xaxis[hip] @ data.xaxis[knee]) > 0.98:
+        _turn(model, qpos, hip, -np.sign(alike) * change / 2)
 
 
-def with_bent_knees(anatomy: Anatomy, feet: list[int], unset: list[int]) -> rlx.Array:
-    """Bends each straight knee that could fold either way: forward on a biped, and else backward."""
+def _turn(model: mujoco.MjModel, qpos: rlx.Array, joint: int, change: float) -> None:
+    turned = qpos[model.jnt_qposadr[joint]] + change
+    qpos[model.jnt_qposadr[joint]] = turned.clip(*model.jnt_range[joint]) if model.jnt_limited[joint] else turned
+
+
+def with_usable_knees(anatomy: Anatomy, feet: list[int], unset: list[int]) -> rlx.Array:
+    """Opens a knee that is folded to its limit, and bends a straight one that could fold either way."""
     model, data, qpos = anatomy.model, anatomy.data, anatomy.data.qpos.copy()
     for leg, sole in zip(anatomy.legs(feet), anatomy.soles(feet)[0], strict=True):
-        pitches = [joint for joint in leg if abs(data.xaxis[joint, 1]) > 0.98]
-        if len(pitches) >= 2 and set(pitches[:2]) <= set(unset) and not anatomy.kinematics.passive.size:
-            hip, knee = data.xanchor[pitches[:2], ::2]
-            thigh, shin, whole = np.linalg.norm([knee - hip, sole[::2] - knee, sole[::2] - hip], axis=1)
-            room = abs(model.jnt_range[pitches[1]] - qpos[model.jnt_qposadr[pitches[1]]]).min()
-            if whole > _STRAIGHT * (thigh + shin) and (room > 1.2 or not model.jnt_limited[pitches[1]]):
-                angle = np.sign(data.xaxis[pitches[1], 1]) * (0.8 if len(feet) <= 2 else -1.2)
-                _bend(model, anatomy.joints, qpos, pitches[1], angle)
+        pitches = [joint for joint in leg if abs(data.xaxis[joint, 1]) > 0.98][:2]
+        if len(pitches) == 2 and set(pitches) <= set(unset) and not anatomy.kinematics.passive.size:
+            (top, middle), knee = data.xanchor[pitches, ::2], pitches[1]
+            thigh, shin, whole = np.linalg.norm([middle - top, sole[::2] - middle, sole[::2] - top], axis=1)
+            angle = qpos[model.jnt_qposadr[knee]]
+            room = abs(model.jnt_range[knee] - angle).min() if model.jnt_limited[knee] else np.inf
+            if whole < _FOLDED * (thigh + shin) and room < 0.1:
+                _bend(model, unset, qpos, knee, model.jnt_range[knee].mean())
+            elif whole > _STRAIGHT * (thigh + shin) and room > 1.2:
+                # A biped's knees point forward, and a dog's backward.
+                _bend(model, unset, qpos, knee, angle + data.xaxis[knee, 1].round() * (0.8 if len(feet) <= 2 else -1.2))
+    return qpos
+
+
+def with_feet_underneath(anatomy: Anatomy, feet: list[int], unset: list[int]) -> rlx.Array:
+    """Swings the legs from their hips, if the feet are far ahead of the centre of mass or behind it."""
+    model, data, qpos = anatomy.model, anatomy.data, anatomy.data.qpos.copy()
+    ahead = anatomy.soles(feet)[0][:, 0].mean() - data.subtree_com[1, 0]
+    for leg in anatomy.legs(feet) if abs(ahead) > 0.15 * anatomy.height else ():
+        if (hip := next((joint for joint in leg if abs(data.xaxis[joint, 1]) > 0.98), 0)) in unset:
+            _turn(model, qpos, hip, data.xaxis[hip, 1] * np.arctan2(ahead, anatomy.height + data.xanchor[hip, 2]))
     return qpos
 
 
 def with_level_soles(anatomy: Anatomy, feet: list[int], unset: list[int]) -> rlx.Array:
-    """Turns the ankles until each flat foot lies on the floor."""
-    data, qpos = anatomy.data, anatomy.data.qpos.copy()
+    """Turns the ankles until each flat foot lies on the floor. A keyframe that is nearly level stays as it is."""
+    model, data, qpos = anatomy.model, anatomy.data, anatomy.data.qpos.copy()
     normals = {foot: normal for foot in feet if (normal := anatomy.sole_normal(foot)) is not None}
     joints = sorted({joint for leg in anatomy.legs(list(normals)) for joint in leg} & set(unset))
-    if not joints or min(normal[2] for normal in normals.values()) > np.cos(np.radians(1)):
+    if not joints or min(normal[2] for normal in normals.values()) > np.cos(np.radians(5 if model.nkey else 1)):
         return qpos
-    ankles = anatomy.model.body_weldid[list(normals)].tolist()
-    places = data.xpos[ankles]
-    in_foot = np.einsum("fij,fi->fj", data.xmat[ankles].reshape(-1, 3, 3), list(normals.values()))
+    ankles, tilts = model.body_weldid[list(normals)].tolist(), np.zeros((len(normals), 4))
+    for tilt, normal in zip(tilts, normals.values(), strict=True):
+        mujoco.mju_quatZ2Vec(tilt, normal)
+    places, level = data.xpos[ankles], from_quaternions(tilts).mT @ from_quaternions(data.xquat[ankles])
 
     def errors() -> rlx.Array:
-        now = np.einsum("fij,fj->fi", data.xmat[ankles].reshape(-1, 3, 3), in_foot)
-        return np.c_[places - data.xpos[ankles], np.cross(now, (0, 0, 1))]
+        turns = np.cross(from_quaternions(data.xquat[ankles]), level, axis=1).sum(axis=2) / 2
+        return np.c_[places - data.xpos[ankles], turns]
 
     anatomy.kinematics.reach(joints, ankles, errors, np.repeat([30 / anatomy.height, 1], 3), qpos, steps=30)
     return data.qpos.copy()
@@ -94,7 +117,7 @@ def guess_axes(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[str, str]:
             f"its limbs point away from the base's {up} axis, and not down. If that axis is up, set "
             f"env.robot.axes=[{forward},{up}]. If z is up, set env.robot.pose, or env.robot.axes=[x,z]"
         )
-    # Toes point forward.
+    # Toes point forward. A long last link is a shin, which says nothing.
     lowest = 1 + (data.xanchor[1:, down] * hang[down]).argmax()
     toes = data.subtree_com[model.jnt_bodyid[lowest]] - data.xanchor[lowest]
-    return "-" * bool(toes[ahead] < -0.1 * abs(toes[down])) + forward, up
+    return "-" * bool(toes[ahead] < 0 and abs(toes[down]) < 0.05 * size) + forward, up

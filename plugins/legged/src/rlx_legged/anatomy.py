@@ -49,7 +49,7 @@ class Anatomy:
         ends = {body: min(lows[geom] for geom in lows if rigid[geom] == body) for body in set(rigid.values()) - {1}}
         chosen: list[int] = []
         # A foot comes before toes that are no lower.
-        for body in sorted(ends, key=lambda body: ends[body] + close * len(self._chain(body))):
+        for body in sorted(ends, key=lambda body: ends[body] + close / 4 * len(self._chain(body))):
             if ends[body] < _NEAR_FLOOR * self.height and not any(self._share_limb(body, other) for other in chosen):
                 chosen.append(body)
         feet = []

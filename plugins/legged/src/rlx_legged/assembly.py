@@ -60,12 +60,15 @@ def _assemble(settings_json: str, stamps: object) -> DescribedAssembly:
     for first, second in sorted(anatomy.overlaps()):
         spec.add_exclude(bodyname1=anatomy.model.body(first).name, bodyname2=anatomy.model.body(second).name)
     model = compile_spec(fit_to_task(spec, robot, settings.self_collision), path)
-    if not settings.action_scale:
-        walk = Strider(Assembly(robot, spec, model, ())).stride(0.6, 0, 0)
-        needed = (abs(walk - robot.standing_qpos)[:, robot.angles] / robot.gains.target_scale).max()
-        if needed > robot.action_scale:
-            robot = replace(robot, action_scale=float(np.ceil(needed)))
-            notices.append(f"env.action_scale: is {robot.action_scale:g}, so that actions reach the poses of a walk")
+    walk, heights, *_ = Strider(Assembly(robot, spec, model, ())).walk()
+    if settings.repair and heights.max(axis=0).min() < 0.7:
+        # Its knees are near their limits already, so it walks taller and not lower.
+        robot = replace(robot, crouch=-robot.crouch)
+        walk = Strider(Assembly(robot, spec, model, ())).walk()[0]
+    needed = (abs(walk - robot.standing_qpos)[:, robot.angles] / robot.gains.target_scale).max()
+    if not settings.action_scale and needed > robot.action_scale:
+        robot = replace(robot, action_scale=float(np.ceil(needed)))
+        notices.append(f"env.action_scale: is {robot.action_scale:g}, so that actions reach the poses of a walk")
     if not settings.substeps and (substeps := _checks.stable_substeps(model, robot)) != robot.substeps:
         robot = replace(robot, substeps=substeps)
         spec.option.timestep = model.opt.timestep = robot.timestep
@@ -103,6 +106,8 @@ def _robot(spec: mujoco.MjSpec, whole: Description, anatomy: Anatomy, settings: 
         skeleton = replace(skeleton, whole_states=partial(_with_closed_loops, model, joints, standing))
 
     kp, kd, limit, armature = (np.array([*named[key].values()]) for key in ("kp", "kd", "torque_limit", "armature"))
+    # In some files only the feet collide.
+    outline = np.r_[anatomy.points, data.xipos[1:]] if settings.repair else anatomy.points
     trunk_masses = model.body_mass * (model.body_weldid == 1)
     return Robot(
         skeleton=skeleton,
@@ -129,7 +134,7 @@ def _robot(spec: mujoco.MjSpec, whole: Description, anatomy: Anatomy, settings: 
             joints.index(leg[-1]) for leg in legs if leg and sole.toe and abs(data.xaxis[leg[-1], 0]) > 0.9
         ),
         symmetry=symmetry,
-        view=float(np.linalg.norm(np.ptp(anatomy.points, axis=0)) / 1.4),
+        view=float(np.linalg.norm(np.ptp(outline, axis=0)) / 1.4),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import rlx
 from rlx_legged import _checks, _pose
+from rlx_legged._kinematics import is_scalar
 from rlx_legged._model_file import lock_joints, move_base_frame, root_chain
 from rlx_legged.anatomy import Anatomy
 from rlx_legged.settings import Description, LeggedSettings, PerJoint
@@ -28,7 +29,7 @@ def completed(settings: LeggedSettings, spec: mujoco.MjSpec, notices: list[str])
         _checks.check_size(model)
     joint_names = [model.joint(joint).name for joint in range(model.njnt)]
     link_names = [model.body(body).name for body in range(model.nbody)]
-    scalar = np.flatnonzero(model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value).tolist()
+    scalar = np.flatnonzero(is_scalar(model)).tolist()
     joints = _guess_driven(model, scalar)
     if given.joints is not None:
         joints = [scalar[index] for index in _matches("joints", given.joints, [joint_names[each] for each in scalar])]
@@ -63,7 +64,7 @@ def completed(settings: LeggedSettings, spec: mujoco.MjSpec, notices: list[str])
         )
     if repair:
         unset = np.array(joints)[np.isnan(numbers("pose", np.array(np.nan)))].tolist()
-        for improved in (_pose.with_bent_knees, _pose.with_level_soles):
+        for improved in (_pose.with_usable_knees, _pose.with_feet_underneath, _pose.with_level_soles):
             anatomy = Anatomy(model, joints, qpos := improved(anatomy, feet, unset), repair)
         feet = links("feet") or anatomy.guess_feet()
         _checks.check_feet(anatomy, feet)

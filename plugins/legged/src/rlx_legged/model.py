@@ -47,8 +47,8 @@ def add_payload(spec: mujoco.MjSpec, payload: Payload) -> None:
     link = model.body(link_id(model, payload.link, "payload") if payload.link else model.body_mass.argmax())
     body = spec.body(link.name).add_body(name=_PAYLOAD, pos=payload.position or link.ipos)
     radius = 0.031 * payload.mass ** (1 / 3)
-    body.add_geom(size=(radius, 0, 0), contype=0, conaffinity=0, rgba=(0.9, 0.5, 0.1, 1))
-    # The file may tell MuJoCo to take no mass from geoms.
+    ball = body.add_geom(type=mujoco.mjtGeom.mjGEOM_SPHERE, size=(radius, 0, 0), contype=0, conaffinity=0)
+    ball.group, ball.rgba = 0, (0.9, 0.5, 0.1, 1)
     body.explicitinertial, body.ipos = True, (0, 0, 0)
     body.mass, body.inertia = payload.mass, np.full(3, 0.4 * payload.mass * radius**2)
 

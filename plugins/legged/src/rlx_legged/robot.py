@@ -62,6 +62,8 @@ class Robot:
     substeps: int = 4
     closes_loops: bool = False
     """Whether passive joints are solved for, so that equality constraints hold in every pose."""
+    crouch: float = 0.05
+    """The share of its height by which the base sinks in a synthetic walk, so that a straight leg can reach."""
     standing_qpos: rlx.Array
     """In the nominal pose, on the floor."""
     qvel_size: int

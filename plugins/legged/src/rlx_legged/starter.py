@@ -28,8 +28,8 @@ _STRIDES = {
 }
 """How far one stride goes forward and to the left, in heights of the robot, and the radians by which it turns."""
 _FRAMES, _SOLVER_STEPS = 24, 8
-LIFT, _CROUCH = 0.11, 0.05
-"""In heights of the robot. The crouch keeps a straight leg from running out of reach."""
+LIFT = 0.11
+"""Of a foot, in heights of the robot."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Strider:
         data.qpos[:] = robot.standing_qpos
         self.kinematics.update()
         homes, travel = data.xpos[self.soles, :2] @ (1, 1j), complex(forward, left) * robot.height
-        data.qpos[2] *= 1 - _CROUCH
+        data.qpos[2] *= 1 - robot.crouch
         self._bend_knees()
         # Flat feet also stay level.
         weights, frames = np.repeat([1 / robot.height, 0.3 * robot.skeleton.has_flat_feet], 3), []
@@ -78,6 +78,17 @@ class Strider:
         path = np.r_[0, (travel / _FRAMES * np.exp(1j * yaw[:-1])).cumsum()]
         base = np.c_[path.real, path.imag, 0 * yaw + data.qpos[2], np.cos(yaw / 2), 0 * yaw, 0 * yaw, np.sin(yaw / 2)]
         return np.c_[base, [*frames[_FRAMES:], frames[_FRAMES]]]
+
+    def walk(self) -> tuple[rlx.Array, rlx.Array, rlx.Array, float]:
+        """Of the forward stride: its qpos, each sole's height in lifts and tilt in degrees, and a loop's widest gap."""
+        robot, data, frames = self._robot, self.kinematics.data, self.stride(*_STRIDES["forward"])
+        heights, ups, gaps = [], [], []
+        for qpos in frames:
+            data.qpos[:] = qpos
+            gaps.append(self.kinematics.set_angles(qpos[robot.angles]))
+            heights.append(data.xpos[self.soles, 2] / (LIFT * robot.height))
+            ups.append(data.xmat[self.soles, 8])
+        return frames, np.array(heights), np.degrees(np.arccos(np.clip(ups, -1, 1))), max(gaps)
 
     def _bend_knees(self) -> None:
         """A straight leg could fold either way, so each joint that is near a limit moves away from it."""
