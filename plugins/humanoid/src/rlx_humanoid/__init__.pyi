@@ -1,4 +1,6 @@
+from .description import SKELETON as SKELETON
 from .env import G1 as G1
+from .gaits import gait_motions as gait_motions
 from .model import build_model as build_model
 from .motion_files import Motion as Motion
 from .motion_files import ReadOptions as ReadOptions
@@ -7,7 +9,9 @@ from .robot import BODY_NAMES as BODY_NAMES
 from .robot import GAINS as GAINS
 from .robot import JOINT_NAMES as JOINT_NAMES
 from .robot import JOINT_RANGES as JOINT_RANGES
+from .robot import NOMINAL_POSE as NOMINAL_POSE
 from .robot import Gains as Gains
 from .settings import G1Settings as G1Settings
 from .settings import Randomization as Randomization
 from .skeleton import body_poses as body_poses
+from .starter import starter_motions as starter_motions

@@ -12,6 +12,6 @@ class Format2(rlx.Migration):
         if run.recipe["env"].get("type") == "g1":
             from rlx_humanoid.description import SKELETON
             from rlx_humanoid.settings import LIBRARIES
-            from rlx_world import keep_motion_reading
+            from rlx_motions import keep_motion_reading
 
             keep_motion_reading(run, lambda: SKELETON, LIBRARIES)

@@ -6,13 +6,24 @@ from typing import Any
 
 import rlx
 from rlx_humanoid.description import described
-from rlx_humanoid.goals import published_frames
-from rlx_humanoid.libraries import library_motions
 from rlx_humanoid.model import assemble
+from rlx_humanoid.motion_files import library_motions
 from rlx_humanoid.reward_tasks import TASKS
 from rlx_humanoid.settings import LIBRARIES, G1Settings
 from rlx_legged import Assembly, LeggedTask, Library
 from rlx_legged.reward_tasks import Tasks
+
+_GOAL_FRAMES = {
+    "fallAndGetUp1_subject4": (2193, 2230, 3350, 5015),
+    "dance1_subject2": (1150, 2877),
+    "dance1_subject3": (505, 4024, 4700),
+    "dance2_subject4": (670, 700),
+    "fight1_subject3": (5559, 10229, 11981),
+    "fightAndSports1_subject1": (252, 745, 1009),
+    "walk2_subject1": (2588, 11375, 11384),
+    "walk3_subject3": (9044,),
+}
+"""The goal poses of BFM-Zero: frames of LAFAN1 motions, counted at 50 Hz."""
 
 
 class G1(LeggedTask):
@@ -40,7 +51,13 @@ class G1(LeggedTask):
 
     def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
         """Those of the published goals that are in the env's own motions, or in those at `source`."""
-        return {name: self.at_rest(state) for name, state in published_frames(self.whole_motions(source)).items()}
+        motions = self.whole_motions(source)
+        return {
+            f"{name}_{frame}": self.at_rest(motions[name][frame])
+            for name, frames in _GOAL_FRAMES.items()
+            for frame in frames
+            if frame < len(motions.get(name, ()))
+        }
 
     def control_interface(self) -> dict[str, Any]:
         own = self._settings.model_dump(include={"gains", "legacy_angular_velocity"})

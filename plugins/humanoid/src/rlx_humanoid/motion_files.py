@@ -1,11 +1,13 @@
-"""The G1's motions: the default of `rlx motions`."""
+"""The G1's motions: the built-in libraries, files, and the download that `rlx motions` offers."""
 
 import os
+from dataclasses import replace
 
 import rlx_motions
 from rlx_humanoid.description import SKELETON
-from rlx_humanoid.libraries import library_motions
-from rlx_humanoid.settings import LIBRARIES
+from rlx_humanoid.gaits import gait_motions
+from rlx_humanoid.settings import LIBRARIES, STARTER_GAITS
+from rlx_humanoid.starter import starter_motions
 from rlx_motions import Motion as Motion
 from rlx_motions import ReadOptions as ReadOptions
 
@@ -13,10 +15,20 @@ _LAFAN1_TERMS = """LAFAN1 is by Ubisoft La Forge, retargeted to the G1 by Unitre
 non-commercial use only, with credit, and no sharing of altered copies.
 https://creativecommons.org/licenses/by-nc-nd/4.0/"""
 _LAFAN1 = rlx_motions.Download("lvhaidong/LAFAN1_Retargeting_Dataset", "g1", _LAFAN1_TERMS)
+_SYNTHETIC = (
+    "The motions are the built-in starter library: synthetic clips made in code, not recordings. "
+    "For real ones run `rlx motions fetch lafan1` and set env.motions to its folder."
+)
 
-G1 = rlx_motions.DefaultRobot(SKELETON, dict.fromkeys(LIBRARIES, library_motions), {"lafan1": _LAFAN1})
+
+def library_motions(name: str) -> list[Motion]:
+    first, *others = starter_motions() + (gait_motions() if name == STARTER_GAITS else [])
+    return [replace(first, notices=(_SYNTHETIC,)), *others]
 
 
 def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:
     """Every clip in a file, folder or glob. One `rlx.InputError` lists all that cannot be read."""
     return rlx_motions.read_motions(source, SKELETON, options)
+
+
+G1 = rlx_motions.DefaultRobot(SKELETON, dict.fromkeys(LIBRARIES, library_motions), {"lafan1": _LAFAN1})

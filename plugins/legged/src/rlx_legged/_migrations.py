@@ -26,7 +26,7 @@ class Format2(rlx.Migration):
         if env.get("type") == "legged":
             from rlx_legged.assembly import assemble
             from rlx_legged.settings import STARTER, LeggedSettings
-            from rlx_world import keep_motion_reading
+            from rlx_motions import keep_motion_reading
 
             env.setdefault("repair", False)
             robot = {key: env[key] for key in ("robot", "repair", "substeps", "action_scale") if key in env}

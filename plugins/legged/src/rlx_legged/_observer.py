@@ -25,7 +25,7 @@ class Observer:
     ) -> None:
         simulator, groups, joints = simulation.simulator, settings.groups, robot.joints
         self._robot, self._settings, self._default_pose, self._rng = robot, settings, default_pose, rng
-        self._penalties, self._joint_offsets = penalties, simulation.disturbances.joint_offsets
+        self._penalties, self._joint_offsets = penalties, simulation.joint_offsets
         self._bodies = BodyReader(simulator, robot) if BODY_GROUPS.intersection(groups) else None
         self._balance = Balance(simulator, robot) if "balance" in groups else None
         self._keeps_history = "history_actor" in groups

@@ -1,14 +1,13 @@
-"""Many robots on the ground, under PD control and disturbed."""
+"""Many robots on the ground, under PD control and domain randomisation."""
 
 import mujoco
 import numpy as np
 
 import rlx
 from rlx_legged._terrain import REACH, depth_in_ground, ground_height
-from rlx_legged.disturbances import Disturbances
-from rlx_legged.robot import Robot
+from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import TaskSettings
-from rlx_world import Simulator
+from rlx_world import Pusher, Randomization, Simulator, draw_parameters
 
 # Far above any real motion, and far below the speed at which MuJoCo gives up.
 _DIVERGED_SPEED = 1000.0
@@ -19,14 +18,34 @@ _SOFT_CONTACT = 0.005
 
 
 class Simulation:
-    """In the physics states that it takes and gives, the base's height is measured from the ground under it."""
+    """In the physics states that it takes and gives, the base's height is measured from the ground under it.
+
+    Attributes:
+        joint_offsets: The error of each joint's zero in this episode.
+    """
 
     def __init__(self, model: mujoco.MjModel, robot: Robot, settings: TaskSettings, rng: np.random.Generator) -> None:
         self._robot, self._terrain, self._rng = robot, settings.terrain, rng
         self._is_flat, self._scratch = settings.terrain.kind == "flat", mujoco.MjData(model)
-        self._excess_divergences = 0.0
+        self._all, self._excess_divergences = np.arange(settings.num_envs), 0.0
         self.simulator = Simulator(model, settings.num_envs, settings.threads)
-        self.disturbances = Disturbances(self.simulator, robot, settings, rng)
+        self.joint_offsets = np.zeros((settings.num_envs, robot.joints))
+        self._ranges = ranges = settings.randomization if settings.randomize else None
+        # The physics steps by which each robot's actions are late.
+        self._delays = np.zeros(settings.num_envs, np.int64) if ranges and ranges.action_delay else None
+        if ranges:
+            varied = Randomization(mass=ranges.mass, friction=ranges.friction, center_of_mass=ranges.center_of_mass)
+            parameters = draw_parameters(model, varied, self._uniform, self._all, [model.body(robot.heaviest).id])
+            # Only contacts with the floor vary, and the pairs that are left are between the robot's own parts.
+            parameters.pop("pair_friction", None)
+            self.simulator.set_parameters(parameters)
+        self._pusher = Pusher(self.simulator, settings.pushes if ranges else None, self._uniform, CONTROL_PERIOD)
+        self._pusher.schedule(self._all)
+
+    def arrays(self) -> dict[str, rlx.Array]:
+        """What changes besides the simulator."""
+        arrays = {"joint_offset": self.joint_offsets, "steps_to_push": self._pusher.waits}
+        return arrays if self._delays is None else arrays | {"delays": self._delays}
 
     def physics(self) -> rlx.Array:
         physics = np.concatenate([self.simulator.qpos, self.simulator.qvel], axis=1)
@@ -51,17 +70,21 @@ class Simulation:
             for state, ground in zip(physics, ground_height(self._terrain, physics), strict=True):
                 state[2] = self._clear_height(state, ground) - ground
         self._write(worlds, physics)
-        self.disturbances.begin_episodes(worlds)
-        if self.disturbances.delays is not None:
+        if ranges := self._ranges:
+            error = ranges.joint_offset
+            self.joint_offsets[worlds] = self._uniform(worlds, self._robot.joints, -error, error)
+        if ranges and self._delays is not None:
+            longest = round(ranges.action_delay / self._robot.timestep)
+            self._delays[worlds] = self._rng.integers(longest, size=len(worlds), endpoint=True)
             # Until the first action arrives, the drives hold the starting pose.
             self.simulator.ctrl[worlds] = physics[:, self._robot.angles]
         return physics
 
     def step(self, targets: rlx.Array) -> rlx.Array:
         """Runs one control step. Worlds that diverge go back to their last state, and are flagged."""
-        self.disturbances.before_step()
+        self._pusher.before_step(self._all)
         before, simulator, substeps = self.physics(), self.simulator, self._robot.substeps
-        if (delays := self.disturbances.delays) is None:
+        if (delays := self._delays) is None:
             simulator.ctrl[:] = targets
             diverged = simulator.step(substeps)
         else:
@@ -82,6 +105,9 @@ class Simulation:
         if diverged.any():
             self._write(np.flatnonzero(diverged), before[diverged])
         return diverged
+
+    def _uniform(self, rows: rlx.Array, count: int, low: float, high: float) -> rlx.Array:
+        return self._rng.uniform(low, high, (len(rows), count))
 
     def _write(self, worlds: rlx.Array, physics: rlx.Array) -> None:
         simulator = self.simulator

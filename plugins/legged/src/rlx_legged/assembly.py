@@ -107,7 +107,7 @@ def _robot(spec: mujoco.MjSpec, whole: Description, anatomy: Anatomy, settings: 
 
     kp, kd, limit, armature = (np.array([*named[key].values()]) for key in ("kp", "kd", "torque_limit", "armature"))
     # In some files only the feet collide.
-    outline = np.r_[anatomy.points, data.xipos[1:]] if settings.repair else anatomy.points
+    outline = np.r_[anatomy.points, data.xpos[1:]] if settings.repair else anatomy.points
     trunk_masses = model.body_mass * (model.body_weldid == 1)
     return Robot(
         skeleton=skeleton,

@@ -10,10 +10,8 @@ import numpy as np
 
 import rlx
 import rlx_motions
-from rlx_legged.assembly import assemble
 from rlx_legged.observations import StateObserver
 from rlx_legged.robot import CONTROL_PERIOD, Robot
-from rlx_legged.settings import LeggedSettings
 from rlx_motions import Motion, ReadOptions, Skeleton, find_files, read_motions, repeated, resample
 
 Library: TypeAlias = Callable[[str], list[Motion]]
@@ -30,10 +28,6 @@ class Clips(rlx_motions.Clips):
     """The number of clips that went below the least height."""
     _observed: dict[object, rlx.Obs] = field(default_factory=dict)
 
-    @property
-    def rows(self) -> dict[str, slice]:
-        return {name: slice(*self.offsets[index : index + 2]) for index, name in enumerate(self.names)}
-
     def demonstrations(self, observer: StateObserver) -> "Clips":
         """The latest observations are kept, as every env of a run asks for the same."""
         if observer.key not in self._observed:
@@ -42,11 +36,6 @@ class Clips(rlx_motions.Clips):
             for values in self._observed[observer.key].values():
                 values.flags.writeable = False
         return replace(self, obs=self._observed[observer.key])
-
-
-def skeleton_of_file(model: str) -> Skeleton:
-    """For `rlx motions --model`."""
-    return assemble(LeggedSettings(model=model)).robot.skeleton
 
 
 def load_clips(

@@ -20,52 +20,43 @@ SPIN_SCALE = 0.25
 HISTORY_STEPS = 4
 
 
+_QUANTITIES = {
+    "state": ("joint_angles", "joint_velocities", "gravity", "angular_velocity"),
+    "history_actor": ("last_action", "angular_velocity", "joint_angles", "joint_velocities", "gravity"),
+    "privileged_state": ("height", "body_positions", "body_axes", "body_velocities", "body_angular_velocities"),
+    "pose": ("joint_angles", "gravity", "height"),
+    "root_velocity": ("heading_velocity", "heading_angular_velocity"),
+    "gait": ("centroidal_velocity", "foot_lift", "foot_offset", "speed", "pitch", "height"),
+    "balance": ("sole_positions", "sole_normals", "center_velocity", "capture_offset", "foot_heights", "height"),
+    **{name: (name,) for name in ("last_action", "clock", "foot_lift", "foot_load", "pd_targets")},
+}
+OF_JOINTS = ("joint_angles", "joint_velocities", "last_action", "pd_targets")
+
+
 def layouts(robot: Robot) -> dict[str, list[dict[str, Any]]]:
     """The parts of each observation group, in order. docs/export.md defines the keys."""
-
-    def part(quantity: str, size: int, scale: float = 1.0) -> dict[str, Any]:
-        return {"quantity": quantity, "size": size, "scale": scale, "delay": 0}
-
-    joints, bodies, feet = robot.joints, robot.bodies, len(robot.feet)
-    angles, rates = part("joint_angles", joints), part("joint_velocities", joints)
-    gravity, spin = part("gravity", 3), part("angular_velocity", 3, SPIN_SCALE)
-    action, height = part("last_action", joints), part("height", 1)
-    delays = range(1, HISTORY_STEPS + 1)
+    bodies, feet = robot.bodies, len(robot.feet)
+    # All the others are vectors.
+    sizes = {
+        **dict.fromkeys(OF_JOINTS, robot.joints),
+        **dict.fromkeys(("height", "foot_lift", "speed", "pitch"), 1),
+        **dict.fromkeys(("clock", "foot_load", "foot_offset"), 2),
+        "body_positions": 3 * (bodies - 1),
+        "body_axes": 6 * bodies,
+        "body_velocities": 3 * bodies,
+        "body_angular_velocities": 3 * bodies,
+        "sole_positions": 3 * feet,
+        "sole_normals": 3 * feet,
+        "foot_heights": feet,
+    }
+    scales = {"angular_velocity": SPIN_SCALE}
     return {
-        "state": [angles, rates, gravity, spin],
-        "last_action": [action],
-        "history_actor": [
-            each | {"delay": delay} for each in (action, spin, angles, rates, gravity) for delay in delays
-        ],
-        "privileged_state": [
-            height,
-            part("body_positions", 3 * (bodies - 1)),
-            part("body_axes", 6 * bodies),
-            part("body_velocities", 3 * bodies),
-            part("body_angular_velocities", 3 * bodies),
-        ],
-        "pose": [angles, gravity, height],
-        "root_velocity": [part("heading_velocity", 3), part("heading_angular_velocity", 3)],
-        "clock": [part("clock", 2)],
-        "foot_lift": [part("foot_lift", 1)],
-        "foot_load": [part("foot_load", 2)],
-        "gait": [
-            part("centroidal_velocity", 3),
-            part("foot_lift", 1),
-            part("foot_offset", 2),
-            part("speed", 1),
-            part("pitch", 1),
-            height,
-        ],
-        "pd_targets": [part("pd_targets", joints)],
-        "balance": [
-            part("sole_positions", 3 * feet),
-            part("sole_normals", 3 * feet),
-            part("center_velocity", 3),
-            part("capture_offset", 3),
-            part("foot_heights", feet),
-            height,
-        ],
+        group: [
+            {"quantity": name, "size": sizes.get(name, 3), "scale": scales.get(name, 1.0), "delay": delay}
+            for name in names
+            for delay in (range(1, HISTORY_STEPS + 1) if group == "history_actor" else [0])
+        ]
+        for group, names in _QUANTITIES.items()
     }
 
 

@@ -4,26 +4,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlx_legged.observations import HISTORY_STEPS, group_sizes, layouts
+from rlx_legged.observations import OF_JOINTS, layouts
 from rlx_legged.robot import Robot
 from rlx_legged.settings import TaskSettings
 from rlx_protocols import LeggedSpec, Mirror
 
-_OF_JOINTS = ("joint_angles", "joint_velocities", "last_action", "pd_targets")
+
+def _signs(*signs: int) -> Mirror:
+    return Mirror(tuple(range(len(signs))), signs)
+
+
+_NUMBER, _VECTOR, _SPIN = _signs(1), _signs(1, -1, 1), _signs(-1, 1, -1)
 
 
 def legged_spec(robot: Robot, settings: TaskSettings) -> LeggedSpec:
-    mirrors = _group_mirrors(robot) or {
-        name: Mirror(tuple(range(size)), (1,) * size) for name, size in group_sizes(robot).items()
-    }
+    groups = layouts(robot)
+    sizes = {part["quantity"]: part["size"] for parts in groups.values() for part in parts}
+    mirrors = _quantity_mirrors(robot) or {name: _signs(*[1] * size) for name, size in sizes.items()}
+    joints = {name: range(size) if name in OF_JOINTS else [None] * size for name, size in sizes.items()}
+    quantities = {group: [part["quantity"] for part in groups[group]] for group in settings.groups}
     return LeggedSpec(
         legs=robot.legs,
         limbs=robot.limbs,
         stride_rate=settings.stride_rate,
         reach=tuple(robot.reach.tolist()),
-        joints={name: _joints_of(robot, name) for name in settings.groups},
+        joints={group: tuple(each for name in names for each in joints[name]) for group, names in quantities.items()},
         action_mirror=mirrors["last_action"],
-        mirrors={name: mirrors[name] for name in settings.groups if name in mirrors},
+        mirrors={
+            group: Mirror.joined(*(mirrors[name] for name in names))
+            for group, names in quantities.items()
+            if mirrors.keys() >= set(names)
+        },
         physics_mirror=_physics_mirror(robot),
     )
 
@@ -35,49 +46,34 @@ def _physics_mirror(robot: Robot) -> Mirror | None:
     joints, nominal = robot.symmetry.joints, robot.standing_qpos[7:]
     if not np.allclose(nominal[list(joints.order)] * joints.signs, nominal, atol=1e-3):
         return None
-    place, motion = (Mirror(tuple(range(len(s))), s) for s in ((1, -1, 1, 1, -1, 1, -1), (1, -1, 1, -1, 1, -1)))
-    return Mirror.joined(place, joints, motion, joints)
+    return Mirror.joined(_VECTOR, _NUMBER, _SPIN, joints, _VECTOR, _SPIN, joints)
 
 
-def _joints_of(robot: Robot, group: str) -> tuple[int | None, ...]:
-    joints: list[int | None] = []
-    for part in layouts(robot)[group]:
-        joints += range(part["size"]) if part["quantity"] in _OF_JOINTS else [None] * part["size"]
-    return tuple(joints)
-
-
-def _group_mirrors(robot: Robot) -> dict[str, Mirror] | None:
-    """None unless the robot and its gait are symmetric."""
+def _quantity_mirrors(robot: Robot) -> dict[str, Mirror]:
+    """Empty unless the robot and its gait are symmetric."""
     if robot.symmetry is None:
-        return None
-    joints, feet, bodies = robot.symmetry.joints, robot.symmetry.feet, robot.symmetry.bodies
+        return {}
+    feet, bodies = robot.symmetry.feet, robot.symmetry.bodies
     # In a mirror, the other set of feet is lifting, or in a bound the same.
-    turns = {1 if (foot in robot.first_feet) == (other in robot.first_feet) else -1 for foot, other in enumerate(feet)}
-    if len(turns) > 1:
-        return None
-    turn = turns.pop()
-    number, vector, spin = (Mirror(tuple(range(len(s))), s) for s in ((1,), (1, -1, 1), (-1, 1, -1)))
-    history = (part for part in (joints, spin, joints, joints, vector) for _ in range(HISTORY_STEPS))
+    turn, *others = {1 if (foot in robot.first_feet) == (feet[foot] in robot.first_feet) else -1 for foot in feet}
     mirrors = {
-        "state": Mirror.joined(joints, joints, vector, spin),
-        "last_action": joints,
-        "history_actor": Mirror.joined(*history),
-        "pose": Mirror.joined(joints, vector, number),
-        "root_velocity": Mirror.joined(vector, spin),
-        "clock": Mirror((0, 1), (turn, turn)),
-        "foot_lift": Mirror((0,), (turn,)),
-        "gait": Mirror(tuple(range(9)), (1, -1, -1, turn, turn, -turn, 1, 1, 1)),
-        "pd_targets": joints,
-        "foot_load": _each((0, 1)[::turn], number),
-        "balance": Mirror.joined(_each(feet, vector), _each(feet, vector), vector, vector, _each(feet, number), number),
+        **dict.fromkeys(OF_JOINTS, robot.symmetry.joints),
+        **dict.fromkeys(("height", "speed", "pitch"), _NUMBER),
+        **dict.fromkeys(("gravity", "heading_velocity", "center_velocity", "capture_offset"), _VECTOR),
+        **dict.fromkeys(("angular_velocity", "heading_angular_velocity"), _SPIN),
+        **dict.fromkeys(("sole_positions", "sole_normals"), _each(feet, _VECTOR)),
+        "centroidal_velocity": _signs(1, -1, -1),
+        "clock": _signs(turn, turn),
+        "foot_lift": _signs(turn),
+        "foot_offset": _signs(turn, -turn),
+        "foot_load": _each((0, 1)[::turn], _NUMBER),
+        "foot_heights": _each(feet, _NUMBER),
     }
     if bodies:
-        mirrors["privileged_state"] = Mirror.joined(
-            number,
-            _each([body - 1 for body in bodies[1:]], vector),
-            *(_each(bodies, part) for part in (Mirror.joined(vector, vector), vector, spin)),
-        )
-    return mirrors
+        mirrors["body_positions"] = _each([body - 1 for body in bodies[1:]], _VECTOR)
+        mirrors["body_axes"] = _each(bodies, Mirror.joined(_VECTOR, _VECTOR))
+        mirrors["body_velocities"], mirrors["body_angular_velocities"] = _each(bodies, _VECTOR), _each(bodies, _SPIN)
+    return {} if others else mirrors
 
 
 def _each(opposites: Sequence[int], part: Mirror) -> Mirror:

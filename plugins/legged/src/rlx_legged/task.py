@@ -22,10 +22,8 @@ from rlx_legged.observations import StateObserver, group_sizes, physics_groups
 from rlx_legged.reward_tasks import TASK_STEPS, FeatureReader, Tasks, common_tasks
 from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import STARTER, TaskSettings
-from rlx_legged.starts import Starts
 from rlx_legged.symmetry import legged_spec
 from rlx_motions import find_files
-from rlx_protocols import Demonstration
 from rlx_world import Camera, model_files
 
 _WORLD_BYTES = 32_000
@@ -70,7 +68,7 @@ class LeggedTask(rlx.Env):
             control_period=CONTROL_PERIOD,
             aux_terms=penalties.WEIGHTS | ({balance.TERM: balance.WEIGHT} if "balance" in settings.groups else {}),
             physics_size=robot.physics_size,
-            demonstration_groups=clip_groups if clips.rows else (),
+            demonstration_groups=clip_groups if clips else (),
             demonstration_frames=clips.lengths,
             legged=legged_spec(robot, settings),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
@@ -115,7 +113,6 @@ class LeggedTask(rlx.Env):
         self._robot = robot = self._assembly.robot
         self._rng = np.random.default_rng(context.seed)
         self._clips = self._clips_of(settings, robot)
-        self._starts = Starts(self._clips, robot, settings)
         self.default_pose = self._default_pose(settings, robot)
         self.default_pose.flags.writeable = False
         self._target_scale = robot.gains.target_scale
@@ -146,15 +143,14 @@ class LeggedTask(rlx.Env):
             raise rlx.InputError(f"actions must have shape {self._last_action.shape}, not {np.shape(action)}")
         if np.isnan(action).any():
             raise rlx.RunError("the robot was given an action that is NaN: the policy has diverged")
-        simulation = self._simulation
         scaled = np.clip(action, -1, 1).astype(np.float32) * np.float32(self._robot.action_scale)
-        diverged = simulation.step(
-            self.default_pose + simulation.disturbances.joint_offsets + self._target_scale * scaled
+        diverged = self._simulation.step(
+            self.default_pose + self._simulation.joint_offsets + self._target_scale * scaled
         )
         aux = self._penalties(scaled - self._last_action)
         self._last_action[:] = scaled
 
-        physics = simulation.physics()
+        physics = self._simulation.physics()
         truncated = self._count_step(physics) & ~diverged
         obs = next_obs = self._observe(slice(None), physics, self._last_action, self._episode_steps)
         if "balance" in obs:
@@ -175,7 +171,8 @@ class LeggedTask(rlx.Env):
 
     def _start(self, worlds: rlx.Array, physics: rlx.Array | None = None) -> dict[str, rlx.Array]:
         if physics is None:
-            physics = self._simulation.scattered(self._starts.draw(len(worlds), self._rng))
+            physics = states.draw_starts(self._robot, self._settings, self._clips, len(worlds), self._rng)
+            physics = self._simulation.scattered(physics)
         for array in (self._last_action, self._observe.next_history, self._episode_steps, self._fallen_steps):
             array[worlds] = 0
         physics = self._simulation.start(worlds, physics)
@@ -238,7 +235,7 @@ class LeggedTask(rlx.Env):
         """The nominal pose, lying on its `back`, `left` or `right`. A biped can also lie on its `front`."""
         return states.lying(self._robot, self._assembly.model)
 
-    def demonstrations(self, source: str | None = None) -> list[Demonstration]:
+    def demonstrations(self, source: str | None = None) -> Clips:
         """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
         clips = self._clips if source is None else self._clips_of(self._settings, self._robot, source)
         return clips.demonstrations(self._state_observer)
@@ -246,11 +243,15 @@ class LeggedTask(rlx.Env):
     def whole_motions(self, source: str | None = None) -> dict[str, rlx.Array]:
         """The physics states of the env's own motions, or of those at `source`, before they are cut into clips."""
         clips = self._clips_of(self._settings, self._robot, source, is_cut=False)
-        return {name: clips.physics[rows] for name, rows in clips.rows.items()}
+        return {clip.name: clip.physics for clip in clips}
+
+    def left_out_clips(self) -> int:
+        """How many of its own clips go below `min_clip_height`."""
+        return self._clips.left_out
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Sets how often each clip starts an episode."""
-        self._starts.set_priorities(weights)
+        self._clips.set_priorities(weights)
 
     def goals(self, source: str | None = None) -> dict[str, rlx.Array]:
         return {}
@@ -287,31 +288,31 @@ class LeggedTask(rlx.Env):
             "simulator": self.simulator.state_dict(),
             "rng": self._rng.bit_generator.state,
             "timed": self._timed,
-            "clips": list(self._clips.rows),
+            "clips": list(self._clips.names),
             **self._arrays(),
-            **self._simulation.disturbances.state_dict(),
         }
 
     def load_state_dict(self, state: rlx.State) -> None:
-        if list(state["clips"]) != list(self._clips.rows):
+        if list(state["clips"]) != list(self._clips.names):
             raise rlx.InputError(f"env.motions: {self._settings.motions} does not hold the clips of the saved run")
         self.simulator.load_state_dict(state["simulator"])
         self._rng.bit_generator.state = state["rng"]
         self._timed = bool(state["timed"])
         for name, array in self._arrays().items():
-            array[:] = state[name]
-        self._simulation.disturbances.load_state_dict(state)
+            # A delay may have been switched on for this resume.
+            array[:] = state.get(name, 0) if name == "delays" else state[name]
 
     def close(self) -> None:
         self.simulator.close()
 
     def _arrays(self) -> dict[str, rlx.Array]:
         return {
-            "priorities": self._starts.weights,
+            "priorities": self._clips.priorities,
             "last_action": self._last_action,
             "next_history": self._observe.next_history,
             "episode_steps": self._episode_steps,
             "fallen_steps": self._fallen_steps,
+            **self._simulation.arrays(),
         }
 
     @cached_property
