@@ -88,6 +88,10 @@ def with_level_soles(anatomy: Anatomy, feet: list[int], unset: list[int]) -> rlx
     return data.qpos.copy()
 
 
+IMPROVEMENTS = (with_usable_knees, with_level_soles, with_feet_underneath, with_level_soles)
+"""Each gives a better qpos, by changing only the joints whose angles the user left unset."""
+
+
 def guess_axes(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[str, str]:
     """The base's forward and upward axes, from the plane of symmetry and from the way in which the limbs point."""
     bodies = model.jnt_bodyid[1:]

@@ -67,7 +67,7 @@ def _assemble(settings_json: str, stamps: object) -> DescribedAssembly:
         walk = Strider(Assembly(robot, spec, model, ())).walk()[0]
     needed = (abs(walk - robot.standing_qpos)[:, robot.angles] / robot.gains.target_scale).max()
     if not settings.action_scale and needed > robot.action_scale:
-        robot = replace(robot, action_scale=float(np.ceil(needed)))
+        robot = replace(robot, action_scale=float(np.ceil(1.1 * needed)))
         notices.append(f"env.action_scale: is {robot.action_scale:g}, so that actions reach the poses of a walk")
     if not settings.substeps and (substeps := _checks.stable_substeps(model, robot)) != robot.substeps:
         robot = replace(robot, substeps=substeps)

@@ -64,7 +64,7 @@ def completed(settings: LeggedSettings, spec: mujoco.MjSpec, notices: list[str])
         )
     if repair:
         unset = np.array(joints)[np.isnan(numbers("pose", np.array(np.nan)))].tolist()
-        for improved in (_pose.with_usable_knees, _pose.with_feet_underneath, _pose.with_level_soles):
+        for improved in _pose.IMPROVEMENTS:
             anatomy = Anatomy(model, joints, qpos := improved(anatomy, feet, unset), repair)
         feet = links("feet") or anatomy.guess_feet()
         _checks.check_feet(anatomy, feet)
