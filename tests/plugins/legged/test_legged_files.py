@@ -196,11 +196,10 @@ def test_without_repair_a_file_is_taken_as_it_is():
 
 
 def test_check_prints_the_robots_figures_and_marks_its_feet_and_axes(tmp_path, capsys):
-    status, out, _ = command(
+    result = command(
         capsys, "check", "legged", f"env.model={CASES / 'dog.urdf'}", "--picture", str(tmp_path / "dog.png")
     )
-    assert re.search(r"0.316 m\n.*15.16 kg\n(.*\n)+.*FL_calf_joint +-2.85 to -0.35 rad", out)
-    assert status == 0
+    assert re.search(r"0.316 m\n.*15.16 kg\n(.*\n)+.*FL_calf_joint +-2.85 to -0.35 rad", result.out)
     red, green, blue = imread(tmp_path / "dog.png").astype(int).reshape(-1, 3).T
     for marks in (red > 3 * (green + blue), green > 3 * (red + blue), blue > 3 * (red + green)):
         assert marks.sum() > 20
