@@ -6,9 +6,8 @@ from scipy.spatial.transform import Rotation
 
 import rlx
 import rlx_motions as clips
-from rlx_humanoid import BODY_NAMES, G1, JOINT_RANGES, G1Settings
-from rlx_humanoid.description import SKELETON
-from rlx_humanoid.robot import JOINT_NAMES, NOMINAL_POSE
+from rlx_humanoid import BODY_NAMES, G1, JOINT_NAMES, JOINT_RANGES, NOMINAL_POSE, SKELETON, G1Settings
+from rlx_legged import remove_additions
 
 ALL_GROUPS = ("state", "last_action", "history_actor", "privileged_state", "pose", "root_velocity")
 
@@ -18,6 +17,15 @@ def make_env(seed=0, **settings):
     plain = {"num_envs": 4, "threads": 1, "groups": ALL_GROUPS, "noise": False, "randomize": False}
     plain["motion_format"] = {"fps": 30} if "motions" in settings else {}
     return G1(G1Settings(**plain | settings), rlx.Context(seed=seed))
+
+
+def bare_g1():
+    """The built-in robot as a spec, with no drives, sensors or floor."""
+    spec = mujoco.MjSpec.from_string(make_env(motions=None).control_interface()["mjcf"])
+    remove_additions(spec)
+    for item in (*spec.actuators, *spec.sensors, spec.geom("rlx_floor")):
+        spec.delete(item)
+    return spec
 
 
 def random_states(count, seed=0, height=2.0):

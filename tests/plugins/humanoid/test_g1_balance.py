@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from rlx_humanoid.description import described
-from rlx_legged.balance import imbalance
 from tests.plugins.humanoid.g1_helpers import body_motion, make_env, posed, random_states, standing
 
 
@@ -25,11 +23,14 @@ def test_the_balance_group_equals_a_computation_through_jacobians():
 
 
 def test_imbalance_by_hand():
-    group, physics = np.zeros((3, 21)), np.zeros((3, 71))
-    group[:, 15:18] = (0, 0, 0.7), (0.12, -0.16, 0.7), (1, 0, 0)
-    group[:, 20] = 0.8, 0.5, 0.1
-    physics[:, 3:7] = Rotation.from_euler("y", [[20], [0], [90]], degrees=True).as_quat(scalar_first=True)
-    assert imbalance(described(), group, physics) == pytest.approx([0, 0.6 * 0.5 + 0.2 * 0.5, 1])
+    env = make_env(groups=("balance",), motions=None, num_envs=3)
+    states = standing(env)
+    # Upright and drifting at 0.5 m/s; face down and fast; and the same near the floor.
+    states[:, 2], states[:, 37] = (2, 2, 0.25), (0.5, 5, 5)
+    states[1:, 3:7] = Rotation.from_euler("y", 90, degrees=True).as_quat(scalar_first=True)
+    env.start_from(states)
+    costs = env.step(np.zeros((3, 29))).info["aux"][:, -1]
+    assert costs == pytest.approx([0.6 * 0.27 * 0.5 / 0.4, 0.6 + 0.2, 1], abs=0.005)
 
 
 def test_the_term_comes_with_the_group_and_rises_through_a_fall():

@@ -3,8 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import rlx
-from rlx_humanoid import G1, G1Settings
-from rlx_humanoid.motion_files import Motion
+from rlx_humanoid import G1, G1Settings, Motion
 from tests.plugins.humanoid.g1_helpers import make_env, resample, write_motion
 
 

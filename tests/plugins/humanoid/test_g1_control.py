@@ -6,8 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from rlx_humanoid import BODY_NAMES, GAINS, JOINT_RANGES
-from rlx_humanoid.robot import NOMINAL_POSE
+from rlx_humanoid import BODY_NAMES, GAINS, JOINT_RANGES, NOMINAL_POSE
 from tests.plugins.humanoid.g1_helpers import body_motion, live_physics, make_env, posed, random_actions, standing
 
 FEET = ("left_ankle_roll_link", "right_ankle_roll_link")

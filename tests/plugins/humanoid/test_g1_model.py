@@ -7,10 +7,8 @@ import pytest
 import rlx
 from rlx import video_tools
 from rlx_humanoid import BODY_NAMES, G1, GAINS, JOINT_NAMES, JOINT_RANGES, G1Settings, body_poses, build_model
-from rlx_humanoid.description import described
-from rlx_humanoid.mesh_free import mesh_free_spec
-from rlx_legged import states
 from tests.plugins.humanoid.g1_helpers import (
+    bare_g1,
     body_motion,
     make_env,
     plain_observations,
@@ -117,7 +115,7 @@ def save(spec, tmp_path):
 
 
 def test_bodies_are_found_by_name_and_fixed_parts_count_as_their_link(tmp_path):
-    spec = mesh_free_spec()
+    spec = bare_g1()
     spec.body("left_knee_link").add_body(name="marker", pos=(0.1, 0, 0))
     spec.body("left_elbow_link").pos[2] -= 0.05
     spec.body("pelvis").add_body(pos=(-0.3, 0, -0.72)).add_geom(size=(0.1, 0, 0), mass=0.01)
@@ -131,7 +129,7 @@ def test_bodies_are_found_by_name_and_fixed_parts_count_as_their_link(tmp_path):
 
 
 def test_a_scene_that_collides_only_by_pairs_and_has_motors_and_sensors(tmp_path):
-    spec = mesh_free_spec()
+    spec = bare_g1()
     for index, geom in enumerate(spec.geoms):
         geom.name, geom.contype, geom.conaffinity = f"shape{index}", 0, 0
     spec.worldbody.add_geom(name="ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
@@ -166,7 +164,7 @@ def fix_pelvis(spec):
     ("edit", "message"), [(rename_knee, "lacks left_knee_joint"), (add_finger, "thumb"), (fix_pelvis, "free joint")]
 )
 def test_another_robot_is_refused(tmp_path, edit, message):
-    spec = mesh_free_spec()
+    spec = bare_g1()
     edit(spec)
     with pytest.raises(rlx.InputError, match=f"robot.xml: .*{message}"):
         G1.plan(G1Settings(model=save(spec, tmp_path)))
@@ -192,19 +190,15 @@ def test_pictures_show_the_chosen_robot_and_leave_it_alone():
     np.testing.assert_array_equal(env.step(action).info["physics"], twin.step(action).info["physics"])
 
 
-def test_a_planned_path_starts_at_the_robots_place_and_heading():
-    planned, start = np.tile(states.standing(described()), (2, 1)), states.standing(described())
-    planned[:, :2] = [(5, 5), (7, 6)]
-    start[:2], start[3:7] = (1, 0), (0.5**0.5, 0, 0, 0.5**0.5)
-    np.testing.assert_allclose(states.path_from(start, planned), [(1, 0), (0, 2)], atol=1e-5)
-
-
 def test_a_video_shows_the_trail_behind_the_robot_and_the_references_path_ahead():
-    walk = np.tile(states.standing(described()), (3, 1))
+    walk = make_env(num_envs=3, motions=None).task_starts()
     walk[:, 0] = (-1, -0.5, 0)
+    # The reference goes along y from another place, and is drawn from the robot's place and heading.
+    elsewhere = walk.copy()
+    elsewhere[:, :2], elsewhere[:, 3:7] = walk[:, 1::-1] + 5, (0.5**0.5, 0, 0, 0.5**0.5)
     scenes = [
         video_tools.Scene(caption="", states=walk),
-        video_tools.Scene(caption="", states=walk[2:], reference=walk),
+        video_tools.Scene(caption="", states=walk[2:], reference=elsewhere),
     ]
     with closing(make_env(num_envs=1)) as env:
         try:

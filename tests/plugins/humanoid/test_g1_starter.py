@@ -6,8 +6,7 @@ import pytest
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
-from rlx_humanoid import JOINT_RANGES
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import JOINT_RANGES, starter_motions
 from tests.plugins.humanoid.g1_helpers import make_env, resample
 
 STRIDE = 3

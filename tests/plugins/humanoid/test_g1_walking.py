@@ -1,14 +1,14 @@
 """What the G1 offers for walking: gaits, its mirror image, the feet, the clock, the action delay, and the measures."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 
 import rlx
-from rlx import travel_tools
-from rlx_humanoid import JOINT_RANGES
-from rlx_humanoid.description import described
-from rlx_humanoid.skeleton import body_poses
-from rlx_legged.observations import group_sizes
+from rlx_humanoid import JOINT_RANGES, body_poses
+from rlx_legged.settings import Group
+from rlx_protocols import travel_tools
 from tests.plugins.humanoid.g1_helpers import live_physics, make_env, random_actions, random_states
 
 
@@ -57,6 +57,7 @@ def test_clips_that_go_too_low_are_left_out_of_training_alone():
     env = make_env(groups=["pose"], min_clip_height=0.65)
     assert "squat_deep" not in env.spec.demonstration_frames
     assert "squat_deep" in [clip.name for clip in env.demonstrations("starter")]
+    assert env.left_out_clips() == 31 - len(env.spec.demonstration_frames)
     assert "min_clip_height" in env.spec.notices[0]
     with pytest.raises(rlx.InputError, match="in every clip"):
         make_env(min_clip_height=2)
@@ -67,7 +68,7 @@ def reflected(x, mirror):
 
 
 def test_the_mirror_image_of_a_robot_observes_the_mirror_image_of_its_observations():
-    env, twin = (make_env(groups=list(group_sizes(described())), self_collision=False) for _ in range(2))
+    env, twin = (make_env(groups=get_args(Group), self_collision=False) for _ in range(2))
     robot = env.spec.legged
     states = np.vstack([random_states(2), env.task_starts()[:2] - 0.02 * np.eye(71)[2]])
     images = states * np.r_[1, -1, 1, 1, -1, 1, -1, np.ones(29), 1, -1, 1, -1, 1, -1, np.ones(29)]
@@ -78,7 +79,7 @@ def test_the_mirror_image_of_a_robot_observes_the_mirror_image_of_its_observatio
         obs, seen = env.step(action).obs, twin.step(reflected(action, robot.action_mirror)).obs
     assert obs["foot_load"].any()
     # The torso and pelvis are not quite symmetric.
-    for name in group_sizes(described()).keys() - {"clock"}:
+    for name in set(get_args(Group)) - {"clock"}:
         np.testing.assert_allclose(seen[name], reflected(obs[name], robot.mirrors[name]), atol=0.1, err_msg=name)
 
 

@@ -10,12 +10,10 @@ import yaml
 from numpy.testing import assert_allclose
 
 import rlx
-from rlx_humanoid import JOINT_NAMES
-from rlx_humanoid.description import described
-from rlx_humanoid.mesh_free import mesh_free_spec
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import JOINT_NAMES, starter_motions
 from rlx_legged import Legged, LeggedSettings
-from tests.plugins.humanoid.g1_helpers import write_motions
+from rlx_protocols import Mirror
+from tests.plugins.humanoid.g1_helpers import bare_g1, make_env, write_motions
 from tests.plugins.legged import dog
 
 GYMNASIUM = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
@@ -56,7 +54,7 @@ def test_a_description_wins_and_later_patterns_win_in_it(model):
     interface = env.control_interface()
     assert (interface["kp"], interface["kd"], interface["feet"]["first"]) == ([30, 30, 50] * 4, [0.5] * 12, [0, 2])
     assert env.task_starts()[0, 2] == pytest.approx(2 * dog.BONE * np.cos(0.5) + dog.PAW, rel=0.01)
-    assert env.spec.legged.action_mirror == rlx.Mirror((3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8), (-1, 1, 1) * 4)
+    assert env.spec.legged.action_mirror == Mirror((3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8), (-1, 1, 1) * 4)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +124,7 @@ def test_gymnasiums_robots_are_understood():
 
 
 def g1_file(folder, without=(), fingers=()):
-    spec = mesh_free_spec()
+    spec = bare_g1()
     for joint in list(spec.joints):
         if any(word in joint.name for word in without):
             spec.delete(joint)
@@ -140,11 +138,11 @@ def g1_file(folder, without=(), fingers=()):
 
 
 def test_the_guesses_for_the_g1_agree_with_its_preset(tmp_path):
-    env, preset = dog.make(g1_file(tmp_path)), described()
+    env, preset = dog.make(g1_file(tmp_path)), make_env(motions=None).spec.legged
     spec, feet = env.spec.legged, env.control_interface()["feet"]
-    assert (spec.legs, spec.limbs, spec.action_mirror) == (preset.legs, preset.limbs, preset.symmetry.joints)
-    assert feet["links"] == [f"{foot}/sole" for foot in preset.feet]
-    assert feet["toe"][0] - feet["heel"][0] == pytest.approx(preset.sole.toe - preset.sole.heel, abs=0.005)
+    assert (spec.legs, spec.limbs, spec.action_mirror) == (preset.legs, preset.limbs, preset.action_mirror)
+    assert feet["links"] == [f"{side}_ankle_roll_link/sole" for side in ("left", "right")]
+    assert feet["toe"][0] - feet["heel"][0] == pytest.approx(0.17, abs=0.005)
 
 
 @pytest.mark.parametrize(

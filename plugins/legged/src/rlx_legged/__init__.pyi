@@ -1,4 +1,5 @@
 from ._terrain import add_terrain as add_terrain
+from .assembly import skeleton_of as skeleton_of
 from .clips import Library as Library
 from .env import Legged as Legged
 from .model import Assembly as Assembly

@@ -29,6 +29,7 @@ class Format2(rlx.Migration):
             from rlx_motions import keep_motion_reading
 
             env.setdefault("repair", False)
+            env["robot"] = {"axes": None, "locked": []} | env.get("robot", {})
             robot = {key: env[key] for key in ("robot", "repair", "substeps", "action_scale") if key in env}
             robot["model"] = run.path("env", "model")
             keep_motion_reading(run, lambda: assemble(LeggedSettings(**robot)).robot.skeleton, (STARTER,))
