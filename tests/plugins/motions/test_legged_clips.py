@@ -64,6 +64,7 @@ def test_a_quaternion_that_was_interpolated_is_scaled_with_a_notice(model):
     ("content", "message"),
     [
         (dog.amp_json(ROWS, TOES)[:-40], "damaged or cut-off JSON"),
+        ("// take 3\n" + dog.amp_json(ROWS, TOES), "JSON: Expecting value: line 1"),
         ('{"frames_per_second": 3}', "JSON without the `Frames`"),
         ('{"Frames": ' + "[" * 100_000, "damaged or cut-off JSON"),
         (
@@ -74,7 +75,7 @@ def test_a_quaternion_that_was_interpolated_is_scaled_with_a_notice(model):
         (dog.amp_json(ROWS, TOES).replace("0.3,", "NaN,", 1), "frame 0: Frames is NaN"),
         (table(ROWS[:, :-1], HEADER.rpartition(",")[0]), "lacks RR_calf_joint"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_faulty_file_is_named_with_its_fault(model, content, message):
     with pytest.raises(rlx.InputError, match=rf"clip\.txt: .*{message}"):
@@ -130,6 +131,16 @@ def test_env_mujoco_takes_every_format_and_guesses_no_bare_quaternion(model):
         first_frame(file, joint_order="mujoco")
     assert_allclose(first_frame(file, joint_order="mujoco", quaternion="xyzw"), QPOS[0], atol=1e-6)
     assert_allclose(first_frame(model.parent / "motions"), QPOS[0], atol=1e-6)
+
+
+def test_env_mujoco_checks_the_units_of_a_table_that_only_resembles_its_qpos(model):
+    header = ",".join(
+        ["root_pos_x", "root_pos_y", "root_pos_z", "root_qx", "root_qy", "root_qz", "root_qw", *dog.JOINTS]
+    )
+    (file := model.with_name("clip.csv")).write_text(table(np.c_[100 * ROWS[:, :3], ROWS[:, 3:]], header))
+    env = {"type": "mujoco", "model": str(model), "floating_base_height": 0.3, "demonstration_fps": 60}
+    (clip,) = rlx.make_env({"env": env | {"demonstrations": str(file)}}).demonstrations()
+    assert_allclose(clip.physics[0, :19], QPOS[0], atol=1e-6)
 
 
 def test_the_real_dog_fits_the_real_go2(real_data):

@@ -23,10 +23,10 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, S
 
 
 class ExorlData:
-    """Opening checks every file's headers against the env. As in `trajectories`, a final observation has a row."""
+    """Opening checks every file's headers against the env."""
 
     def __init__(self, folder: str, most: int | None, env: rlx.EnvSpec, storage: rlx.Storage) -> None:
-        self.columns = _table.columns_of(env, storage, with_next_obs=False)
+        self.name, self.columns = folder, _table.columns_of(env, storage, with_next_obs=False)
         group = next(iter(env.groups)) if len(env.groups) == 1 else "state"
         known = {f"obs.{group}": "observation", **_ARRAYS}
         lacking = [key for key in self.columns if key not in (*known, "truncated")]
@@ -44,25 +44,17 @@ class ExorlData:
         self._lengths = {file: self._checked_length(file) for file in episode_files(folder)[:most]}
         self.rows = sum(self._lengths.values())
 
-    def read(self, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
-        """The columns, and the rows at which transitions start. Each ends in the next row."""
-        arrays, starts, first = _table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
+    def episodes(self, env: rlx.Env) -> Iterator[dict[str, rlx.Array]]:
+        """The columns of each. Observations have one row more than the others."""
         for file, length in self._lengths.items():
             with _opened(file) as archive:
-                for key, name in self._names.items():
-                    # Row t belongs to the step that led to observation t, and so to the transition from row t - 1.
-                    values = _finite_rows(archive, name, 0 if name == "observation" else 1)
-                    values = values == 0 if name == "discount" else values.clip(-1, 1) if name == "action" else values
-                    arrays[key][first : first + len(values)] = values.reshape(-1, *self.columns[key].shape)
-                physics = _finite_rows(archive, "physics", 0).reshape(length, -1) if self._derived else None
-            if physics is not None:
-                for key, values in self._observed(env, physics).items():
-                    arrays[key][first : first + len(values)] = values
-            last = first + length - 2
-            arrays["truncated"][last] = not arrays["terminated"][last]
-            starts[first : last + 1] = True
-            first += length
-        return arrays, np.flatnonzero(starts)
+                # Row t belongs to the step that led to observation t, and so to the transition from row t - 1.
+                found = {key: _finite_rows(archive, name, name != "observation") for key, name in self._names.items()}
+                if self._derived:
+                    found |= self._observed(env, _finite_rows(archive, "physics", 0).reshape(length, -1))
+            found["action"], found["terminated"] = found["action"].clip(-1, 1), found["terminated"].ravel() == 0
+            found["truncated"] = (np.arange(1, length) == length - 1) & ~found["terminated"]
+            yield {key: values.reshape(-1, *self.columns[key].shape) for key, values in found.items()}
 
     def _observed(self, env: rlx.Env, physics: rlx.Array) -> dict[str, rlx.Array]:
         obs = env.observe_physics(physics) if isinstance(env, HasPhysics) else {}
@@ -70,7 +62,7 @@ class ExorlData:
         if self._task and isinstance(env, HasRewardTasks):
             found["reward"] = env.rewards([self._task], physics[1:])[0]
         if lacking := [key for key in self._derived if key not in found]:
-            raise rlx.InputError(f"ExORL's files have no {lacking[0]}, and the env cannot compute it from physics")
+            raise rlx.InputError(f"it has no {lacking[0]}, and the env cannot compute that from its physics")
         return {key: found[key] for key in self._derived}
 
     def _checked_length(self, file: Path) -> int:

@@ -17,10 +17,10 @@ _STEP_FIELDS = {"reward": "rewards", "terminated": "terminations", "truncated": 
 
 
 class MinariData:
-    """Opening checks the first episode against the env. As in `trajectories`, a final observation has its own row."""
+    """Opening checks the first episode against the env."""
 
     def __init__(self, name: str, is_folder: bool, env: rlx.EnvSpec, storage: rlx.Storage) -> None:
-        self._name = name
+        self.name = name
         self._only_group = next(iter(env.groups)) if len(env.groups) == 1 else None
         self.columns = _table.columns_of(env, storage, with_next_obs=False)
         with self._reading():
@@ -30,31 +30,22 @@ class MinariData:
             self.rows: int = self._dataset.total_steps + self._dataset.total_episodes
             self._columns_of(self._dataset[0])
 
-    def read(self, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
-        """The columns, and the rows at which transitions start. Each ends in the next row."""
-        arrays, starts, row = _table.allocate(self.columns, self.rows), np.zeros(self.rows, bool), 0
+    def episodes(self, env: rlx.Env) -> Iterator[dict[str, rlx.Array]]:
+        """The columns of each. Observations have one row more than the others."""
         with self._reading():
-            for episode in self._dataset.iterate_episodes():
-                steps = len(episode.rewards)
-                if row + steps >= self.rows:
-                    raise rlx.InputError("it has more steps than its metadata.json says")
-                for key, values in self._columns_of(episode).items():
-                    arrays[key][row : row + len(values)] = values
-                starts[row : row + steps] = True
-                row += steps + 1
-        return arrays, np.flatnonzero(starts)
+            yield from map(self._columns_of, self._dataset.iterate_episodes())
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
         except rlx.InputError as error:
-            raise rlx.InputError(f"{self._name}: {error}") from None
+            raise rlx.InputError(f"{self.name}: {error}") from None
         except ImportError:
             raise rlx.InputError(_INSTALL) from None
         # Minari checks its files by assertions, and passes on the errors of the library for their format.
         except (AssertionError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
-            raise rlx.InputError(f"{self._name} cannot be read as Minari data: {error!r}") from None
+            raise rlx.InputError(f"{self.name} cannot be read as Minari data: {error!r}") from None
 
     def _columns_of(self, episode: Any) -> dict[str, rlx.Array]:
         steps = len(episode.rewards)

@@ -71,7 +71,7 @@ class Dataset(rlx.Buffer):
         self._rng = np.random.default_rng(context.seed)
         self._next_rows: rlx.Array | None = None
         if not settings.run:
-            self._arrays, self._rows = _open_episodes(settings, env.spec, storage).read(env)
+            self._arrays, self._rows = _as_table(_open_episodes(settings, env.spec, storage), env)
             self._next_rows = self._rows + 1
             return
         replay = _open_run(settings.run, settings.buffer, env.spec, storage)
@@ -101,6 +101,18 @@ def _open_episodes(settings: DatasetSettings, env: rlx.EnvSpec, storage: rlx.Sto
     if settings.exorl_folder:
         return ExorlData(settings.exorl_folder, settings.exorl_episodes, env, storage)
     return MinariData(str(settings.minari_folder or settings.minari_id), bool(settings.minari_folder), env, storage)
+
+
+def _as_table(data: ExorlData | MinariData, env: rlx.Env) -> tuple[dict[str, rlx.Array], rlx.Array]:
+    """The columns, and the rows at which transitions start. Each ends in the next row, as in `trajectories`."""
+    arrays, starts, row = _table.allocate(data.columns, data.rows), np.zeros(data.rows, bool), 0
+    for episode in data.episodes(env):
+        if (end := row + len(episode["reward"])) >= data.rows:
+            raise rlx.InputError(f"{data.name}: it has more steps than its metadata.json says")
+        for key, values in episode.items():
+            arrays[key][row : row + len(values)] = values
+        starts[row:end], row = True, end + 1
+    return arrays, np.flatnonzero(starts)
 
 
 def _open_run(run: str, buffer: str, env: rlx.EnvSpec, storage: rlx.Storage) -> rlx.State:

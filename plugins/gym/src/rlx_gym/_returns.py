@@ -38,7 +38,7 @@ class Returns(rlx.Evaluator):
         returns, lengths, terminated = np.array(episodes).T
         metrics = {"return": returns.mean(), "return_std": returns.std()}
         metrics |= {"length": lengths.mean(), "terminated": terminated.mean()}
-        table = [
+        table: list[dict[str, str | float]] = [
             {"item": f"episode {index}", "return": total, "length": length, "terminated": ended}
             for index, (total, length, ended) in enumerate(episodes)
         ]

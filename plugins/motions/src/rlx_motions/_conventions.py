@@ -265,7 +265,7 @@ def settle_whole_qpos(clip: Recording, options: Conventions, robot: Skeleton) ->
             raise Unreadable(f"does not name its columns, so set {setting('quaternion')} to wxyz or xyzw.")
         qpos[:, 3:7] = np.roll(qpos[:, 3:7], int(options.quaternion == "xyzw"), axis=1)
 
-    def refuse(wrong: Floats, columns: Sequence[int], fault: str) -> None:
+    def refuse(wrong: Any, columns: Sequence[int], fault: str) -> None:
         for frame, index in np.argwhere(wrong)[:1]:
             name, value = robot.joint_names[columns[index]], qpos[frame, columns[index]]
             raise Unreadable(f"{place(frame, clip.lines)}: {name} is {value:g}, {fault}.")

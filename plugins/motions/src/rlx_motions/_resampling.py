@@ -53,7 +53,7 @@ def _rotations(qpos: Floats, start: int) -> Rotation:
     return Rotation.from_quat(qpos[:, start : start + 4], scalar_first=True)
 
 
-def _interpolated(values: Floats, frames: Floats, robot: Skeleton) -> Floats:
+def _interpolated(values: Floats, frames: rlx.Array, robot: Skeleton) -> Floats:
     """The rows at fractional frame numbers. Rotations take the shortest arc."""
     before = np.minimum(frames.astype(int), len(values) - 2)
     rows = values[before] + (frames - before)[:, None] * (values[before + 1] - values[before])

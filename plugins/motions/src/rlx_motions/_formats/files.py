@@ -65,7 +65,7 @@ def open_content(path: Path, has_base: bool) -> Any:
     if re.match(_PICKLE, data):
         return load_pickle(io.BytesIO(data))
     text = rlx.decode_text(data)
-    return _load_json(text) if _JSON.match(text) else Table(text, has_base)
+    return _load_json(text) if _JSON.match(text) or '"Frames":' in text else Table(text, has_base)
 
 
 def looks_like_motion(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from .._messages import Unreadable, quoted, some
@@ -19,8 +19,10 @@ def squash(name: str) -> str:
 
 def joint_index(name: str, robot: Skeleton) -> int | None:
     """The joint that a name means, in whatever way it is spelt: `Left Knee`, `robot/left_knee_joint_dof`."""
-    spellings = _spellings(robot.joint_names)
-    return spellings.get(name, spellings.get(_stem(name)))
+    # A floating model's whole qpos must not claim `root_pos_x` as its `root_x`, since its units would go unchecked.
+    stem = squash if robot.floating else _stem
+    spellings = _spellings(robot.joint_names, stem)
+    return spellings.get(name, spellings.get(stem(name)))
 
 
 def _stem(name: str) -> str:
@@ -28,11 +30,11 @@ def _stem(name: str) -> str:
 
 
 @lru_cache
-def _spellings(names: tuple[str, ...]) -> dict[str, int]:
-    stems = Counter(map(_stem, names))
+def _spellings(names: tuple[str, ...], stem: Callable[[str], str]) -> dict[str, int]:
+    counts = Counter(map(stem, names))
     # A bare number is no name: dof_1 may well be the column of joint2.
-    loose = {_stem(name): index for index, name in enumerate(names) if re.search(r"\D", _stem(name))}
-    return {stem: index for stem, index in loose.items() if stems[stem] == 1} | {n: i for i, n in enumerate(names)}
+    loose = {key: index for index, key in enumerate(map(stem, names)) if re.search(r"\D", key) and counts[key] == 1}
+    return loose | {name: index for index, name in enumerate(names)}
 
 
 def names_body_part(name: str) -> bool:

@@ -31,6 +31,8 @@ _ALLOWED = {
     "_codecs.encode": "bytes",
     "__builtin__.bytes": "bytes",
 }
+# These would allocate any size that they are told, need a class, or nest without bound in a dict's key.
+_READ_AS = {pickle.BYTEARRAY8: pickle.BINBYTES8, pickle.NEWOBJ: pickle.REDUCE, pickle.FROZENSET: pickle.LIST}
 _DAMAGE = (pickle.UnpicklingError, struct.error, EOFError, ValueError, TypeError, LookupError, AttributeError)
 
 
@@ -72,8 +74,7 @@ class _Unpickler(pickle._Unpickler):
         self._stream, self._steps, self._bytes = stream, 0, 0
         self._root: _Unpickler = outer._root if outer else self
         loads: dict[int, Callable[..., None]] = {**self.dispatch, pickle.BUILD[0]: _Unpickler._build}
-        # The first would allocate whatever size it is told, and the second would need a class.
-        loads[pickle.BYTEARRAY8[0]], loads[pickle.NEWOBJ[0]] = loads[pickle.BINBYTES8[0]], loads[pickle.REDUCE[0]]
+        loads |= {own[0]: loads[other[0]] for own, other in _READ_AS.items()}
         del loads[pickle.LONG4[0]]
         self.dispatch = {code: partial(_Unpickler._step, load=load) for code, load in loads.items()}  # type: ignore[misc]
 
