@@ -41,7 +41,7 @@ def noted_waits():
 
 
 def on_point(name, **agent):
-    recipe = point_recipe("fb", 160) | {"evaluators": {}}
+    recipe = point_recipe("fb", 128) | {"evaluators": {}}
     recipe["agent"] = {"type": name, **agent} if name in ("sac", "ppo") else recipe["agent"] | {"type": name, **agent}
     return recipe | ({"buffers": {"rollout": {"type": "episodes"}}} if name == "ppo" else {})
 
