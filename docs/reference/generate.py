@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import inspect
 import itertools
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import typer
@@ -16,10 +17,7 @@ from rlx._registry import KINDS, Registry
 
 HERE = Path(__file__).resolve().parent
 OWN_PACKAGES = {f"rlx-{project.parent.name}" for project in HERE.parents[1].glob("plugins/*/pyproject.toml")}
-CORE_MODULES = [
-    "rlx",
-    *(f"rlx.{name}" for name in ("agent_tools", "torch_tools", "travel_tools", "video_tools", "testing")),
-]
+CORE_MODULES = ["rlx", "rlx.testing"]
 NOTE = "Generated from the code by `make reference`; do not edit."
 
 
@@ -27,7 +25,8 @@ def pages():
     registry = Registry()
     if missing := OWN_PACKAGES - registry.versions.keys():
         raise SystemExit(f"{', '.join(sorted(missing))} must be installed. {' '.join(registry.problems)}")
-    registry.command_hooks = [hook for hook in registry.command_hooks if hook[0] in OWN_PACKAGES]
+    if others := registry.versions.keys() - OWN_PACKAGES - {"rlx-core"}:
+        raise SystemExit(f"Name the plugins of {', '.join(sorted(others))} in RLX_DISABLE_PLUGINS.")
     return {
         HERE / "commands.md": "\n\n".join(commands_page(registry)) + "\n",
         HERE / "settings.md": "\n\n".join(settings_page(registry)) + "\n",
@@ -86,9 +85,9 @@ def settings_page(registry):
 
 def without_repeats(settings, earlier):
     """A component that has all the keys of an earlier one lists only what it adds or changes."""
-    keys = {each.key for each in settings}
+    keys = {key for key, *_ in settings}
     shared = {
-        title: set(other) & set(settings) for title, other in earlier.items() if {each.key for each in other} <= keys
+        title: set(other) & set(settings) for title, other in earlier.items() if {key for key, *_ in other} <= keys
     }
     base = max(shared, key=lambda title: len(shared[title]), default=None)
     if base and len(shared[base]) > 3:
@@ -111,9 +110,13 @@ def python_page():
     yield f"# Python names\n\n{NOTE} These names are public and are kept in later releases. `help(NAME)` says more."
     yield "A plugin's names are imported from its root, as in `from rlx_fb import FB`. Other plugins have none."
     stubs = sorted(HERE.parents[1].glob("plugins/*/src/*/__init__.pyi"), key=lambda stub: stub.parent.name)
-    for title in [*CORE_MODULES, *(stub.parent.name for stub in stubs)]:
+    published = sorted(entry_points(group="rlx.names"), key=lambda point: point.name)
+    yield "Plugins also publish these under `rlx.`, as in `rlx.sweep` and `from rlx.agent_tools import Network`:"
+    yield table(["Name", "Is"], [[f"`rlx.{each.name}`", f"`{each.value.replace(':', '.')}`"] for each in published])
+    modules = [each.module for each in published if not each.attr]
+    for title in dict.fromkeys([*CORE_MODULES, *sorted([*modules, *(stub.parent.name for stub in stubs)])]):
         module = importlib.import_module(title)
-        names = dir(module) if "__getattr__" in vars(module) else module.__all__
+        names = module.__all__
         yield f"## {title}"
         yield table(["Name", "Is"], [[f"`{name}`", summary(getattr(module, name))] for name in sorted(names)])
         if rows := [row for name in sorted(names) for row in field_rows(name, getattr(module, name))]:

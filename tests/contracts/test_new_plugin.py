@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import math
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 import rlx
 from rlx._cli import main
+from tests.core import helpers
 
 KINDS = ("env", "agent", "buffer", "evaluator", "prioritizer")
 EXAMPLES = (*KINDS, "team")
@@ -99,6 +101,22 @@ def test_they_work_with_shipped_components(home, monkeypatch, tmp_path):
     assert math.isfinite(run.summary["last"]["eval/play/return"])
 
 
+@pytest.mark.parametrize("base", sorted(set(rlx.offers("agent")) - {"random"}))
+def test_a_variant_of_a_shipped_agent_passes_its_contract_tests_and_has_a_recipe(base, tmp_path, monkeypatch):
+    name = f"my_{base}"
+    assert rlx_status("new-plugin", tmp_path / name, "--from", base) == 0
+    monkeypatch.syspath_prepend(tmp_path / name / "src")
+    helpers.install(monkeypatch, tmp_path, name, f"rlx_{name}.plugin")
+    written = runpy.run_path(str(tmp_path / name / f"tests/test_{name}_contract.py"))
+    (contract,) = (value() for key, value in written.items() if key.startswith("Test"))
+    for check in (key for key in dir(contract) if key.startswith("test_")):
+        getattr(contract, check)()
+
+    original = rlx.import_code(rlx.offers("agent")[base].target)
+    assert issubclass(rlx.import_code(rlx.offers("agent")[name].target), original)
+    assert rlx.check(tmp_path / name / "recipe.yaml").recipe["agent"]["type"] == name
+
+
 def test_faulty_packages_are_reported_and_the_rest_work(home, tmp_path):
     faults = {
         "crashes": ("import rlx\n", "import rlx_has_no_such_module\n"),
@@ -132,8 +150,10 @@ def test_faulty_packages_are_reported_and_the_rest_work(home, tmp_path):
         (["a" * 41], "at most 40"),
         (["core"], "there is a package rlx-core already"),
         (["rlx-fb-cpr"], "there is a package rlx-fb-cpr already"),
-        (["pendulum"], "rlx-world offers the env 'pendulum' already"),
+        (["pendulum"], "a plugin offers the env 'pendulum' already"),
         (["walk", "--kind", "agnet"], "Did you mean 'agent'"),
+        (["walk", "--from", "fb_crp"], "Did you mean 'fb_cpr'"),
+        (["walk", "--from", "fb", "--kind", "env"], "leave out --kind env"),
         (["taken"], "taken: it exists already"),
         (["taken/notes.txt/walk"], "cannot make the folder"),
     ],

@@ -3,15 +3,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import rlx
-from rlx._catalogue import OFFERED_BY
 from rlx._recipes.schema import TrainSettings
-from rlx._registry import Registry
+from rlx._training.display import Progress
 from rlx._training.position import Position, Schedule
-from rlx._training.progress import Progress
-from tests.core.helpers import ROOT, TOY, command, install, refusal, write
+from tests.core import toys
+from tests.core.helpers import TOY, command, install, refusal, write
 
 OFFERS_RING = """
 import rlx
@@ -50,6 +51,16 @@ def test_check_prints_a_recipe_with_its_sizes(capsys):
     assert command(capsys, "check", write("again.yaml", done.out)).out == done.out
 
 
+def test_check_prints_the_envs_facts_and_saves_its_portrait(monkeypatch, capsys):
+    assert "has no picture" in command(capsys, "check", TOY, "--picture", "env.png").err
+    pixels = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    monkeypatch.setattr(toys.Drift, "portrait", lambda settings: pixels)
+    assert "a .png file" in command(capsys, "check", TOY, "--picture", "env.txt").err
+    done = command(capsys, "check", TOY, "--picture", "env.png")
+    assert done.out.split()[-5:] == ["Env", "#", "mass", "3", "kg"]
+    np.testing.assert_array_equal(Image.open("env.png"), pixels)
+
+
 def test_a_name_that_the_terminal_cannot_show_is_escaped(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = subprocess.run([sys.executable, "-m", "rlx", "check", TOY, "name=é"], capture_output=True, check=True)
@@ -77,7 +88,8 @@ def test_list_and_describe(capsys):
         (
             ["run", TOY, "agent.type=twni"],
             2,
-            "override: agent.type: no agent named 'twni' is installed. Did you mean 'twin'?",
+            "override: agent.type: no agent named 'twni' is installed. Did you mean 'twin'? "
+            "To find its plugin, see docs/reference/settings.md.",
         ),
     ],
 )
@@ -104,7 +116,7 @@ def test_help_and_list_import_nothing_heavy(monkeypatch):
         ("import not_installed", None, "No module named 'not_installed'"),
         ("raise SystemExit(3)", None, "SystemExit"),
         ("import rlx\n@rlx.hookimpl\ndef rlx_envs(): return ['drift']", None, "not an rlx.Offer"),
-        ("import rlx\n@rlx.hookimpl\ndef rlx_teachers(): pass", None, "built for a core newer than"),
+        ("import rlx\n@rlx.hookimpl\ndef rlx_teachers(): pass", None, "built for another version of the core"),
         (OFFERS_RING, "rlx-core>=99", "built for rlx-core>=99, and this is rlx-core 0."),
         (OFFERS_RING + "REQUIRES_CORE = '>=99'", None, "built for rlx-core>=99, and this is rlx-core 0."),
         (ADDS_COMMAND.format("1 / 0"), None, "ZeroDivisionError"),
@@ -126,32 +138,15 @@ def test_a_name_offered_twice_names_both_packages(add_plugin, capsys):
     assert "offered by both extra and toys" in command(capsys, "list").err
 
 
-def test_the_catalogue_matches_the_projects_plugins(monkeypatch):
-    monkeypatch.delenv("RLX_DISABLE_PLUGINS")
-    registry = Registry()
-    ours = {f"rlx-{path.name}" for path in (ROOT / "plugins").iterdir()} & registry.versions.keys()
-    offered = {
-        (kind, name, entry.package)
-        for kind, names in registry.entries.items()
-        for name, entries in names.items()
-        for entry in entries
-    }
-    catalogued = {
-        (kind, name, f"rlx-{plugin}")
-        for kind, plugins in OFFERED_BY.items()
-        for plugin, names in plugins.items()
-        for name in names
-    }
-    assert {row for row in offered if row[2] in ours} == {row for row in catalogued if row[2] in ours}
-
-
 @pytest.mark.parametrize("is_terminal", [False, True])
 def test_progress_shows_rates_time_left_and_the_last_evaluation(is_terminal, monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", str(int(is_terminal)))
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")
     position = Position(last={"eval/[red]/error": 0.25})
-    with Progress("[bold]name", position, Schedule(TrainSettings(env_steps=8000), offline=False), True) as progress:
+    progress = Progress("[bold]name", Schedule(TrainSettings(env_steps=8000), position, offline=False), True)
+    with progress.display:
+        progress.tick()
         position.seconds, position.env_steps, position.updates = 40, 2000, 100
         progress.tick()
         progress.evaluated()
@@ -163,9 +158,11 @@ def test_progress_shows_rates_time_left_and_the_last_evaluation(is_terminal, mon
 
 def test_the_first_evaluation_does_not_count_in_the_rates(capsys):
     position = Position(last={"eval/a/error": 1, "eval/a/error_std": 2})
-    with Progress("name", position, Schedule(TrainSettings(env_steps=8000), offline=False), True) as progress:
+    progress = Progress("name", Schedule(TrainSettings(env_steps=8000), position, offline=False), True)
+    with progress.display:
         position.seconds = 100
         progress.evaluated()
+        progress.tick()
         position.seconds, position.env_steps = 140, 2000
         progress.tick()
     first, second = capsys.readouterr().err.splitlines()

@@ -86,17 +86,18 @@ def test_a_misspelt_best_metric_is_refused_before_a_resume_trains():
     assert records() == before
 
 
-def test_a_best_metric_may_be_new_to_the_run_and_costs_no_training_if_it_stops_coming(monkeypatch):
-    rlx.run(TOY, out="run")
+def test_a_best_metric_that_stops_coming_costs_no_training(monkeypatch):
     evaluate = toys.Distance.evaluate
 
     def with_a_passing_metric(self, agent):
         evaluation = evaluate(self, agent)
-        return replace(evaluation, metrics={"passing": 1.0}) if agent.updates < 100 else evaluation
+        return (
+            replace(evaluation, metrics={"passing": 1.0, **evaluation.metrics}) if agent.updates < 100 else evaluation
+        )
 
     monkeypatch.setattr(toys.Distance, "evaluate", with_a_passing_metric)
     with pytest.raises(rlx.InputError, match="no evaluator gives"):
-        rlx.resume("run", [*BEST, "train.best_metric=eval/distance/passing", "train.env_steps=200"])
+        rlx.run(TOY, [*BEST, "train.best_metric=eval/distance/passing", "train.env_steps=200"], "run")
     rlx.resume("run", BEST)
     assert toys.Diary.latest.run.resumed_at == 160
     rlx.run(TOY, ["train.env_steps=200"], "whole")

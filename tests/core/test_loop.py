@@ -137,16 +137,13 @@ def test_a_folder_with_a_recipe_of_the_users_own_is_not_taken():
     assert recipe.read_text() == TOY.read_text()
 
 
-def test_a_run_that_was_killed_while_it_was_built_can_be_started_again():
+def test_a_run_that_was_killed_while_it_was_built_can_be_resumed():
     kill = "toys.Regressor.__init__ = lambda *_: os.kill(os.getpid(), 9)"
     script = f"import os, rlx; from tests.core import toys; {kill}; rlx.run({str(TOY)!r}, out='run')"
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
-    assert Path("run/kept_inputs/inputs.json").exists()
-    notes = write("run/kept_inputs/notes.txt", "mine")
-    with pytest.raises(rlx.InputError, match="already holds"):
+    with pytest.raises(rlx.InputError, match="use `rlx resume`"):
         rlx.run(TOY, out="run")
-    notes.unlink()
-    assert rlx.run(TOY, out="run").summary["status"] == "finished"
+    assert saved_parts(rlx.resume("run").folder) == saved_parts(rlx.run(TOY).folder)
 
 
 def test_components_are_closed_even_after_a_crash(monkeypatch):
@@ -166,7 +163,7 @@ def test_components_are_closed_even_after_a_crash(monkeypatch):
     ("overrides", "expected"),
     [
         (["buffers.replay=null"], "buffers.replay: the agent regressor needs a buffer here"),
-        (["buffers.replay.type=unreadable"], "rlx.TransitionSource, which unreadable is not"),
+        (["buffers.replay.type=unreadable"], "TransitionSource, which unreadable is not"),
         (["evaluators.distance.type=size"], "distance gives no score per item"),
         (["env.type=plain_drift"], "neither the env nor a buffer in use accepts priorities"),
         (["evaluators.distance=null"], "set prioritizer=null"),

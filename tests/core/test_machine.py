@@ -33,14 +33,6 @@ def test_the_memory_limit_is_the_least_of_the_cgroups_above_the_process(membersh
         rlx.run(TOY, ["buffers.replay.capacity=1000"])
 
 
-def test_the_hosts_copy_of_an_agent_on_a_gpu_is_counted(monkeypatch):
-    needs = rlx.check(TOY).memory_bytes
-    without_gradients = sum(needs.values()) - needs["agent"] // 3
-    for limit, fits in ((without_gradients, True), (without_gradients - 1, False)):
-        monkeypatch.setattr("rlx._memory.memory_limit", lambda limit=limit: limit)
-        assert any("of memory" in notice for notice in rlx.check(TOY, ["device=cuda"]).notices) != fits
-
-
 def test_ranks_share_the_cores_unless_a_number_is_given(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda process: set(range(16)), raising=False)
     monkeypatch.delenv("RLX_CORES", raising=False)
@@ -67,11 +59,14 @@ def test_ranks_share_the_cores_unless_a_number_is_given(monkeypatch):
     ],
 )
 def test_two_ranks_are_refused_one_gpu(device, gpus, message, monkeypatch):
-    monkeypatch.setattr(pytest.importorskip("torch").cuda, "device_count", lambda: gpus)
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
-    if message:
-        with pytest.raises(rlx.InputError, match=message):
-            rlx.run(TOY, [f"device={device}"], "run")
-    else:
-        rlx.run(TOY, [f"device={device}"], "run")
-    assert Path("run").exists() == (message is None)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_rank", lambda: 0)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 1)
+    for name, value in {"WORLD_SIZE": "2", "RANK": "0", "MASTER_ADDR": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+    # The check of memory comes after that of the device, and ends the run before it needs the other rank.
+    with pytest.raises(rlx.InputError, match=message or "of memory"):
+        rlx.run(TOY, [f"device={device}", "buffers.replay.capacity=1e13"], "run")

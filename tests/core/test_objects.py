@@ -1,8 +1,12 @@
 """Classes and functions as values, defined as a notebook defines them."""
 
+import itertools
+import linecache
+import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,11 +39,15 @@ class Mine(toys.Regressor):
     def mark(self):
         return scaled({mark}) + self.settings.offset
 """
+CELLS = itertools.count()
 
 
 def cell(mark=1, scale=1, offset=0):
-    names = {"__name__": "__main__"}
-    exec(CELL.format(mark=mark, scale=scale, offset=offset), names)
+    """Keeps the source as IPython does."""
+    names, file = {"__name__": "__main__"}, f"<cell {next(CELLS)}>"
+    source = CELL.format(mark=mark, scale=scale, offset=offset)
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), names)
     return names["Mine"]
 
 
@@ -62,8 +70,9 @@ def test_a_name_follows_the_definition_and_what_it_reads():
     name = stored_as("agent.type", agent)
     rlx.run(TOY, {"agent.type": agent})
     assert stored_as("agent.type", agent) == stored_as("agent.type", cell()) == name
-    others = [stored_as("agent.type", other) for other in (cell(mark=2), cell(scale=2), cell(offset=2))]
-    assert len({name, *others}) == 4
+    others = [stored_as("agent.type", other) for other in (cell(mark=2), cell(scale=2), cell(offset=2), cell("-1"))]
+    assert len({name, *others}) == 5
+    assert stored_as("agent.type", cell("SCALE + 2")) != stored_as("agent.type", cell("SCALE - 2"))
 
     def towards(goal):
         return lambda: goal
@@ -91,13 +100,13 @@ def test_another_process_must_give_the_code_again(capsys):
     assert saved_parts("run") == saved_parts(rlx.run(TOY, {"agent.type": cell(7)}).folder)
 
 
-def test_the_next_steps_of_such_a_run_are_python_that_works(capsys):
-    rlx.run(TOY, {"agent.type": cell(5)}, "it's")
-    evaluate, resume = (
-        line.split("  ")[1] for line in capsys.readouterr().out.partition("Next:\n")[2].splitlines()[:2]
-    )
-    assert eval(evaluate).keys() == rlx.load("it's").evaluate().keys() != set()
-    assert eval(resume).summary["env_steps"] == 240
+def test_a_run_of_the_first_format_takes_its_code_again_whatever_its_hash():
+    rlx.run(TOY, {"agent.type": cell(4), "train.env_steps": 80}, "run")
+    stored = Path("run/recipe.yaml").read_text().removeprefix("format: 2\n")
+    write("run/recipe.yaml", re.sub(r"Mine@\w+", "Mine@0123abcd", stored))
+    assert rlx.resume("run", {"agent.type": cell(4), "train.env_steps": 120}).summary["env_steps"] == 120
+    with pytest.raises(rlx.InputError, match=r"agent\.type: cannot change"):
+        rlx.resume("run", {"agent.type": cell(5)})
 
 
 def test_what_can_be_imported_is_stored_by_its_path_and_needs_trust():

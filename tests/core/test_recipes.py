@@ -7,9 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import rlx
-from rlx._recipes.shipped import shipped_recipes
-from rlx._yaml.reading import parse
-from rlx._yaml.writing import to_yaml
+from rlx._yaml import parse, to_yaml
 from tests.core.helpers import ROOT, TOY, refusal, write
 
 TEXT = TOY.read_text()
@@ -87,7 +85,7 @@ def test_a_resolved_recipe_resolves_to_itself():
 @reuses_fixtures
 @given(st.lists(st.text() | st.sampled_from(["1e3", "None", "~", "1_0", " 1", "no"]) | st.floats(-1e30, 1e30)))
 def test_written_values_read_back(values):
-    assert parse(to_yaml({"values": values}), "text", [])[0] == {"values": values}
+    assert parse(to_yaml({"values": values}), "text")[0] == {"values": values}
 
 
 def test_a_new_type_drops_what_only_the_old_one_knew():
@@ -119,10 +117,10 @@ def test_paths_start_from_the_file_that_sets_them(monkeypatch, tmp_path):
 
 
 def test_shipped_recipes_are_found_by_name(monkeypatch):
-    assert shipped_recipes()["bfm_zero"].read_text() == (ROOT / "recipes/bfm_zero.yaml").read_text()
-    monkeypatch.setattr("rlx._recipes.layers.shipped_recipes", lambda: {"toy": TOY})
-    assert resolved("toy") == resolved(write("mine.yaml", "extends: toy")) == resolved()
-    assert "Did you mean 'toy'?" in refusal("tyo")
+    monkeypatch.delenv("RLX_DISABLE_PLUGINS")
+    for recipe in ("defmarl", write("mine.yaml", "extends: defmarl")):
+        assert rlx.make_env(recipe).spec == rlx.make_env(ROOT / "recipes/defmarl.yaml").spec
+    assert "Did you mean 'defmarl'?" in refusal("defmalr")
 
 
 def test_all_mistakes_are_reported_together_with_file_line_and_key():
@@ -131,22 +129,22 @@ def test_all_mistakes_are_reported_together_with_file_line_and_key():
         "env:\n"
         "  num_envs: 0\n"
         "  label: a\n"
-        "  label: b\n"
+        "  file: b\n"
         "agent:\n"
         "  optimiser: {learning_rat: 1, momentum: high}\n"
         "  updates_per_step: true\n"
         "buffers: {replay: {type: rnig}}\n"
     )
     lines = refusal(recipe, "train.env_steps=1.5", "agent.momentum=1", "oops").splitlines()
-    assert lines[0] == "9 mistakes:"
+    assert lines[0] == "8 mistakes:"
     assert {line.strip() for line in lines[1:]} == {
         "child.yaml, line 2: sead: unknown key. Did you mean 'seed'?",
         "child.yaml, line 4: env.num_envs: should be greater than 0 (got 0)",
-        "child.yaml, line 6: env.label: already set on line 5; keep one",
         "child.yaml, line 8: agent.optimiser.learning_rat: unknown key. Did you mean 'learning_rate'?",
         "child.yaml, line 8: agent.optimiser.momentum: should be a number, such as 0.5 or 3e-4 (got 'high')",
-        "child.yaml, line 10: buffers.replay.type: no buffer named 'rnig' is installed. Did you mean 'ring'?",
-        "override: train.env_steps: should be a whole number, such as 1000, 1_000 or 1e3 (got 1.5)",
+        "child.yaml, line 10: buffers.replay.type: no buffer named 'rnig' is installed. Did you mean 'ring'? "
+        "To find its plugin, see docs/reference/settings.md.",
+        "override: train.env_steps: should be a whole number, such as 1000 or 1e3 (got 1.5)",
         "override: agent.momentum: unknown key. Did you mean 'optimiser.momentum'?",
         "override 'oops': expected key=value, such as seed=1",
     }
@@ -159,9 +157,12 @@ def test_all_mistakes_are_reported_together_with_file_line_and_key():
         ("env: {num_envs: 3\nseed: 1", "child.yaml, line 3: not valid YAML"),
         ("env: {num_envs: ${seed}}", "put quotes around"),
         ("seed: !!python/object/apply:int [1]", "YAML tags"),
+        ("seed: !!int one", "not valid YAML"),
+        ("seed: 1\nseed: 2", "line 3: seed: already set on line 2"),
         ("seed: 1\n---\nseed: 2", "one YAML document"),
         ("seed: ${nowhere}", "seed: cannot resolve ${nowhere}"),
-        ("seed: ${name}\nname: ${seed}", "leads back to itself"),
+        ("seed: ${seed}", "leads back to itself"),
+        ("mlflwo: {uri: x}", "mlflwo: unknown key"),
         ("seed: ${oc.env:NOT_SET_ANYWHERE}", "NOT_SET_ANYWHERE"),
         ("seed: ${oc.decode:1}", "an interpolation is ${dotted.key}"),
         ("seed: ???", "seed: has no value yet"),
@@ -171,7 +172,7 @@ def test_all_mistakes_are_reported_together_with_file_line_and_key():
         ("env_steps: 3", "Did you mean 'train.env_steps'?"),
         ("agent: twin", "name the agent with agent.type"),
         ("agent: null", "agent.type: must name the agent. Choose from: regressor, twin."),
-        ("agent: {type: fb_cpr}", "pip install ./plugins/fb ./plugins/fb-cpr"),
+        ("agent: {type: fb_cpr}", "To find its plugin"),
         ("agent: {type: 'tests.core.toys:Ring'}", "is not a subclass of rlx.Agent"),
         ("agent: {type: 'absent:Agent'}", "cannot import absent:Agent"),
         ("evaluators: {../up: {type: size}}", "use letters, digits"),
@@ -195,9 +196,9 @@ def test_files_that_are_not_recipes():
     assert "is a folder" in refusal(".")
 
 
-def test_the_section_of_an_absent_listener_is_only_a_notice():
+def test_the_section_of_a_disabled_listener_is_only_a_notice():
     report = rlx.check(TOY, ["mlflow.experiment=x"])
-    assert "pip install ./plugins/mlflow" in report.notices[0]
+    assert "the section mlflow has no effect" in report.notices[0]
     assert report.recipe["mlflow"] == {"experiment": "x"}
 
 
@@ -209,8 +210,9 @@ def doubling(first, template):
     ("text", "limit"),
     [
         ("#" * 1_000_001, "at most 1,000,000 bytes"),
-        ("a: " + "[" * 100_000, "at most 32 deep"),
+        ("a: " + "[" * 100_000, "nest"),
         ("a: [" + "1," * 100_000 + "]", "at most 20,000 values"),
+        ("a: " + "[" * 40 + "]" * 40, "at most 32 deep"),
         ("a: &a [*a]", "at most 32 deep"),
         (doubling("&k0 [x]", "k{new}: &k{new} [*k{old}, *k{old}]"), "at most 20,000 values"),
         (doubling("&k0 {x: 1}", "k{new}: &k{new} {{<<: [*k{old}, *k{old}]}}"), "at most 20,000 values"),
@@ -218,7 +220,7 @@ def doubling(first, template):
         (doubling("[x]", "k{new}: ['${{k{old}}}', '${{k{old}}}']"), "at most 2,000 references"),
         ("a: '" + "${oc.env:A," * 500 + "}" * 500 + "'", "at most 32 braces"),
     ],
-    ids=["size", "depth", "values", "recursion", "aliases", "merges", "text", "lists", "defaults"],
+    ids=["size", "depth", "values", "nested", "recursion", "aliases", "merges", "text", "lists", "defaults"],
 )
 def test_limits(text, limit):
     assert limit in refusal(write("large.yaml", text))

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import rlx
-from rlx._repeating import repeated_step
+from rlx._kinds.env import repeated_step
 from tests.core import toys
 from tests.core.helpers import OFFLINE, TOY, refusal
 

@@ -1,7 +1,6 @@
 """Stops, kills, damage and full disks."""
 
 import errno
-import itertools
 import json
 import os
 import signal
@@ -391,31 +390,16 @@ def test_a_file_saved_in_a_checkpoint_neither_damages_it_nor_is_pruned():
     assert [file.name for file in own.parent.with_suffix(".pruned").iterdir()] == [own.name]
 
 
-def deny_renames(monkeypatch, is_denied):
-    replace = os.replace
+def test_a_prune_that_fails_ends_nothing(monkeypatch, capsys):
+    rename = Path.rename
 
     def denied(source, target):
-        if is_denied(Path(source), Path(target)):
+        if target.suffix == ".pruned":
             raise PermissionError(errno.EACCES, "Access is denied")
-        replace(source, target)
+        return rename(source, target)
 
-    monkeypatch.setattr(os, "replace", denied)
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
-
-
-def test_renames_that_are_briefly_denied_and_a_prune_that_fails_end_nothing(monkeypatch):
-    calls = itertools.count()
     with monkeypatch.context() as patch:
-        deny_renames(patch, lambda source, target: target.suffix == ".pruned" or next(calls) % 3)
+        patch.setattr(Path, "rename", denied)
         assert rlx.run(TOY, out="run").summary["status"] == "finished"
-    assert_same_as_never_stopping()
-
-
-def test_a_finished_checkpoint_that_cannot_be_renamed_is_kept_for_the_resume(monkeypatch):
-    with monkeypatch.context() as patch:
-        deny_renames(patch, lambda source, target: target.name.endswith("-step-80"))
-        with pytest.raises(rlx.RunError, match="Access is denied"):
-            rlx.run(TOY, out="run")
-    rlx.resume("run")
-    assert toys.Diary.latest.run.resumed_at == 80
+    assert "Access is denied, so it stays for now" in capsys.readouterr().err
     assert_same_as_never_stopping()

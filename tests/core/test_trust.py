@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rlx
-from rlx._recipes.secrets import without_credentials
+from rlx._errors import without_credentials
 from tests.core import toys
 from tests.core.helpers import TOY, command, refusal, write
 

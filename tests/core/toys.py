@@ -51,6 +51,7 @@ class Drift(Random, rlx.Env):
             observation_space=spaces.Dict(point=spaces.Box(-np.inf, np.inf, (3,), np.float64)),
             action_space=spaces.Box(-1, 1, (3,)),
             memory_bytes=1000,
+            facts={"mass": "3 kg"},
             notices=("the points are [synthetic]",),
         )
 

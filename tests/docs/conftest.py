@@ -43,7 +43,7 @@ def placeholders(tmp_path_factory, short_motions):
         shutil.copytree(ROOT / name, folder / name)
     (folder / "robot.xml").write_text(WALKER)
     dog.write(folder, "go2_description.urdf", "dog_motions")
-    example = resources.files("rlx._examples").joinpath("env.py").read_text(encoding="utf-8")
+    example = resources.files("rlx.testing._examples").joinpath("env.py").read_text(encoding="utf-8")
     (folder / "my_file.py").write_text(example.replace("Example", "My"))
     return folder
 

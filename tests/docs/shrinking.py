@@ -8,7 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import rlx
-from rlx._recipes.layers import plain
+from rlx import to_plain
 from rlx_prompts._inference import sample_of
 from rlx_sweep.worker import Outcome
 
@@ -62,7 +62,7 @@ def shrink_runs(monkeypatch, short_motions):
 
     def capped(recipe, overrides, caps=CAPS):
         if isinstance(overrides, Mapping):
-            overrides = [f"{key}={plain(value, (key,))}" for key, value in overrides.items()]
+            overrides = [f"{key}={to_plain(value, key)}" for key, value in overrides.items()]
         return [*overrides, *_changes(recipe, caps, short_motions)]
 
     def small_run(recipe, overrides=(), out=None):

@@ -6,6 +6,7 @@ rlx share one environment, from which every part is removed in between, so that 
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,6 +36,19 @@ def call(*command, cwd, status=0, **variables):
     result = subprocess.run(list(map(str, command)), cwd=cwd, env=VARIABLES | variables, capture_output=True, text=True)
     assert result.returncode == status, f"{command}\n{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
     return result
+
+
+def parts(checkout, *names):
+    """The folders of these plugins, and of all the parts that they are built on."""
+    folders = set()
+    for name in names:
+        folder = checkout / ("core" if name == "core" else f"plugins/{name}")
+        needed = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]
+        folders |= {
+            folder,
+            *parts(checkout, *(re.match(r"rlx-([\w-]+)", x)[1] for x in needed if x.startswith("rlx-"))),
+        }
+    return sorted(folders)
 
 
 class Environment:
@@ -135,8 +149,8 @@ def shared(scratch):
 
 @pytest.fixture
 def emptied(shared):
-    if parts := shared.parts():
-        shared.run("pip", "uninstall", "--yes", *parts)
+    if present := shared.parts():
+        shared.run("pip", "uninstall", "--yes", *present)
     assert not shared.parts()
     assert not (shared.bin / "rlx").exists()
     return shared
@@ -154,22 +168,23 @@ def test_the_core_alone_then_a_new_plugin_then_the_world(new, checkout):
     assert new.parts() == {"rlx-core"}
     assert not new.packages() & {"torch", "mujoco", "mlflow"}
     assert new.listing() == {}
-    assert "rlx-humanoid" in new.run("rlx", "check", "bfm_zero", status=2).stderr
+    assert "no env named 'g1' is installed" in new.run("rlx", "check", "bfm_zero", status=2).stderr
 
+    new.install(*parts(checkout, "scaffold"))
     new.run("rlx", "new-plugin", "mine", "--kind", "agent")
     new.install("./mine[test]")
     assert new.listing() == {("agents", "mine"): "rlx-mine"}
     assert " passed" in new.run("pytest", "mine").stdout
     assert new.train("mine/recipe.yaml")["last"]["eval/play/return"] > 0.5
 
-    new.install(checkout / "plugins/world")
+    new.install(*parts(checkout, "world"))
     shutil.rmtree(checkout)
     assert "torch" not in new.packages()
     assert "eval/play/return" in new.train("mine/recipe.yaml", "env.type=cartpole")["last"]
 
 
 def test_defmarl_without_mujoco(new, checkout):
-    new.install(checkout / "core", *(checkout / "plugins" / name for name in ("buffers", "particles", "defmarl")))
+    new.install(*parts(checkout, "buffers", "particles", "defmarl"))
     shutil.rmtree(checkout)
     assert "mujoco" not in new.packages()
     summary = new.train("defmarl", *TINY_DEFMARL, "evaluators.safety.episodes=4")
@@ -204,7 +219,7 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
     assert "rlx-emd" in before.values()
     emptied.run("pip", "uninstall", "--yes", "rlx-emd")
     assert emptied.listing() == {component: plugin for component, plugin in before.items() if plugin != "rlx-emd"}
-    assert "rlx-emd" in emptied.run("rlx", "check", "bfm_zero", status=2).stderr
+    assert "no evaluator named 'tracking' is installed" in emptied.run("rlx", "check", "bfm_zero", status=2).stderr
     emptied.run("rlx", "check", "defmarl")
 
     emptied.run("pip", "uninstall", "--yes", *PARTS)
@@ -216,8 +231,7 @@ def test_from_wheels_then_without_one_plugin(emptied, dist):
 
 
 def test_sac_on_the_walker_with_only_its_plugins(emptied, checkout):
-    plugins = ("baselines", "buffers", "control", "gym", "world")
-    emptied.install(checkout / "core", *(checkout / "plugins" / name for name in plugins))
+    emptied.install(*parts(checkout, "baselines", "buffers", "control", "gym"))
     shutil.rmtree(checkout)
     emptied.add_control_models()
     summary = emptied.train("walker_sac", *TINY_SAC)

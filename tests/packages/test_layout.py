@@ -1,6 +1,7 @@
 """The root project, the parts' metadata and the import linter agree with the folders."""
 
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -15,6 +16,18 @@ PARTS = {
     for path in [ROOT / "core/pyproject.toml", *ROOT.glob("plugins/*/pyproject.toml")]
 }
 MODULES = {path.parent.name for part in PARTS for path in (ROOT / part).glob("src/*/__init__.py")}
+CORE = {path: path.read_text() for path in (ROOT / "core/src/rlx").rglob("*.py") if "testing" not in path.parts[-3:]}
+
+
+def test_the_core_stays_thin():
+    assert 0 < sum(text.count("\n") for text in CORE.values()) <= 4500
+
+
+def test_the_core_names_no_plugin_robot_or_heavy_library():
+    words = [*MODULES - {"rlx"}, *(project["name"] for folder, project in PARTS.items() if folder != "core")]
+    words += ["g1", "legged", "humanoid", "team", "ray", "mlflow", "mujoco", "torch", "bfm_zero", "defmarl", "fb"]
+    pattern = re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE)
+    assert {path.name: found for path, text in CORE.items() if (found := pattern.findall(text))} == {}
 
 
 def test_the_root_project_installs_every_part_by_path():
@@ -52,15 +65,13 @@ def test_the_import_linter_refuses_what_it_should(tmp_path):
         ("rlx_fb_cpr.other", "rlx_fb.work"),
     }
     allowed = {
-        ("rlx_fb.other", "rlx.agent_tools"),
-        ("rlx_fb_cpr.work", "rlx.torch_tools"),
-        ("rlx_prompts.work", "rlx.video_tools"),
-        ("rlx_bfm_zero.work", "rlx.travel_tools"),
+        ("rlx_fb.other", "rlx_toolkit"),
+        ("rlx_prompts.work", "rlx_protocols"),
         ("rlx_humanoid.work", "rlx_world"),
     }
     for module in MODULES:
         (tmp_path / module).mkdir()
-        for name in ("__init__", "work", "_private", "agent_tools", "torch_tools", "travel_tools", "video_tools"):
+        for name in ("__init__", "work", "_private"):
             (tmp_path / module / f"{name}.py").touch()
     for importer, imported in refused | allowed:
         (tmp_path / f"{importer.replace('.', '/')}.py").write_text(f"import {imported}\n")

@@ -1,33 +1,131 @@
-"""The functions through which Python code trains, checks and opens runs."""
+"""The functions and the class through which Python code trains, checks and opens runs."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from PIL import Image
 
-from rlx._building import Builder
-from rlx._compatibility import Compatibility, evaluators_with_files
-from rlx._errors import InputError
-from rlx._hooks import Comparison
-from rlx._kinds.component import Context, State
-from rlx._kinds.env import Env
-from rlx._kinds.group import Group
-from rlx._memory import shortage
-from rlx._planning import Report, make_plan, plan_agent, plan_env
-from rlx._provenance import provenance
-from rlx._recipes.layers import Draft, Overrides, RecipeSource, plain
-from rlx._recipes.schema import Choice
+from rlx._building import Builder, load_state
+from rlx._compatibility import Compatibility
+from rlx._errors import InputError, RunError, notify, refuse, suggestion
+from rlx._inputs import inputs
+from rlx._kinds.agent import Agent, hold_actions
+from rlx._kinds.component import Context, Group, State
+from rlx._kinds.env import Env, EnvSpec
+from rlx._planning import Report, make_plan, plan, plan_evaluators, shortage
+from rlx._recipes.draft import Draft, Overrides, RecipeSource, to_plain
+from rlx._recipes.schema import Recipe
 from rlx._recipes.validation import validate, validate_env
-from rlx._registry import Registry
-from rlx._run import Run
-from rlx._storage.files import writing
-from rlx._storage.folder import RunFolder
+from rlx._storage.checkpoints import Checkpoint
+from rlx._storage.files import replace_json, writing
+from rlx._storage.folder import InputRecord, RunFolder, named_metrics, write_evaluation
 from rlx._training import session
+from rlx._yaml import read_file
 
-_Runs: TypeAlias = Run | str | os.PathLike[str] | Iterable[Run | str | os.PathLike[str]]
+
+class Run:
+    """What `rlx.run`, `rlx.resume` and `rlx.load` return. Its constructor is not public.
+
+    `recipe`, `summary`, `history`, `inputs` and `buffer_state` read only files, and so need no plugins and no trust.
+    """
+
+    def __init__(self, folder: RunFolder, overrides: Overrides = (), trust_code: bool = False) -> None:
+        self._folder, self._trust_code = folder, trust_code
+        self._overrides = overrides if isinstance(overrides, Mapping | str) else tuple(overrides)
+        self.folder: Path = folder.path
+        self.recipe: dict[str, Any] = to_plain(read_file(folder.recipe_file)[0])
+        """As in `recipe.yaml`, with any overrides."""
+        self.recipe.pop("format", None)
+        if self._overrides:
+            self.recipe |= {key: x for key, x in self._compatibility.recipe.public.items() if key != "prioritizer"}
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` says now."""
+        if summary := self._folder.read_summary():
+            return summary
+        raise InputError(f"{self._folder.summary_file} is missing or damaged; `rlx resume` writes it anew")
+
+    @property
+    def inputs(self) -> dict[str, dict[str, str]]:
+        """For each setting that names files, the SHA-256 of each file that the run was last trained with."""
+        return (self._folder.read_inputs() or InputRecord()).files
+
+    def history(self) -> list[dict[str, Any]]:
+        """The rows of `metrics.jsonl`. Each has `step` and some of the metrics."""
+        return self._folder.read_metrics()
+
+    @cached_property
+    def env_spec(self) -> EnvSpec:
+        """What the run's env is like, without building it."""
+        return plan(self._valid.choices["env"])
+
+    @cached_property
+    def checkpoint(self) -> Path:
+        """The folder of the checkpoint that `agent` comes from."""
+        return self._folder.checkpoint_with("agent").folder
+
+    @cached_property
+    def agent(self) -> Agent:
+        """The agent, with the weights of the last whole checkpoint or of the one that was opened."""
+        spec, weights = self.env_spec, Checkpoint(self.checkpoint).read("agent")
+        if not self._compatibility.lacks_inputs:  # The plan asks for all that training needs.
+            plan(self._valid.choices["agent"], spec)
+        agent = Builder(self._valid).build("agent", spec)
+        load_state("agent", agent.load_weights, weights, self.checkpoint)
+        hold_actions(agent, self._valid.train.action_repeat)
+        return agent
+
+    def make_env(self, seed: int, **settings: Any) -> Env:
+        """A new env, which the caller closes. `settings`, such as `num_envs`, replace those of the recipe."""
+        return Builder(self._valid).make_env(seed, **settings)
+
+    def evaluate(self, out: str | os.PathLike[str] | None = None) -> dict[str, float]:
+        """Runs every evaluator on the agent. The metrics are named as in training: `eval/EVALUATOR/METRIC`.
+
+        With `out`, tables and videos are written to `out/EVALUATOR/`.
+        """
+        if not self._valid.group("evaluator"):
+            raise InputError(f"{self.folder} has no evaluators; add one with evaluators.NAME.type=... (see `rlx list`)")
+        mistakes: list[str] = []
+        keys = plan_evaluators(self._valid, self.env_spec, mistakes)
+        refuse(mistakes)
+        self._compatibility.notify_of_evaluators()
+        with Builder(self._valid) as builder:
+            agent, evaluators = self.agent, {key: builder.evaluator(key) for key in keys}
+            evaluations = {key: evaluator.evaluate(agent) for key, evaluator in evaluators.items()}
+        try:
+            for key, evaluation in evaluations.items():
+                for path in write_evaluation(Path(os.path.expanduser(out), key), evaluation) if out else ():
+                    notify(f"wrote {path}")
+        except RunError as error:  # A run on a read-only disk can still be scored.
+            notify(str(error))
+        return named_metrics(evaluations)
+
+    def buffer_state(self, key: str) -> State:
+        """The stored state of a buffer, on rank 0. Its arrays are read-only views of the file."""
+        if key not in (known := self.recipe.get("buffers") or {}):
+            raise InputError(f"{self.folder} has no buffer {key!r}. {suggestion(key, known)}")
+        return self._folder.checkpoint_with(f"buffers.{key}").read(f"buffers.{key}")
+
+    @cached_property
+    def _compatibility(self) -> Compatibility:
+        draft = Draft(self._folder.recipe_file, self._overrides, stored=True)
+        return Compatibility(validate(draft, trust_code=self._trust_code, for_training=False), self._folder, draft)
+
+    @cached_property
+    def _valid(self) -> Recipe:
+        recipe = self._compatibility.resolve(for_training=False)
+        for notice in recipe.notices:
+            notify(notice)
+        return recipe
 
 
 def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[str] | None = None) -> Run:
@@ -53,17 +151,21 @@ def check(recipe: RecipeSource, overrides: Overrides = (), *, picture: str | os.
 
     `picture` is a PNG file in which to save the env's portrait.
     """
-    registry = Registry()
-    plan = make_plan(validate(Draft(recipe, overrides), registry))
-    session.initial_weights(plan.recipe)
-    with Builder(plan.recipe) as builder:
-        # Only an env can read an evaluator's clips, and planning has none.
-        for key in evaluators_with_files(plan.recipe):
+    if picture is not None and not (Path(picture).suffix.lower() == ".png" and Path(picture).parent.is_dir()):
+        raise InputError(f"--picture: {picture} should be a .png file in a folder that exists")
+    whole = make_plan(valid := validate(Draft(recipe, overrides)))
+    session.initial_weights(valid)
+    with Builder(valid) as builder:
+        # Only an env can read an evaluator's files, and planning has none.
+        for key in {each.choice.keys[1] for _, each in inputs(valid) if each.choice.kind == "evaluator"}:
             builder.evaluator(key)
     if picture is not None:
-        _save_portrait(plan.recipe.env, Path(picture))
-    notices = (*registry.problems, *plan.report.notices, *filter(None, [shortage(plan)]))
-    return replace(plan.report, notices=notices)
+        env = valid.choices["env"]
+        if (pixels := env.component.portrait(env.settings)) is None:
+            raise InputError(f"--picture: the env {env.name} has no picture")
+        with writing(Path(picture)):
+            Image.fromarray(pixels).save(picture)
+    return replace(whole.report, notices=(*whole.report.notices, *filter(None, [shortage(whole)])))
 
 
 def load(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
@@ -76,7 +178,7 @@ def load(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: 
 
 def make_env(recipe: RecipeSource, overrides: Overrides = ()) -> Env:
     """Builds the env of a recipe, with its seed. The recipe needs no other section. The caller closes the env."""
-    choice, top = validate_env(Draft(recipe, overrides), Registry())
+    choice, top = validate_env(Draft(recipe, overrides))
     return choice.component(choice.settings, Context(top.seed, top.device))
 
 
@@ -87,91 +189,11 @@ def store(
 
     It can be opened, evaluated and named in `train.init_from`, but not resumed.
     """
-    registry = Registry()
-    valid = validate(Draft(recipe, overrides), registry)
-    plan_agent(valid, plan_env(valid))
-    counts = {"env_steps": 0, "updates": 0}
-    with RunFolder.claim(out, valid.public["name"]) as folder:
-        folder.write_recipe(valid.public, provenance(registry))
+    valid, counts = validate(Draft(recipe, overrides)), {"env_steps": 0, "updates": 0}
+    plan(valid.choices["agent"], plan(valid.choices["env"]))
+    with RunFolder.claim(out, valid.public) as folder:
+        folder.write_provenance()
         Compatibility(valid, folder).record()
         folder.checkpoints.save("step", 0, {"agent": lambda: weights}, counts, Group())
-        folder.write_summary({"status": "finished", **counts, "seconds": 0.0, "first": {}, "last": {}})
+        replace_json(folder.summary_file, {"status": "finished", **counts, "seconds": 0.0, "first": {}, "last": {}})
     return Run(folder, trust_code=True)
-
-
-def sweep(
-    recipe: RecipeSource,
-    grid: Overrides = (),
-    out: str | os.PathLike[str] | None = None,
-    *,
-    address: str | None = None,
-    cpus: int = 1,
-    gpus: float = 0,
-    retries: int = 3,
-) -> list[Run]:
-    """Trains every combination of the values, as `rlx sweep --local` does, or on the Ray cluster at `address`.
-
-    `grid` is a list of `key=a,b`, or a mapping from dotted keys to lists of values. A value that is no list applies
-    to every run. The runs are returned in the order of the grid. If one fails, the others go on, and then this raises
-    `RunError`.
-    """
-    return _from_plugin("sweep", "sweep")(
-        recipe=plain(recipe, ()),
-        grid={key: _axis(key, values) for key, values in grid.items()} if isinstance(grid, Mapping) else _texts(grid),
-        out=None if out is None else Path(out),
-        address=address,
-        cpus=cpus,
-        gpus=gpus,
-        retries=retries,
-    )
-
-
-def compare(runs: _Runs | Mapping[str, _Runs], metrics: Iterable[str] = (), columns: Iterable[str] = ()) -> Comparison:
-    """The table of `rlx compare`, for runs, run folders or folders of them. A mapping gives the groups their names.
-
-    `metrics` is a list of what `--metric` takes, and `columns` a list of the names of the columns to show.
-    """
-    groups = [(str(name), own) for name, own in runs.items()] if isinstance(runs, Mapping) else [(None, runs)]
-    paths = [(name, path) for name, own in groups for path in _folders(own)]
-    return _from_plugin("compare", "mlflow")(runs=paths, metrics=_texts(metrics), columns=_texts(columns))
-
-
-def _save_portrait(env: Choice, file: Path) -> None:
-    if file.suffix.lower() != ".png" or not file.parent.is_dir():
-        raise InputError(f"--picture: {file} should be a .png file in a folder that exists")
-    if (pixels := env.component.portrait(env.settings)) is None:
-        raise InputError(f"--picture: the env {env.name} has no picture")
-    with writing(file):
-        Image.fromarray(pixels).save(file)
-
-
-def _from_plugin(function: str, plugin: str) -> Callable[..., Any]:
-    registry = Registry()
-    for hooks in registry.hooks:
-        if (hook := getattr(hooks, f"rlx_{function}")).get_hookimpls():
-            return hook
-    advice = (
-        f"rlx.{function} comes with the plugin rlx-{plugin}; in a checkout of rlx, run: pip install ./plugins/{plugin}"
-    )
-    raise InputError("\n".join([advice, *registry.broken]))
-
-
-def _axis(key: str, values: Any) -> list[Any]:
-    values = values.tolist() if hasattr(values, "tolist") and not callable(values) else values
-    given = list(values) if isinstance(values, Iterable) and not isinstance(values, str | Mapping) else [values]
-    axis = [plain(value, (key,)) for value in given]
-    code = {id(value): name for value, name in zip(given, axis, strict=True) if callable(value)}
-    if len(set(code.values())) < len(code):
-        raise InputError(
-            f"{key}: two of these have the same name and definition, so their runs could not be told apart"
-        )
-    return axis
-
-
-def _folders(runs: Any) -> list[Path]:
-    listed = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
-    return [run.folder if isinstance(run, Run) else Path(run) for run in listed]
-
-
-def _texts(texts: Iterable[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)

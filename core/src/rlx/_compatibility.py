@@ -2,250 +2,150 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from rlx._errors import InputError
-from rlx._messages import notify, refuse
-from rlx._recipes import fields
-from rlx._recipes.layers import Draft
+from rlx._errors import InputError, notify, refuse
+from rlx._inputs import Input, inputs
+from rlx._recipes.draft import Draft
+from rlx._recipes.fields import marked, walk
 from rlx._recipes.schema import Choice, Recipe
-from rlx._recipes.sections import changed
-from rlx._settings import Code, Location
-from rlx._storage.folder import RunFolder
-from rlx._storage.inputs import Hashes, Record, hashes, same_content
-from rlx._yaml.tree import Keys, dotted, put, reach
+from rlx._settings import Code, Fixed
+from rlx._storage.folder import InputRecord, RunFolder
+from rlx._tree import dotted, get, put
 
-CANNOT_CHANGE = "cannot change in the middle of a run; start a new one from its weights with train.init_from"
-
-_SECTIONS = ("env", "agent")
-_NAMES_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class _Input:
-    """A setting that names files."""
-
-    keys: Keys
-    path: str
-    choice: Choice
-    is_fixed: bool
-    is_optional: bool
-
-    @property
-    def key(self) -> str:
-        return dotted(self.keys)
-
-    @cached_property
-    def hashes(self) -> Hashes:
-        return hashes(self.path, self.choice.component.files_at)
+_KEPT_ON_RESUME = ("seed", "env.num_envs", "agent.type", "train.action_repeat")
 
 
 class Compatibility:
     """Compares a recipe with a run's folder. `draft` is given if the recipe is the stored one, with any overrides."""
 
     def __init__(self, recipe: Recipe, folder: RunFolder, draft: Draft | None = None) -> None:
-        self._recipe, self._draft = recipe, draft
-        self._kept = folder.kept_inputs
-        self._inputs = {each.key: each for each in _inputs(recipe)}
+        self.recipe, self._folder, self._draft, self._inputs = recipe, folder, draft, dict(inputs(recipe))
+        self._stored = draft.before_overrides if draft else recipe.public
+        self.lacks_inputs = False
+        """Whether `resolve` did without files that only training needs."""
 
     def record(self) -> None:
         """Records the inputs. The copies and what the env derives are made once, and never again."""
-        record = self._kept.read()
         files = {key: each.hashes for key, each in self._inputs.items()}
-        fixed = {key: each for key, each in self._inputs.items() if each.is_fixed}
-        if record is None:
-            record = Record(files=files, derived=self._derived() | self._inherited())
+        fixed, kept = {key: each for key, each in self._inputs.items() if each.is_fixed}, self._folder.kept_inputs
+        if (record := self._folder.read_inputs()) is None:
+            record = InputRecord(files=files, derived=self._derived(self._stored if self._draft else {}))
+            record.derived |= self._inherited()
             for key, each in fixed.items():
-                if copy := self._kept.copy(key, each.path, each.choice.component.files_at):
-                    record.copies[key] = copy
+                if copy := each.copy_into(kept / key):
+                    record.copies[key] = copy.relative_to(kept).as_posix()
                 else:
-                    self._notify(f"{key}: a copy of {each.path} would not work alone, so the run goes on needing it")
+                    notify(f"{key}: a copy of {each.path} would not work alone, so the run goes on needing it")
         elif (files := files | {key: record.files[key] for key in fixed if key in record.files}) != record.files:
             record.earlier_files.append(record.files)
             record.files = files
-        self._kept.write(record)
+        self._folder.write_inputs(record)
 
-    def resolve(self, *, for_training: bool, is_quiet: bool = False) -> Recipe:
-        """The recipe with the run's copies and derived settings. Changes get a notice, or are refused."""
-        record = self._kept.read() or Record(derived=self._derived())
-        varied = self._varied(self._draft.before_overrides) if self._draft else []
-        values: dict[Keys, Any] = {("env", key): x for key, x in record.derived.items() if f"env.{key}" not in varied}
-        notices, mistakes = [], []
+    def resolve(self, *, for_training: bool) -> Recipe:
+        """The recipe with the run's copies and derived settings. Changes are refused, or become its notices.
+
+        Its `public` stays as it is, so that the stored recipe goes on saying what the user asked for.
+        """
+        record = self._folder.read_inputs() or InputRecord(derived=self._derived(self._stored))
+        varied, notices, mistakes = list(self._varied(self._stored)), [], []
+        values = {key: self.recipe.choices[key].data for key in ("env", "agent")}
+        values["env"] |= {
+            key: x for key, x in record.derived.items() if key in values["env"] and f"env.{key}" not in varied
+        }
         for key, each in self._inputs.items():
-            if (then := record.files.get(key)) is None or not (for_training or each.keys[0] in _SECTIONS):
+            if (then := record.files.get(key)) is None or not (for_training or each.choice.key in values):
                 continue
-            if not each.is_fixed:
-                if key in self.gone and not for_training:
-                    values[each.keys] = None
-                    notices.append(f"{key}: {each.path} is gone, so the run opens without it. If it moved, set {key}")
-                elif each.hashes and each.hashes != then and for_training and not self._is_overridden(each):
-                    mistakes.append(
-                        f"{_difference(each, then)}. Restore the files, or to go on with these, set {key} again"
-                    )
-                elif each.hashes and each.hashes != then:
-                    notices.append(_difference(each, then))
-            elif self._is_overridden(each):
-                if each.hashes and not same_content(each.hashes, then):
-                    varied.append(key)
-                elif each.hashes and (copy := self._copy(each, record)):
-                    values[each.keys] = copy
-            elif copy := self._copy(each, record):
-                values[each.keys] = copy
-                if each.hashes and not same_content(each.hashes, then):
-                    notices.append(f"{_difference(each, then)}. The run uses its own copy")
-            elif not same_content(each.hashes, then):
-                advice = f"The run has no whole copy, so restore the files, or set {key} to where they are"
-                mistakes.append(f"{_difference(each, then)}. {advice}")
-        for key in varied:
-            if for_training:
-                mistakes.append(f"{key}: {CANNOT_CHANGE}")
-            elif key.startswith("agent."):
-                mistakes.append(f"{key}: the weights work only with the value that they were trained with")
-            else:
-                notices.append(f"{key} is not what the weights were trained with, so the policy may not work")
-        refuse([self._recipe.scrub(mistake) for mistake in mistakes])
-        for notice in () if is_quiet else notices:
-            self._notify(notice)
-        return _with_values(self._recipe, values)
+            change, is_given = f"{key}: {each.difference(then)}", self._is_overridden(each)
+            is_changed = each.hashes and not (each.has_content(then) if each.is_fixed else each.hashes == then)
+            copy = key in record.copies and replace(each, path=str(self._folder.kept_inputs / record.copies[key]))
+            if each.is_fixed and is_given and is_changed:
+                varied.append(key)
+            elif copy and copy.has_content(then) and (each.hashes or not is_given):
+                put(values[each.choice.key], each.keys, copy.path)
+                notices += [f"{change}. The run uses its own copy"] if is_changed else []
+            elif each.is_fixed and not (is_given or each.has_content(then)):
+                mistakes.append(f"{change}. The run has no whole copy, so restore the files, or set {key} anew")
+            elif each.is_optional and not (each.is_fixed or each.hashes or is_given or for_training):
+                put(values[each.choice.key], each.keys, None)
+                self.lacks_inputs = True
+                notices.append(f"{change}, so the run opens without it. If it moved, set {key}")
+            elif is_changed and for_training and not is_given:
+                mistakes.append(f"{change}. Restore the files, or to go on with these, set {key} again")
+            elif is_changed:
+                notices.append(change)
+        if for_training:
+            buffers = [f"{choice.key}.type" for choice in self.recipe.group("buffer").values()]
+            refused = [*varied, *filter(self.is_changed, [*_KEPT_ON_RESUME, *buffers])]
+            problem = "cannot change in the middle of a run; start a new one from its weights with train.init_from"
+        else:
+            refused = [key for key in varied if key.startswith("agent.")]
+            problem = "the weights work only with the value that they were trained with"
+        refuse([*mistakes, *(f"{key}: {problem}" for key in refused)])
+        notices += [f"{key} is not what the weights were trained with, so the policy may not work" for key in varied]
+        choices = {key: _without_new_code(self.recipe.choices[key], data) for key, data in values.items()}
+        return replace(self.recipe, choices=self.recipe.choices | choices, notices=self.recipe.notices + notices)
 
-    @cached_property
-    def gone(self) -> list[str]:
-        """The keys of the inputs that are no longer there, and that a trained agent can do without."""
-        recorded = (self._kept.read() or Record()).files
-        optional = [each for each in self._inputs.values() if each.is_optional and each.keys[0] in _SECTIONS]
-        return [
-            each.key for each in optional if each.key in recorded and not (each.hashes or self._is_overridden(each))
-        ]
+    def is_changed(self, key: str) -> bool:
+        """Whether the value at a dotted key differs from the stored one."""
+        return _differs(*(get(data, tuple(key.split("."))) for data in (self._stored, self.recipe.public)))
 
     def notify_of_evaluators(self) -> None:
         """A notice for each evaluator whose files have changed, since its scores then compare with no earlier ones."""
-        record = self._kept.read() or Record()
-        for key, each in self._inputs.items():
-            is_recorded = each.keys[0] == "evaluators" and key in record.files and not self._is_overridden(each)
-            if is_recorded and each.hashes != record.files[key]:
-                self._notify(_difference(each, record.files[key]))
+        for key, then in (self._folder.read_inputs() or InputRecord()).files.items():
+            each = self._inputs.get(key)
+            if each and each.choice.kind == "evaluator" and not self._is_overridden(each) and each.hashes != then:
+                notify(f"{key}: {each.difference(then)}")
 
     def _inherited(self) -> dict[str, Any]:
         """What the run of `train.init_from` derived, unless this recipe asks for another value or another model."""
-        if self._draft or not self._recipe.train.init_from:
+        if self._draft or not self.recipe.train.init_from:
             return {}
-        source = RunFolder.find(self._recipe.train.init_from)
-        stored = Draft(source.recipe_file, stored=True).before_overrides
-        theirs = source.kept_inputs.read() or Record(derived=self._derived_from(stored))
-        other_files = [
-            key
-            for key, each in self._inputs.items()
-            if each.is_fixed and not same_content(each.hashes, theirs.files.get(key, each.hashes))
-        ]
-        if varied := self._varied(stored) + other_files:
-            self._notify(f"train.init_from: its weights were trained with another {', '.join(dict.fromkeys(varied))}")
+        source = RunFolder.find(self.recipe.train.init_from)
+        stored = Draft(source.recipe_file, stored=True).data
+        theirs = source.read_inputs() or InputRecord(derived=self._derived(stored))
+        fixed = [key for key, each in self._inputs.items() if each.is_fixed and key in theirs.files]
+        other_files = [key for key in fixed if not self._inputs[key].has_content(theirs.files[key])]
+        if varied := [*self._varied(stored), *other_files]:
+            notify(f"train.init_from: its weights were trained with another {', '.join(dict.fromkeys(varied))}")
         if other_files or "env.type" in varied:
             return {}
         return {key: value for key, value in theirs.derived.items() if f"env.{key}" not in varied}
 
-    def _varied(self, stored: dict[str, Any]) -> list[str]:
+    def _varied(self, stored: dict[str, Any]) -> Iterator[str]:
         """The fixed settings that differ from a stored recipe's. Files may move, so two paths count as equal."""
-        public = self._recipe.public
-        varied = ["env.type"] if reach(stored, ("env", "type"))[1] != public["env"]["type"] else []
-        for section in _SECTIONS:
-            for keys, default in fields.fixed(type(getattr(self._recipe, section).settings), public[section]).items():
-                place = (section, *keys)
-                reached, before = reach(stored, place)
-                if reached != place:  # The setting is newer than the run.
-                    before = to_jsonable_python(default, serialize_unknown=True)
-                if before != reach(public, place)[1] and not (dotted(place) in self._inputs and before):
-                    varied.append(dotted(place))
-        return varied
+        if _differs(get(stored, ("env", "type")), self.recipe.public["env"]["type"]):
+            yield "env.type"
+        for choice in (self.recipe.choices["env"], self.recipe.choices["agent"]):
+            for keys, found, now, default in walk(type(choice.settings), self.recipe.public[choice.key], choice.keys):
+                if isinstance(found, Fixed):
+                    before = get(stored, keys, to_jsonable_python(default, serialize_unknown=True))
+                    if _differs(before, now) and not (dotted(keys) in self._inputs and before):
+                        yield dotted(keys)
 
-    def _derived(self) -> dict[str, Any]:
-        """From the settings that the run was trained with, if those files are still there."""
-        if derived := self._draft and self._derived_from(self._draft.before_overrides):
-            return derived
-        with suppress(InputError):  # Planning reports it.
-            return dict(self._recipe.env.component.derived_settings(self._recipe.env.settings))
+    def _derived(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """From the settings that a stored run was trained with, or from today's if those files are gone."""
+        env, trained = self.recipe.choices["env"], dict(stored.get("env", {}))
+        for data in (trained, {}) if trained.pop("type", None) == env.name else ({},):
+            with suppress(InputError):  # Planning reports it.
+                return dict(env.component.derived_settings(_without_new_code(env, data).settings))
         return {}
 
-    def _derived_from(self, stored: dict[str, Any]) -> dict[str, Any]:
-        env, trained = self._recipe.env, dict(stored["env"])
-        if trained.pop("type", None) == env.name:
-            with suppress(InputError):
-                return dict(env.component.derived_settings(changed(env.settings, _harmless(env, trained), "env")))
-        return {}
-
-    def _copy(self, each: _Input, record: Record) -> str | None:
-        """The path of the run's copy, if it is whole."""
-        if each.key not in record.copies:
-            return None
-        copy = replace(each, path=str(self._kept.folder / record.copies[each.key]))
-        return copy.path if same_content(copy.hashes, record.files[each.key]) else None
-
-    def _is_overridden(self, each: _Input) -> bool:
-        return self._draft is not None and not self._draft.origin(each.keys).stored
-
-    def _notify(self, text: str) -> None:
-        notify(self._recipe.scrub(text))
+    def _is_overridden(self, each: Input) -> bool:
+        return self._draft is not None and not self._draft.origin(each.choice.keys + each.keys).stored
 
 
-def evaluators_with_files(recipe: Recipe) -> set[str]:
-    return {each.keys[1] for each in _inputs(recipe) if each.keys[0] == "evaluators"}
+def _differs(stored: Any, now: Any) -> bool:
+    """Code that is stored without a hash matches any definition of that name."""
+    return stored != now and not (str(stored).endswith("@") and str(now).startswith(stored))
 
 
-def _inputs(recipe: Recipe) -> Iterator[_Input]:
-    choices: dict[Keys, Choice] = {(section,): getattr(recipe, section) for section in _SECTIONS}
-    for group in ("buffers", "evaluators"):
-        choices |= {(group, key): choice for key, choice in getattr(recipe, group).items()}
-    for section, choice in choices.items():
-        model, data = type(choice.settings), _data(choice)
-        fixed = fields.fixed(model, data) if section[0] in _SECTIONS else {}
-        for keys, text, marker in fields.marked(model, data):
-            if isinstance(marker, Location) and marker.is_path(text):
-                yield _Input(section + keys, text, choice, keys in fixed, marker.optional)
-
-
-def _difference(each: _Input, then: Hashes) -> str:
-    now = each.hashes
-    if not now:
-        return f"{each.key}: {each.path} is gone"
-    kinds = {
-        "changed": [name for name in now if then.get(name, now[name]) != now[name]],
-        "new": [name for name in now if name not in then],
-        "gone": [name for name in then if name not in now],
-    }
-    parts = [
-        f"{kind}: {', '.join(names[:_NAMES_SHOWN])}"
-        + (f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else "")
-        for kind, names in kinds.items()
-        if names
-    ]
-    return f"{each.key}: {each.path} is not as it was in training ({'; '.join(parts)})"
-
-
-def _with_values(recipe: Recipe, values: dict[Keys, Any]) -> Recipe:
-    """Its `public` stays as it is, so the stored recipe goes on saying what the user asked for."""
-    choices: dict[str, Any] = {}
-    for section in _SECTIONS:
-        choice = getattr(recipe, section)
-        data = _data(choice)
-        own = {keys[1:]: value for keys, value in values.items() if keys[0] == section and keys[1] in data}
-        for keys, value in own.items():
-            put(data, keys, value)
-        if changes := _harmless(choice, {keys[0]: data[keys[0]] for keys in own}):
-            choices[section] = replace(choice, settings=changed(choice.settings, changes, section))
-    return replace(recipe, **choices)
-
-
-def _harmless(choice: Choice, values: dict[str, Any]) -> dict[str, Any]:
-    """Without new code to import: these come from a run's folder, and have not been asked for trust."""
-    model = type(choice.settings)
-    trusted = list(fields.marked(model, _data(choice)))
-    code = {mark[0][0] for mark in fields.marked(model, values) if isinstance(mark[2], Code) and mark not in trusted}
-    return {key: value for key, value in values.items() if key not in code}
-
-
-def _data(choice: Choice) -> dict[str, Any]:
-    data: dict[str, Any] = choice.settings.model_dump(mode="json", by_alias=True)
-    return data
+def _without_new_code(choice: Choice, values: dict[str, Any]) -> Choice:
+    """With values from a run's folder, which was not asked for trust."""
+    model, data = type(choice.settings), choice.data
+    code = {keys[0] for keys, text, _, _ in marked(model, values, Code) if ":" in text and text != get(data, keys)}
+    changes = {key: value for key, value in values.items() if key not in code and value != data.get(key, ...)}
+    return choice.changed(changes) if changes else choice

@@ -1,4 +1,4 @@
-"""This process's share of the machine's memory, cores and GPUs."""
+"""This process's share of the machine's memory and cores."""
 
 import os
 import sys

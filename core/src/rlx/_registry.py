@@ -1,20 +1,69 @@
-"""Finds the installed plugins and what they offer. One that is broken does not affect the others."""
+"""The hooks of plugins, and what the installed ones offer. One that is broken does not affect the others."""
 
-from __future__ import annotations
+# mypy: disable-error-code="empty-body"
 
+import glob
 import importlib
 import os
-from collections.abc import Callable, Iterator
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points, version
-from typing import Any
+from functools import cached_property, lru_cache
+from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
+from typing import Any, NamedTuple
 
 import pluggy
 
-from rlx._catalogue import how_to_install
-from rlx._errors import InputError
-from rlx._hooks import Hooks, Offer
-from rlx._messages import cause, suggestion
+from rlx._errors import InputError, cause, suggestion
+
+hookspec = pluggy.HookspecMarker("rlx")
+hookimpl = pluggy.HookimplMarker("rlx")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A component, named by import path so that listing it imports nothing heavy."""
+
+    name: str
+    """What a recipe gives as `type`."""
+    target: str
+    """The class, as `module:Class`."""
+    summary: str
+    """One line for `rlx list`."""
+    settings: str | None = None
+    """Its settings class as `module:Class`, for `rlx describe` to read without importing `target`."""
+
+
+class Hooks:
+    """A plugin is a module in the entry-point group `rlx` that implements any of these.
+
+    It may state which cores it works with, as in `REQUIRES_CORE = ">=0.1"`, or depend on `rlx-core` in its metadata.
+    """
+
+    @hookspec
+    def rlx_envs(self) -> Iterable[Offer]:
+        """Subclasses of `rlx.Env`. Each other kind has such a hook too."""
+
+    rlx_agents = rlx_buffers = rlx_evaluators = rlx_prioritizers = rlx_listeners = rlx_envs
+
+    @hookspec
+    def rlx_migrations(self) -> Iterable[Any]:
+        """Instances of `rlx.Migration`. It is also called for a mistyped key, so keep it light."""
+
+    @hookspec
+    def rlx_commands(self, app: Any) -> None:
+        """Adds commands to the `rlx` program, which is a Typer app."""
+
+    @hookspec
+    def rlx_next_steps(self, env_type: type) -> Mapping[str, str]:
+        """Commands that take a run with this env, each with its purpose, to suggest when training ends."""
+
+    @hookspec(firstresult=True)
+    def rlx_group(self) -> Any:
+        """The `rlx.Group` that joins the ranks which `torchrun` started."""
+
 
 KINDS = ("env", "agent", "buffer", "evaluator", "prioritizer", "listener")
 
@@ -22,8 +71,7 @@ HANDED_OVER: dict[str, Any] = {}
 """The classes and functions that were given as values and cannot be imported, by their names in recipes."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """An offer and the package that makes it."""
 
     offer: Offer
@@ -31,45 +79,51 @@ class Entry:
 
 
 class Registry:
-    """The plugins installed now, but for those named in `RLX_DISABLE_PLUGINS`."""
+    """The plugins installed now, but for those `left_out`, which are broken or named in `RLX_DISABLE_PLUGINS`."""
 
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
         self.versions = {"rlx-core": version("rlx-core")}
+        self.packages: dict[object, str] = {}
+        """The package of each plugin's module."""
         self.broken: list[str] = []
-        self.command_hooks: list[tuple[str, Callable[..., object]]] = []
-        self.hooks: list[pluggy.HookRelay] = []
-        disabled = {name.strip().replace("-", "_") for name in os.environ.get("RLX_DISABLE_PLUGINS", "").split(",")}
+        self.left_out = set(os.environ.get("RLX_DISABLE_PLUGINS", "").replace("-", "_").replace(",", " ").split())
+        self._requirements: list[str] = []
+        self._manager = pluggy.PluginManager("rlx")
+        self._manager.add_hookspecs(Hooks)
+        self.hook = self._manager.hook
         for point in sorted(entry_points(group="rlx"), key=lambda point: point.name):
-            if point.name.replace("-", "_") not in disabled:
+            if point.name.replace("-", "_") not in self.left_out:
                 self._add(point)
 
     @property
     def problems(self) -> list[str]:
         """Plugins that could not be loaded, and names that are offered twice."""
-        clashes = [
-            _clash(kind, name, entries)
-            for kind, offered in self.entries.items()
-            for name, entries in offered.items()
-            if len(entries) > 1
-        ]
-        return self.broken + clashes
+        clashes = (self._clash(kind, name) for kind in KINDS for name in self.entries[kind])
+        return [*dict.fromkeys(self.broken), *filter(None, clashes)]
+
+    @cached_property
+    def library_versions(self) -> dict[str, str]:
+        """Of the packages that the plugins depend on."""
+        versions = {}
+        for name in sorted({"numpy", *(re.split(r"[^\w.-]", text)[0] for text in self._requirements)}):
+            with suppress(PackageNotFoundError):
+                versions[name] = self.versions.get(name) or version(name)
+        return versions
 
     def entry(self, kind: str, name: str) -> Entry:
         """The one offer of a name."""
-        entries = self.entries[kind].get(name, [])
-        if len(entries) > 1:
-            raise InputError(_clash(kind, name, entries))
-        if not entries:
-            advice = how_to_install(kind, name) or suggestion(name, self.entries[kind])
-            raise InputError(" ".join([f"no {kind} named {name!r} is installed.", advice, *self.broken]))
-        return entries[0]
+        if name not in self.entries[kind]:
+            advice = [suggestion(name, self.entries[kind]), "To find its plugin, see docs/reference/settings.md."]
+            raise InputError(" ".join([f"no {kind} named {name!r} is installed.", *advice, *self.broken]))
+        if clash := self._clash(kind, name):
+            raise InputError(clash)
+        return self.entries[kind][name][0]
 
     def component(self, kind: str, name: str) -> Any:
         """The class for a registered name or a `module:Class`."""
         target = name if ":" in name else self.entry(kind, name).offer.target
-        found = import_code(target)
-        base = getattr(importlib.import_module("rlx"), kind.capitalize())
+        found, base = import_code(target), import_code(f"rlx:{kind.capitalize()}")
         if not (isinstance(found, type) and issubclass(found, base)):
             raise InputError(f"{target} is not a subclass of rlx.{base.__name__}")
         if missing := sorted(getattr(found, "__abstractmethods__", ())):
@@ -81,73 +135,75 @@ class Registry:
         target = None if ":" in name else self.entry(kind, name).offer.settings
         return import_code(target) if target else self.component(kind, name).Settings
 
-    def first(self, hook: str, **arguments: Any) -> Any:
-        """The first answer that a plugin gives to a hook, or None."""
-        answers = (getattr(hooks, hook)(**arguments) for hooks in self.hooks)
-        return next((answer for answer in answers if answer is not None), None)
-
     def migrations(self, after: int = 0) -> list[Any]:
         """Those to the formats after this one, in order."""
-        found = [each for hooks in self.hooks for offered in hooks.rlx_migrations() for each in offered]
-        return sorted((each for each in found if each.format > after), key=lambda each: each.format)
+        found = [each for offered in self.hook.rlx_migrations()[::-1] for each in offered if each.format > after]
+        return sorted(found, key=lambda each: each.format)
+
+    def _clash(self, kind: str, name: str) -> str | None:
+        packages = [entry.package for entry in self.entries[kind][name]]
+        advice = "uninstall one, or name it in RLX_DISABLE_PLUGINS"
+        return f"The {kind} {name!r} is offered by both {' and '.join(packages)}; {advice}." if packages[1:] else None
 
     def _add(self, point: EntryPoint) -> None:
-        # Each access to a distribution's metadata parses its file again.
-        metadata = point.dist.metadata if point.dist else None
-        package = metadata["Name"] if metadata else point.name
+        assert point.dist
+        metadata, plugin = point.dist.metadata, None
+        package, requirements = metadata["Name"], metadata.get_all("Requires-Dist") or []
         try:
-            _check_core_version((metadata and metadata.get_all("Requires-Dist")) or [], self.versions["rlx-core"])
+            self._check_core_version(requirements)
             plugin = point.load()
-            _check_core_version([f"rlx-core{getattr(plugin, 'REQUIRES_CORE', '')}"], self.versions["rlx-core"])
-            manager = _manager_of(plugin, self.versions["rlx-core"])
-            offers = [(kind, offer) for kind in KINDS for offer in _offers(manager, kind)]
+            self._check_core_version([f"rlx-core{getattr(plugin, 'REQUIRES_CORE', '')}"])
+            offers = self._register(plugin)
         except (Exception, SystemExit) as error:
-            reason = error if isinstance(error, InputError) else cause(error)
-            self.broken.append(f"The plugin {package} could not be loaded: {reason}.")
+            if plugin and self._manager.is_registered(plugin):
+                self._manager.unregister(plugin)
+            self.broken.append(f"The plugin {package} could not be loaded: {cause(error)}.")
+            self.left_out.add(point.name)
             return
-        self.versions[package] = metadata["Version"] if metadata else "unknown"
+        self.packages[plugin], self.versions[package] = package, metadata["Version"]
+        self._requirements += [text for text in requirements if "extra ==" not in text]
         for kind, offer in offers:
             self.entries[kind].setdefault(offer.name, []).append(Entry(offer, package))
-        self.command_hooks.append((package, manager.hook.rlx_commands))
-        self.hooks.append(manager.hook)
 
-
-def _check_core_version(requirements: list[str], installed: str) -> None:
-    for text in requirements:
-        if text.lower().replace("_", "-").startswith("rlx-core") and text not in ("rlx-core", f"rlx-core=={installed}"):
-            from packaging.requirements import Requirement
-
-            wanted = Requirement(text)
-            if wanted.name.lower() in ("rlx-core", "rlx_core") and not wanted.specifier.contains(installed, True):
-                raise InputError(f"it was built for rlx-core{wanted.specifier}, and this is rlx-core {installed}")
-
-
-def _manager_of(plugin: object, core_version: str) -> pluggy.PluginManager:
-    """A manager for one plugin alone, so that every offer and every failure has a known owner."""
-    manager = pluggy.PluginManager("rlx")
-    manager.add_hookspecs(Hooks)
-    try:
-        manager.register(plugin)
-        manager.check_pending()
-    except pluggy.PluginValidationError as error:
-        detail = " ".join(str(error).split())
-        raise InputError(
-            f"its hooks are misspelt or built for a core newer than rlx-core {core_version}: {detail}"
-        ) from None
-    return manager
-
-
-def _offers(manager: pluggy.PluginManager, kind: str) -> Iterator[Offer]:
-    for offers in getattr(manager.hook, f"rlx_{kind}s")():
-        for offer in offers:
+    def _register(self, plugin: object) -> list[tuple[str, Any]]:
+        """Returns its offers, each with its kind."""
+        try:
+            self._manager.register(plugin)
+            self._manager.check_pending()
+        except pluggy.PluginValidationError as error:
+            detail = " ".join(str(error).split())
+            raise InputError(f"its hooks are misspelt or built for another version of the core: {detail}") from None
+        hooks = [(kind, each) for kind in KINDS for each in getattr(self.hook, f"rlx_{kind}s").get_hookimpls()]
+        offers = [(kind, offer) for kind, each in hooks if each.plugin is plugin for offer in each.function() or ()]
+        for kind, offer in offers:
             if not isinstance(offer, Offer):
                 raise InputError(f"rlx_{kind}s gave {offer!r}, which is not an rlx.Offer")
-            yield offer
+        return offers
+
+    def _check_core_version(self, requirements: list[str]) -> None:
+        core = self.versions["rlx-core"]
+        for text in set(requirements) - {"rlx-core", f"rlx-core=={core}"}:
+            if re.match(r"rlx[-_]core(?![\w-])", text, re.IGNORECASE):
+                from packaging.requirements import Requirement
+
+                if not (wanted := Requirement(text).specifier).contains(core, prereleases=True):
+                    raise InputError(f"it was built for rlx-core{wanted}, and this is rlx-core {core}")
 
 
-def _clash(kind: str, name: str, entries: list[Entry]) -> str:
-    packages = " and ".join(entry.package for entry in entries)
-    return f"The {kind} {name!r} is offered by both {packages}; uninstall one, or name it in RLX_DISABLE_PLUGINS."
+def installed() -> Registry:
+    """Loading the plugins is slow, so it is repeated only when packages have come or gone."""
+    packages = tuple((folder, *glob.glob("*-info", root_dir=folder)) for folder in sys.path)
+    return _registry_for(packages, os.environ.get("RLX_DISABLE_PLUGINS"))
+
+
+@lru_cache(maxsize=1)
+def _registry_for(*state: object) -> Registry:
+    return Registry()
+
+
+def offers(kind: str) -> dict[str, Offer]:
+    """What the installed plugins offer of a kind, such as `agent`, by name."""
+    return {name: entries[0].offer for name, entries in installed().entries[kind].items()}
 
 
 def import_code(target: str, key: str | None = None) -> Any:
@@ -155,12 +211,8 @@ def import_code(target: str, key: str | None = None) -> Any:
 
     Mark the setting with `rlx.Code`, so that local modules are found and stored runs ask for trust.
     """
-    if target in HANDED_OVER:
-        return HANDED_OVER[target]
     module, _, attribute = target.partition(":")
     try:
-        return getattr(importlib.import_module(module), attribute)
-    except InputError:
-        raise
+        return HANDED_OVER[target] if target in HANDED_OVER else getattr(importlib.import_module(module), attribute)
     except Exception as error:
         raise InputError(f"{f'{key}: ' if key else ''}cannot import {target}: {cause(error)}") from error

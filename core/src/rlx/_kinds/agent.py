@@ -81,3 +81,15 @@ class Agent(Component, ABC):
         Used to open a stored run and for `train.init_from`.
         """
         self.load_state_dict(state)
+
+
+def hold_actions(agent: Any, steps: int) -> None:
+    """Makes an agent's actors hold their actions as it did in training."""
+
+    def actor(*arguments: Any, **options: Any) -> Actor:
+        made = type(agent).actor(agent, *arguments, **options)
+        made.hold_actions(steps)
+        return made
+
+    if steps > 1:
+        agent.actor = actor

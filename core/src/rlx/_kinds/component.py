@@ -1,16 +1,61 @@
-"""What components of all kinds have in common."""
+"""What components of all kinds have in common, and the context that a run gives them."""
 
 import glob
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
 from rlx import _settings
-from rlx._kinds.group import Group
+from rlx._errors import InputError, RunError
+
+T = TypeVar("T")
+
+
+class Group:
+    """A group of one process. Under `torchrun` components get a subclass that really communicates.
+
+    Every rank must make the same calls in the same order.
+    """
+
+    rank: int = 0
+    size: int = 1
+
+    def check_device(self, device: str) -> None:
+        """Raises `InputError` if the ranks cannot all work with this value of the recipe's `device`."""
+
+    def average(self, values: Any) -> None:
+        """Replaces a contiguous float array or tensor, in place, by its mean over the ranks."""
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, in rank order, on every rank."""
+        return [value]
+
+    def broadcast(self, value: T) -> T:
+        """Rank 0's value, on every rank."""
+        return value
+
+
+def together(group: Group, work: Callable[[], T]) -> list[T]:
+    """Every rank's result. If `work` fails with a message on one rank, it does so on all."""
+    outcome: Any
+    try:
+        outcome = work()
+    except (InputError, RunError) as error:
+        outcome = error
+    for result in (results := group.gather(outcome)):
+        if isinstance(result, Exception):
+            raise result
+    return results
+
+
+def on_first_rank(group: Group, work: Callable[[], T]) -> T:
+    """Does `work` on rank 0 while the others wait, and gives all of them the result."""
+    return together(group, lambda: [work()] if group.rank == 0 else [])[0][0]
+
 
 Array: TypeAlias = NDArray[Any]
 
@@ -53,7 +98,7 @@ class Context:
     seed: int = 0
     """Differs between the components of a run and between ranks."""
     device: str = "cpu"
-    """As the recipe gives it, so it may be `auto`; see `rlx.torch_tools.resolve_device`."""
+    """As the recipe gives it, so it may be `auto`."""
     group: Group = field(default_factory=Group)
     action_repeat: int = 1
     """The env steps in each transition of training: the recipe's `train.action_repeat`."""

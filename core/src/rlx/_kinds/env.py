@@ -1,4 +1,4 @@
-"""The Env kind."""
+"""The Env kind, and its steps."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from rlx import _settings
 from rlx._kinds.component import Array, Column, Component, Context, Obs
@@ -15,20 +17,10 @@ if TYPE_CHECKING:
     from gymnasium import spaces
 
 
-T = TypeVar("T", bound=type)
-
-_PUBLISHED_FIELDS = {point.name: point.attr for point in entry_points(group="rlx.env_spec")}
-
-
-def _with_published_fields(cls: T) -> T:
-    for name, type_name in _PUBLISHED_FIELDS.items():
-        cls.__annotations__[name] = f"{type_name} | None"
-        setattr(cls, name, None)
-    return cls
+_PUBLISHED_FIELDS = {point.name: f"{point.attr} | None" for point in entry_points(group="rlx.env_spec")}
 
 
 @dataclass(frozen=True, kw_only=True)
-@_with_published_fields
 class EnvSpec:
     """What is known of an env before it is built. Spaces describe one environment.
 
@@ -63,12 +55,15 @@ class EnvSpec:
     notices: tuple[str, ...] = ()
     """What the user should be told, once, before the run."""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """What `rlx check` prints of the env, such as a robot's mass. One line each."""
+    """What `rlx check` prints of the env, such as its mass. One line each."""
 
     if TYPE_CHECKING:
         # A type checker cannot see the published fields.
         def __init__(self, **fields: Any) -> None: ...
         def __getattr__(self, name: str) -> Any: ...
+    else:
+        __annotations__.update(_PUBLISHED_FIELDS)
+        vars().update(dict.fromkeys(_PUBLISHED_FIELDS))
 
     @property
     def groups(self) -> dict[str, Column]:
@@ -151,3 +146,34 @@ class Env(Component, ABC):
     @abstractmethod
     def step(self, action: Array) -> Step:
         """Applies one action in every environment."""
+
+
+def repeated_step(env: Env, action: Array, times: int) -> Step:
+    """Rewards add up, auxiliary terms are averaged, and other info is that of the transition's last step.
+
+    Where an episode ends, so does the transition; the steps left over begin the next episode and are not stored.
+    """
+    whole = env.step(action)
+    counted = np.ones(len(action), np.float32)
+    for _ in range(times - 1):
+        step, is_open = env.step(action), ~whole.ended
+        counted += is_open
+        info = dict(step.info)
+        if "aux" in info:
+            info["aux"] = whole.info["aux"] + (info["aux"] - whole.info["aux"]) / counted[:, None]
+        whole = Step(
+            obs=step.obs,
+            next_obs=_where(is_open, step.next_obs, whole.next_obs),
+            reward=whole.reward + is_open * step.reward,
+            terminated=whole.terminated | (is_open & step.terminated),
+            truncated=whole.truncated | (is_open & step.truncated),
+            info=_where(is_open, info, whole.info),
+        )
+    return whole
+
+
+def _where(rows: Array, chosen: Obs, others: Obs) -> Obs:
+    return {
+        name: np.where(rows.reshape(-1, *(1,) * (x.ndim - 1)), x, others[name]) if name in others else x
+        for name, x in chosen.items()
+    }

@@ -1,14 +1,17 @@
 """The settings that the core itself owns, and a recipe once it is valid."""
 
 import re
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, field_validator
 
-from rlx._recipes.secrets import scrubbed
+from rlx._errors import InputError
+from rlx._recipes.fields import place_of, requirement
+from rlx._registry import installed
 from rlx._settings import SHARE, Location, Settings
-from rlx._yaml.tree import dotted, leaves
+from rlx._tree import Keys, dotted, leaves
 
 
 class TrainSettings(Settings):
@@ -66,41 +69,63 @@ class RunSettings(Settings):
 class Choice:
     """A component that a recipe names, with its settings."""
 
+    key: str
+    """Its place in the recipe, such as `buffers.replay`."""
+    kind: str
     name: str
-    component: Any
     settings: Any
 
+    @cached_property
+    def component(self) -> Any:
+        """Its class, whose import may be slow."""
+        return installed().component(self.kind, self.name)
 
-@dataclass(frozen=True, kw_only=True)
+    @property
+    def keys(self) -> Keys:
+        return tuple(self.key.split("."))
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.settings.model_dump(mode="json", by_alias=True)
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        """A copy with other values for some settings."""
+        data = self.settings.model_dump(by_alias=True) | changes
+        try:
+            return replace(self, settings=type(self.settings).model_validate(data))
+        except ValidationError as error:
+            details = (f"{dotted(self.keys + place_of(each, data))}: {requirement(each)}" for each in error.errors())
+            raise InputError("; ".join(details)) from None
+
+
+@dataclass(frozen=True)
 class Recipe:
     """A valid recipe. The settings hold real values; only `public` may be stored or shown."""
 
-    seed: int
-    device: str
-    env: Choice
-    agent: Choice
-    buffers: dict[str, Choice]
-    evaluators: dict[str, Choice]
-    prioritizer: Choice | None
+    top: RunSettings
+    train: TrainSettings
+    choices: dict[str, Choice]
+    """By their keys."""
     prioritized_by: str | None
     """The evaluator that the prioritizer follows."""
-    train: TrainSettings
     listeners: dict[str, Any]
     """The settings of each installed listener."""
     public: dict[str, Any]
-    variables: dict[str, str]
-    names_code: bool
-    """Whether opening the stored run will need `trust_code`."""
-    needs_this_process: bool
-    """Whether it names code that no other process can import."""
-    notices: tuple[str, ...]
+    code: dict[str, str]
+    """Each `module:name` that it has, by its dotted key."""
+    notices: list[str]
+
+    def group(self, kind: str) -> dict[str, Choice]:
+        """The buffers or the evaluators, by their own keys."""
+        return {choice.keys[-1]: choice for choice in self.choices.values() if choice.kind == kind}
+
+    @property
+    def local_code(self) -> list[str]:
+        """The keys of the code that no other process can import."""
+        return sorted(key for key, target in self.code.items() if target.startswith("__main__:"))
 
     @property
     def shares(self) -> list[str]:
         """The keys of the agent's schedules that are shares of the budget."""
-        values = leaves(self.agent.settings.model_dump(by_alias=True), ("agent",))
+        values = leaves(self.choices["agent"].data, ("agent",))
         return [dotted(keys) for keys, value in values if isinstance(value, str) and re.match(SHARE, value)]
-
-    def scrub(self, text: str) -> str:
-        """A message without credentials or values from the environment."""
-        return scrubbed(text, self.variables)

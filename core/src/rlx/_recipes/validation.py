@@ -1,231 +1,245 @@
-"""From a recipe and its overrides to a valid `Recipe`, or to one error with every mistake."""
+"""From a draft to a valid `Recipe`, or to one error with every mistake."""
 
+import glob
+import os
 import re
+import sys
+from pathlib import Path
 from typing import Any
 
-from rlx._catalogue import how_to_install
-from rlx._errors import InputError
-from rlx._messages import refuse, suggestion
-from rlx._recipes.interpolation import escaped, resolve
-from rlx._recipes.layers import Draft
+from pydantic import ValidationError
+
+from rlx._errors import InputError, refuse, suggestion, without_credentials
+from rlx._recipes.code import local_name
+from rlx._recipes.draft import Draft, interpolate, to_plain
+from rlx._recipes.fields import marked, place_of, requirement, unknown_key
 from rlx._recipes.schema import Choice, Recipe, RunSettings, TrainSettings
-from rlx._recipes.secrets import scrubbed, without_credentials
-from rlx._recipes.sections import SectionReader
-from rlx._registry import Registry
-from rlx._yaml.tree import Keys, dotted, leaves, put, reach
+from rlx._registry import HANDED_OVER, installed
+from rlx._settings import Code, Location
+from rlx._tree import Keys, dotted, get, leaves, put
 
-SECTIONS = ("env", "agent", "buffers", "evaluators", "prioritizer", "train")
-
-_KEY = re.compile(r"\w[\w-]{0,59}")
+_KEYS = (*RunSettings.model_fields, "env", "agent", "buffers", "evaluators", "prioritizer", "train")
 
 
-def validate(draft: Draft, registry: Registry, *, trust_code: bool = False, for_training: bool = True) -> Recipe:
-    """A run that is only opened has no use for listeners, priorities or a best metric, so they are left out unread."""
-    if not for_training:
-        draft.data.pop("prioritizer", None)
-        for key in [key for key in draft.data if key not in (*SECTIONS, *RunSettings.model_fields)]:
-            if draft.origin((key,)).stored or key in registry.entries["listener"]:
-                del draft.data[key]
-    return _Validator(draft, registry, trust_code).recipe(for_training)
+class SectionReader:
+    """Its methods give None for what is not valid, and add the reason to the draft's mistakes."""
 
+    def __init__(self, draft: Draft, trust_code: bool = False) -> None:
+        self.draft, self.trust_code = draft, trust_code
+        self.secret = interpolate(draft)
+        self.notices: list[str] = []
+        self.code: dict[str, str] = {}
+        """Each `module:name` that the recipe has, by its dotted key."""
+        self.code_folders: list[str] = []
+        self.top = self.read(RunSettings, (), {k: x for k, x in draft.data.items() if k in RunSettings.model_fields})
+        for index, folder in enumerate(self.top.python_path if self.top else ()):
+            if self._trusts(("python_path", str(index))):
+                self._add_code_folder(folder)
 
-def validate_env(draft: Draft, registry: Registry) -> tuple[Choice, RunSettings]:
-    """The env and the top-level settings alone."""
-    return _Validator(draft, registry, trust_code=False).env()
+    def mapping(self, keys: Keys) -> dict[str, Any]:
+        value = get(self.draft.data, keys)
+        if not isinstance(value, dict | None):
+            self.draft.blame(keys, f"should be a mapping (got {self._shown(keys, value)})")
+        return dict(value) if isinstance(value, dict) else {}
 
-
-class _Validator:
-    def __init__(self, draft: Draft, registry: Registry, trust_code: bool) -> None:
-        self.draft = draft
-        self.registry = registry
-        self.resolved = resolve(draft)
-        self.data = self.resolved.data
-        self.reader = SectionReader(draft, self.resolved, registry, trust_code)
-        self.notices = self.reader.notices
-
-    def env(self) -> tuple[Choice, RunSettings]:
-        top, env = self._top(), self._choice("env", ("env",))
-        self._conclude()
-        return env, top
-
-    def recipe(self, for_training: bool) -> Recipe:
-        top = self._top()
-        env, agent = self._choice("env", ("env",)), self._choice("agent", ("agent",))
-        buffers, evaluators = self._choices("buffer"), self._choices("evaluator")
-        prioritizer, followed = self._prioritizer(evaluators)
-        train = self.reader.read(TrainSettings, self._mapping(("train",)), ("train",))
-        if train and for_training:
-            self._check_best(train, evaluators)
-            self._check_code_of_this_process(train)
-        listeners = self._listeners() if for_training else {}
-        self._conclude()
-
-        public = top.model_dump(mode="json", exclude={"python_path"})
-        if self.reader.code_folders:
-            public["python_path"] = list(self.reader.code_folders)
-        public |= {
-            "env": _dump(env),
-            "agent": _dump(agent),
-            "buffers": {key: _dump(choice) for key, choice in buffers.items()},
-            "evaluators": {key: _dump(choice) for key, choice in evaluators.items()},
-            "prioritizer": _dump(prioritizer) | {"evaluator": followed} if prioritizer else None,
-            "train": train.model_dump(mode="json"),
-            **{name: settings.model_dump(mode="json", by_alias=True) for name, settings in listeners.items()},
-        }
-        public |= {key: value for key, value in self.data.items() if key not in public and key != "python_path"}
-        self._hide_secrets(public)
-        return Recipe(
-            seed=top.seed,
-            device=top.device,
-            env=env,
-            agent=agent,
-            buffers=buffers,
-            evaluators=evaluators,
-            prioritizer=prioritizer,
-            prioritized_by=followed,
-            train=train,
-            listeners=listeners,
-            public=public,
-            variables=self.resolved.variables,
-            names_code=self.reader.names_code,
-            needs_this_process=bool(self.reader.only_here),
-            notices=tuple(self.notices),
-        )
-
-    def _top(self) -> Any:
-        given = {key: self.data[key] for key in RunSettings.model_fields if key in self.data}
-        top = self.reader.read(RunSettings, {"name": self.draft.name} | given, ())
-        for index, folder in enumerate(top.python_path if top else ()):
-            if self.reader.trusts(("python_path", str(index))):
-                self.reader.add_code_folder(folder)
-        return top
-
-    def _mapping(self, keys: Keys) -> dict[str, Any]:
-        reached, value = reach(self.data, keys)
-        if reached != keys or value is None:
-            return {}
-        if not isinstance(value, dict):
-            self.draft.blame(keys, f"should be a mapping (got {self.reader.shown(keys, value)})")
-            return {}
-        return dict(value)
-
-    def _choice(self, kind: str, keys: Keys, own_keys: tuple[str, ...] = ()) -> Any:
-        reached, value = reach(self.data, keys)
-        if reached == keys and isinstance(value, str):
-            self.draft.blame(keys, f"should be a mapping; name the {kind} with {dotted(keys)}.type")
-            return None
-        data = {key: item for key, item in self._mapping(keys).items() if key not in own_keys}
-        name, place = data.pop("type", None), (*keys, "type")
-        if not isinstance(name, str):
-            self.draft.blame(place, f"must name the {kind}. {suggestion('', self.registry.entries[kind])}")
-            return None
-        if place in self.resolved.failed or (":" in name and not self.reader.admit_code(name, place)):
+    def choice(self, kind: str, keys: Keys) -> Any:
+        """The component that a section names."""
+        if isinstance(get(self.draft.data, keys), str):
+            return self.draft.blame(keys, f"should be a mapping; name the {kind} with {dotted(keys)}.type")
+        data, place = self.mapping(keys), (*keys, "type")
+        if kind == "prioritizer":
+            data.pop("evaluator", None)
+        if not isinstance(name := data.pop("type", None), str):
+            return self.draft.blame(place, f"must name the {kind}. {suggestion('', installed().entries[kind])}")
+        if not self._admits(name, place):
             return None
         try:
-            settings = self.reader.read(self.registry.settings(kind, name), data, keys)
-            # Components import heavy libraries, which a recipe with mistakes should not wait for.
-            component = None if self.draft.mistakes else self.registry.component(kind, name)
+            return Choice(dotted(keys), kind, name, self.read(installed().settings(kind, name), keys, data))
         except InputError as error:
-            self.draft.blame(place, str(error))
+            return self.draft.blame(place, str(error))
+
+    def read(self, model: Any, section: Keys, data: dict[str, Any]) -> Any:
+        code = {keys: text for keys, text, _, default in marked(model, data, Code) if text != default}
+        if [keys for keys, text in code.items() if not self._admits(text, section + keys)]:
             return None
-        return Choice(name, component, settings)
+        for keys, text, marker, _ in list(marked(model, data, Location)):
+            if marker.is_path(text):
+                put(data, keys, _absolute(text, self.draft.origin(section + keys).folder))
+        try:
+            settings = model.model_validate(data)
+        except ValidationError as error:
+            return self._mend_or_explain(error, model, section, data)
+        valid = settings.model_dump(mode="json", by_alias=True)
+        for keys, value in leaves(data):
+            if isinstance(value, bool) and type(get(valid, keys)) in (int, float):  # Pydantic reads `true` as 1.
+                self.draft.blame(section + keys, f"should be a number (got {str(value).lower()})")
+            elif local_name(value) and keys not in code:
+                self.draft.blame(section + keys, "this setting takes no class or function")
+        return settings
 
-    def _choices(self, kind: str) -> dict[str, Any]:
-        section = f"{kind}s"
-        choices = {}
-        for key, value in self._mapping((section,)).items():
-            if not _KEY.fullmatch(key):
-                self.draft.blame((section, key), "this key names files and metrics; use letters, digits, _ and -")
-            elif key == "type" and isinstance(value, str):
-                self.draft.blame((section, key), f"each {kind} has a key of its own, as in {section}.NAME.type")
-            elif value is not None:
-                choices[key] = self._choice(kind, (section, key))
-        return choices
+    def _mend_or_explain(self, error: ValidationError, model: Any, section: Keys, data: dict[str, Any]) -> Any:
+        """Settings that were written for a type that a later layer replaced are dropped. The rest are mistakes."""
+        details: dict[Keys, list[Any]] = {}
+        for detail in error.errors():
+            details.setdefault(place_of(detail, data), []).append(detail)
+        unknown = [keys for keys, found in details.items() if found[0]["type"] == "extra_forbidden"]
+        if inherited := [keys for keys in unknown if self._is_of_replaced_type(section + keys)]:
+            for keys in inherited:
+                get(data, keys[:-1]).pop(keys[-1])
+            names = ", ".join(dotted(section + keys) for keys in inherited)
+            self.notices.append(f"{dotted(section)} has a new type, which has no use for {names}")
+            return self.read(model, section, data)
+        for keys, found in details.items():
+            text, value = ", or ".join(dict.fromkeys(map(requirement, found))), get(data, keys, {})
+            text += "" if isinstance(value, dict) else f" (got {self._shown(section + keys, value)})"
+            self.draft.blame(section + keys, unknown_key(model, data, section, keys) if keys in unknown else text)
+        return None
 
-    def _prioritizer(self, evaluators: dict[str, Any]) -> tuple[Any, str | None]:
-        section = self.data.get("prioritizer")
-        if section is None:
-            return None, None
-        choice = self._choice("prioritizer", ("prioritizer",), own_keys=("evaluator",))
-        if not isinstance(section, dict):
-            return None, None
-        followed = section.get("evaluator") or (next(iter(evaluators)) if len(evaluators) == 1 else "")
-        if str(followed) not in evaluators:
-            advice = f"{suggestion(str(followed), evaluators)} To train without priorities, set prioritizer=null."
-            self.draft.blame(("prioritizer", "evaluator"), f"must be the key of one of the evaluators. {advice}")
-        return choice, str(followed)
+    def _is_of_replaced_type(self, keys: Keys) -> bool:
+        layer = self.draft.origin(keys).layer
+        return any(layer < self.draft.retyped.get(keys[:depth], 0) for depth in range(len(keys)))
 
-    def _check_best(self, train: TrainSettings, evaluators: dict[str, Any]) -> None:
-        if train.best_metric is None:
-            return
-        if not any(train.best_metric.startswith(f"eval/{key}/") for key in evaluators):
-            known = ", ".join(evaluators) or "none"
-            self.draft.blame(("train", "best_metric"), f"should be eval/EVALUATOR/METRIC; the evaluators are: {known}")
-        if train.best_mode is None:
-            self.draft.blame(("train", "best_mode"), "must be min or max, since train.best_metric is set")
+    def _trusts(self, keys: Keys) -> bool:
+        return self.trust_code or not self.draft.origin(keys).stored
 
-    def _check_code_of_this_process(self, train: TrainSettings) -> None:
-        places = sorted(self.reader.only_here)
-        if train.overlap and (of_env := [dotted(keys) for keys in places if keys[0] == "env"]):
-            self.draft.blame(
-                ("train", "overlap"),
-                f"the env would step in another process, which cannot import {' or '.join(of_env)}; "
-                "move that code to a module, or set train.overlap=false",
-            )
-        if places:
-            self.notices.append(
-                f"only this Python process has the code of {', '.join(map(dotted, places))}, so any other, "
-                "such as that of `rlx eval`, must be given it again as an override"
-            )
+    def _admits(self, target: str, keys: Keys) -> bool:
+        """Makes a `module:name` importable, unless it comes from a stored run that is not trusted."""
+        if ":" not in target:
+            return True
+        key, name = dotted(keys), local_name(target)
+        if name and target not in HANDED_OVER:
+            problem = f"{name} was defined in another Python process, and a run stores no code"
+            advice = f"Give it again as an override: {{{key!r}: {name}}} in Python, or {key}=MODULE:{name}"
+        elif not (name or self._trusts(keys)):
+            problem = f"opening this run would import {self._shown(keys, target)}, which runs its code"
+            advice = "If you trust the run, add --trust-code (in Python, trust_code=True)"
+        else:
+            self.code[key], module = target, target.partition(":")[0].partition(".")[0]
+            for folder in () if name else (self.draft.origin(keys).folder, Path.cwd()):
+                if module.isidentifier() and ((folder / f"{module}.py").is_file() or (folder / module).is_dir()):
+                    self._add_code_folder(os.path.abspath(folder))
+                    break
+            return True
+        self.draft.blame(keys, f"{problem}. {advice}")
+        return False
 
-    def _listeners(self) -> dict[str, Any]:
-        listeners = {}
-        for name in self.registry.entries["listener"]:
-            try:
-                model = self.registry.settings("listener", name)
-            except InputError as error:
-                if self._mapping((name,)).get("enabled") is not False:
-                    self.draft.blame((name,), f"{error}. To train without this listener, set {name}.enabled=false")
-            else:
-                listeners[name] = self.reader.read(model, self._mapping((name,)), (name,))
-        return listeners
+    def _add_code_folder(self, folder: str) -> None:
+        self.code_folders.append(folder)
+        if folder not in sys.path:
+            sys.path.append(folder)  # Last, so that a stray file cannot stand in for an installed package.
 
-    def _conclude(self) -> None:
-        self._check_other_keys()
-        refuse([scrubbed(mistake, self.resolved.variables) for mistake in self.draft.mistakes])
-
-    def _check_other_keys(self) -> None:
-        known = (*SECTIONS, *RunSettings.model_fields, *self.registry.entries["listener"])
-        for key in [key for key in self.data if key not in known]:
-            if advice := how_to_install("listener", key):
-                self.notices.append(f"the section {key} has no effect, as that listener is not loaded. {advice}")
-            elif self.draft.origin((key,)).stored and isinstance(self.data[key], dict):
-                self.notices.append(f"the section {key} has no effect, as no listener of that name is loaded")
-            elif key == "extends":
-                self.draft.blame((key,), "can only be set in a recipe file")
-            elif key in TrainSettings.model_fields:
-                self.draft.blame((key,), f"unknown key. Did you mean 'train.{key}'?")
-            else:
-                self.draft.blame((key,), f"unknown key. {suggestion(key, (*known, 'extends'))}")
-
-    def _hide_secrets(self, public: dict[str, Any]) -> None:
-        for keys, value in list(leaves(public)):
-            if isinstance(value, str):
-                put(public, keys, escaped(value))
-        for keys, written in self.resolved.hidden.items():
-            reached, value = reach(public, keys)
-            if reached == keys:
-                put(public, keys, written)
-            elif not isinstance(value, dict | list):
-                put(public, reached, reach(self.draft.data, reached)[1])
-        for keys, value in list(leaves(public)):
-            if isinstance(value, str) and (clean := without_credentials(value)) != value:
-                put(public, keys, clean)
-                self.notices.append(
-                    f"the credentials in {dotted(keys)} are not stored with the run, so give them again to resume; "
-                    "or write them as ${oc.env:NAME}"
-                )
+    def _shown(self, keys: Keys, value: Any) -> str:
+        """A value as a message may quote it."""
+        for place, written in self.secret.items():
+            if keys[: len(place)] == place:
+                return f"the value of {written}"
+        if isinstance(value, list):
+            return f"a list of {len(value)}"
+        return "null" if value is None else without_credentials(repr(value))[:80]
 
 
-def _dump(choice: Choice) -> dict[str, Any]:
-    return {"type": choice.name, **choice.settings.model_dump(mode="json", by_alias=True)}
+def validate(draft: Draft, *, trust_code: bool = False, for_training: bool = True) -> Recipe:
+    """A run that is only opened has no use for listeners or priorities, so they are left out unread."""
+    for key in [] if for_training else list(draft.data):
+        if key == "prioritizer" or key in installed().entries["listener"] or key in draft.run_sections - {*_KEYS}:
+            del draft.data[key]
+    reader = SectionReader(draft, trust_code)
+    choices = {kind: reader.choice(kind, (kind,)) for kind in ("env", "agent")}
+    choices |= _group(reader, "buffer") | _group(reader, "evaluator")
+    followed = None
+    if draft.data.get("prioritizer") is not None:
+        choices["prioritizer"] = reader.choice("prioritizer", ("prioritizer",))
+        followed = _followed(draft, [key.partition(".")[2] for key in choices if key.startswith("evaluators.")])
+    train = reader.read(TrainSettings, ("train",), reader.mapping(("train",)))
+    listeners = _listeners(reader) if for_training else {}
+    _conclude(reader)
+
+    public = reader.top.model_dump(mode="json", exclude={"python_path"})
+    public |= {"python_path": list(dict.fromkeys(reader.code_folders))} if reader.code_folders else {}
+    public |= {"env": None, "agent": None, "buffers": {}, "evaluators": {}, "prioritizer": None}
+    for choice in choices.values():
+        put(public, choice.keys, {"type": choice.name, **choice.data})
+    if followed:
+        public["prioritizer"]["evaluator"] = followed
+    public |= {key: each.model_dump(mode="json", by_alias=True) for key, each in {"train": train, **listeners}.items()}
+    public |= {key: to_plain(value) for key, value in draft.data.items() if key not in (*_KEYS, *listeners)}
+    _hide_secrets(public, reader)
+    return Recipe(reader.top, train, choices, followed, listeners, public, reader.code, reader.notices)
+
+
+def validate_env(draft: Draft) -> tuple[Choice, RunSettings]:
+    """The env and the top-level settings alone."""
+    reader = SectionReader(draft)
+    env = reader.choice("env", ("env",))
+    _conclude(reader)
+    return env, reader.top
+
+
+def _group(reader: SectionReader, kind: str) -> dict[str, Choice]:
+    section, choices = f"{kind}s", {}
+    for key, value in reader.mapping((section,)).items():
+        if not re.fullmatch(r"\w[\w-]{0,59}", key):
+            reader.draft.blame((section, key), "this key names files and metrics; use letters, digits, _ and -")
+        elif key == "type" and isinstance(value, str):
+            reader.draft.blame((section, key), f"each {kind} has a key of its own, as in {section}.NAME.type")
+        elif value is not None:
+            choices[f"{section}.{key}"] = reader.choice(kind, (section, key))
+    return choices
+
+
+def _followed(draft: Draft, evaluators: list[str]) -> str:
+    """The evaluator whose scores the prioritizer follows."""
+    followed = str(get(draft.data, ("prioritizer", "evaluator")) or (evaluators[0] if len(evaluators) == 1 else ""))
+    if followed not in evaluators:
+        advice = f"{suggestion(followed, evaluators)} To train without priorities, set prioritizer=null."
+        draft.blame(("prioritizer", "evaluator"), f"must be the key of one of the evaluators. {advice}")
+    return followed
+
+
+def _listeners(reader: SectionReader) -> dict[str, Any]:
+    listeners = {}
+    for name in installed().entries["listener"]:
+        try:
+            listeners[name] = reader.read(installed().settings("listener", name), (name,), reader.mapping((name,)))
+        except InputError as error:
+            if reader.mapping((name,)).get("enabled") is not False:
+                reader.draft.blame((name,), f"{error}. To train without this listener, set {name}.enabled=false")
+    return listeners
+
+
+def _conclude(reader: SectionReader) -> None:
+    """Checks the remaining top-level keys, and raises for all mistakes."""
+    draft, known = reader.draft, (*_KEYS, *installed().entries["listener"])
+    for key in [key for key in draft.data if key not in known]:
+        is_section = isinstance(draft.data[key], dict)
+        if is_section and key in draft.run_sections | installed().left_out:
+            reader.notices.append(f"the section {key} has no effect, as no listener of that name is loaded")
+        else:
+            advice = f"Did you mean 'train.{key}'?" if key in TrainSettings.model_fields else suggestion(key, known)
+            draft.blame((key,), f"unknown key. {advice}{' A listener needs its plugin installed.' * is_section}")
+    refuse(draft.mistakes)
+
+
+def _hide_secrets(public: dict[str, Any], reader: SectionReader) -> None:
+    for keys, value in list(leaves(public)):
+        if isinstance(value, str):
+            put(public, keys, re.sub(r"(?<!\\)(\\*)\$\{", r"\1\1\\${", value))  # Not to be interpolated again.
+    for keys, written in reader.secret.items():
+        while get(public, keys, ...) is ... and not isinstance(get(public, keys[:-1]), dict | list):
+            keys = keys[:-1]  # A validator has made one value of several.
+        if get(public, keys, ...) is not ...:
+            put(public, keys, written)
+    for keys, value in list(leaves(public)):
+        if isinstance(value, str) and (clean := without_credentials(value)) != value:
+            put(public, keys, clean)
+            advice = "give them again to resume; or write them as ${oc.env:NAME}"
+            reader.notices.append(f"the credentials in {dotted(keys)} are not stored with the run, so {advice}")
+
+
+def _absolute(text: str, folder: Path) -> str:
+    """From the recipe's folder, unless the files are only in the working directory."""
+    path, bases = os.path.expanduser(text), (folder, Path.cwd())
+    found = (base for base in bases if os.path.exists(base / path) or glob.glob(path, root_dir=base, recursive=True))
+    joined = next(found, folder) / path
+    # `..` after a symbolic link does not lead where it seems to.
+    return os.path.realpath(joined) if ".." in joined.parts else str(joined)

@@ -1,61 +1,59 @@
-"""A run's checkpoints: folders that appear whole, with a checksum for every file."""
+"""A run's checkpoints: folders that appear whole, with a safetensors file and a checksum for each `State`.
+
+A state's arrays are the file's tensors, and the rest is JSON in its metadata. A replay can be most of the machine's
+memory, so arrays are read back as views of the mapped file.
+"""
 
 import json
+import math
+import mmap
 import re
 import shutil
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
+import numpy as np
+import safetensors.numpy
 
-from rlx._distributed import on_first_rank, together
-from rlx._errors import InputError, RunError
-from rlx._kinds.component import State
-from rlx._kinds.group import Group
-from rlx._messages import cause, notify
-from rlx._storage.files import rename, replace_json, sync_folder, writing
+from rlx._errors import InputError, RunError, cause, notify
+from rlx._kinds.component import Array, Group, State, on_first_rank, together
+from rlx._storage.files import replace_json, sync, writing
 from rlx._storage.migrations import FORMAT, migrate_state, require_known
-from rlx._storage.states import fingerprint, read_state, write_state
 
 MANIFEST = "checkpoint.json"
 
-_NAME = re.compile(r"(\d+)-(step|best)-\d+")
 
-
-class DamagedError(InputError):
-    """A checkpoint that is not as it was written."""
-
-
+@dataclass(frozen=True)
 class Checkpoint:
     """One folder of states."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._verified: set[str] = set()
+    folder: Path
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        try:
+        """Without files if it is missing or unreadable."""
+        with suppress(OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError):
             manifest = json.loads((self.folder / MANIFEST).read_bytes())
-            is_sound = manifest["format"] > FORMAT or (isinstance(manifest["files"], dict) and manifest["ranks"] > 0)
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            is_sound = False
-        if not is_sound:
-            raise DamagedError(f"{self.folder} is damaged: its {MANIFEST} is missing or unreadable")
-        require_known(manifest["format"], self.folder)
-        return manifest
+            require_known(manifest["format"], self.folder)
+            if isinstance(manifest["files"], dict) and manifest["ranks"] > 0:
+                return manifest
+        return {"files": {}}
 
     def has(self, part: str, rank: int = 0) -> bool:
         return _file_name(part, rank) in self.manifest["files"]
 
-    def verify(self, parts: Iterable[str] | None = None) -> None:
-        """Raises `DamagedError` unless the files of these parts, by default all files, are as they were written."""
-        names = self.manifest["files"] if parts is None else [_file_name(part, 0) for part in parts if self.has(part)]
-        for name in names:
-            self._verify_file(name)
+    def fault(self, part: str | None = None) -> str | None:
+        """What is wrong, unless the file of this part, by default every file, is as it was written."""
+        for name, written in self.manifest["files"].items():
+            path = self.folder / Path(name).name
+            if (part is None or name == _file_name(part)) and not (path.is_file() and fingerprint(path) == written):
+                return f"{self.folder} is damaged: {name} is missing or does not match its checksum"
+        return None if self.manifest["files"] else f"{self.folder} is damaged: its {MANIFEST} is missing or unreadable"
 
     def read(self, part: str, rank: int = 0) -> State:
         """In today's format."""
@@ -65,142 +63,150 @@ class Checkpoint:
         path = self.folder / _file_name(part, rank)
         try:
             return read_state(path)
-        except (OSError, ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
-            raise DamagedError(f"{path} cannot be read: {cause(error)}") from None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError, safetensors.SafetensorError) as error:
+            raise InputError(f"{path} cannot be read: {cause(error)}") from None
 
-    def _verify_file(self, name: str) -> None:
-        path = self.folder / Path(name).name
-        if name in self._verified:
-            return
-        if not path.is_file():
-            raise DamagedError(f"{self.folder} is damaged: {name} is missing")
-        if fingerprint(path) != self.manifest["files"].get(name):
-            raise DamagedError(f"{self.folder} is damaged: {name} does not match its checksum")
-        self._verified.add(name)
+    def set_aside(self, reason: str) -> None:
+        """Renames it, so that it is neither resumed from nor pruned."""
+        with writing(self.folder):
+            self.folder.rename(self.folder.with_suffix(f".{reason}"))
 
 
+@dataclass(frozen=True)
 class Checkpoints:
     """The folder `checkpoints` of a run. A series is `step`, to resume from, or `best`, with weights alone."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._partial = folder / ".partial"
+    folder: Path
 
     def series(self, series: str = "step") -> list[Checkpoint]:
         """Newest first."""
-        return [Checkpoint(path) for _, found, path in self._listing() if found == series]
-
-    def latest(self, parts: Iterable[str] | None = None, series: str = "step") -> Checkpoint | None:
-        """The newest in which these parts, by default all, are whole. None if there are no checkpoints."""
-        faults = []
-        for checkpoint in self.series(series):
-            try:
-                checkpoint.verify(parts)
-            except DamagedError as error:
-                faults.append(str(error))
-                continue
-            if faults:
-                notify(f"{'; '.join(faults)}. Using {checkpoint.folder.name} instead")
-            return checkpoint
-        if faults:
-            raise InputError(f"no whole checkpoint is left: {'; '.join(faults)}")
-        return None
+        paths = [path for path in self.folder.glob("*") if re.fullmatch(rf"\d+-{re.escape(series)}-\d+", path.name)]
+        return [Checkpoint(path) for path in sorted(paths, key=serial, reverse=True)]
 
     def save(
         self, series: str, step: int, parts: Mapping[str, Callable[[], State]], facts: Mapping[str, Any], group: Group
     ) -> None:
         """Every rank writes its parts; then one rename makes them a checkpoint."""
-        partial = self._partial
-
-        def begin() -> None:
-            with writing(partial):
-                shutil.rmtree(partial, ignore_errors=True)
-                partial.mkdir(parents=True)
+        partial = self.folder / ".partial"
 
         def write() -> dict[str, Any]:
             states = {_file_name(part, group.rank): state for part, state in parts.items()}
             with writing(self.folder):
+                partial.mkdir(parents=True, exist_ok=True)
                 return {name: write_state(partial / name, state()) for name, state in states.items()}
 
-        def commit(shards: list[dict[str, Any]]) -> None:
-            files = {name: mark for shard in shards for name, mark in shard.items()}
+        def commit(files: dict[str, Any]) -> None:
             # Those that were set aside count too, so that no name is used twice.
-            serial = 1 + max((_serial(path.name) for path in self.folder.glob("*")), default=0)
-            own = {"format": FORMAT, "name": f"{serial:05}-{series}-{step}", "ranks": group.size}
-            replace_json(partial / MANIFEST, {**own, **facts, "files": files})
-            self.finish_saving()
+            name = f"{1 + max(map(serial, self.folder.iterdir())):05}-{series}-{step}"
+            manifest = {"format": FORMAT, "name": name, "ranks": group.size, **facts, "files": files}
+            replace_json(partial / MANIFEST, manifest)
+            with writing(self.folder):
+                sync(partial)
+                partial.rename(self.folder / name)
+                sync(self.folder)
 
         try:
-            on_first_rank(group, begin)
-            shards = together(group, write)
-            on_first_rank(group, lambda: commit(shards))
+            on_first_rank(group, lambda: shutil.rmtree(partial, ignore_errors=True))
+            files = {name: written for shard in together(group, write) for name, written in shard.items()}
+            on_first_rank(group, lambda: commit(files))
         finally:
-            if group.rank == 0 and not (partial / MANIFEST).exists():
+            if group.rank == 0:
                 shutil.rmtree(partial, ignore_errors=True)
-
-    def finish_saving(self) -> None:
-        """Renames a checkpoint whose files are all written. A resume does this if the run could not."""
-        with suppress(DamagedError):
-            if _NAME.fullmatch(name := str(Checkpoint(self._partial).manifest.get("name"))):
-                with writing(self.folder):
-                    sync_folder(self._partial)
-                    rename(self._partial, self.folder / name)
-                    sync_folder(self.folder)
-
-    def prune(self, series: str, keep: int) -> None:
-        self.remove(self.series(series)[keep:])
 
     def remove(self, checkpoints: Iterable[Checkpoint]) -> None:
         """Deletes only their own files. What a user saved beside those stays, in a folder `NAME.pruned`."""
         for checkpoint in checkpoints:
             try:
-                # Renamed first, so that a kill never leaves half a checkpoint under a real name.
-                _set_aside(checkpoint, "pruned")
+                checkpoint.set_aside("pruned")  # First, so that a kill never leaves half a checkpoint under its name.
             except RunError as error:
-                notify(f"{error}, so {checkpoint.folder.name} stays for now")
+                notify(f"{error}, so it stays for now")
         for folder in self.folder.glob("*.pruned"):
             with suppress(OSError, InputError):
                 for name in (*Checkpoint(folder).manifest["files"], MANIFEST):
                     (folder / Path(name).name).unlink(missing_ok=True)
                 folder.rmdir()
 
-    def newest_name(self) -> str | None:
-        return next((checkpoint.folder.name for checkpoint in self.series()), None)
 
-    def reaches(self, name: str) -> bool:
-        """Whether the checkpoint of this name is here, or a later one."""
-        return _serial(self.newest_name() or "") >= _serial(name)
-
-    def set_aside_after(self, kept: Checkpoint, reason: str) -> None:
-        """Renames the checkpoints that are newer, so that pruning neither removes them nor keeps them for good ones."""
-        for checkpoint in self.series():
-            if checkpoint.folder == kept.folder:
-                return
-            _set_aside(checkpoint, reason)
-
-    def set_aside_damaged_best(self) -> None:
-        for checkpoint in self.series("best"):
-            try:
-                checkpoint.verify()
-            except DamagedError as error:
-                _set_aside(checkpoint, "damaged")
-                notify(f"{error}, so it no longer counts as the best")
-
-    def _listing(self) -> list[tuple[int, str, Path]]:
-        matches = [(_NAME.fullmatch(path.name), path) for path in self.folder.glob("*")]
-        return sorted(((int(match[1]), match[2], path) for match, path in matches if match), reverse=True)
+def serial(path: Path) -> int:
+    """The number with which a checkpoint's name begins, or 0."""
+    return int(match[1]) if (match := re.match(r"(\d+)-(step|best)-", path.name)) else 0
 
 
-def _serial(name: str) -> int:
-    return int(match[1]) if (match := _NAME.match(name)) else 0
-
-
-def _set_aside(checkpoint: Checkpoint, reason: str) -> None:
-    aside = checkpoint.folder.with_name(f"{checkpoint.folder.name}.{reason}")
-    with writing(aside):
-        shutil.rmtree(aside, ignore_errors=True)
-        rename(checkpoint.folder, aside)
-
-
-def _file_name(part: str, rank: int) -> str:
+def _file_name(part: str, rank: int = 0) -> str:
     return f"{part}.rank{rank}.safetensors" if rank else f"{part}.safetensors"
+
+
+_DTYPES = {"BOOL": "?", **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIUC" for size in (1, 2, 4, 8)}}
+_TAGS = ("$array", "$float", "$dict")
+
+
+def write_state(path: Path, state: State) -> dict[str, int]:
+    """Returns the file's `fingerprint`."""
+    arrays: dict[str, Array] = {}
+    structure = json.dumps(_encode(state, path.stem, arrays))
+    try:
+        safetensors.numpy.save_file(arrays, path, {"state": structure})
+    except safetensors.SafetensorError as error:
+        raise RunError(f"cannot write {path}: {error}") from None
+    path.chmod(path.parent.stat().st_mode & 0o666)  # The library lets only the owner read it.
+    sync(path)
+    return fingerprint(path)
+
+
+def fingerprint(path: Path) -> dict[str, int]:
+    """A file's size and checksum."""
+    size = checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(4 << 20):
+            size, checksum = size + len(piece), zlib.crc32(piece, checksum)
+    return {"bytes": size, "crc32": checksum}
+
+
+def read_state(path: Path) -> State:
+    """The arrays are read-only views of the file."""
+    # Opening it checks that the header is sound and covers the file exactly.
+    with safetensors.safe_open(path, "numpy") as checked:
+        structure = json.loads(checked.metadata()["state"])
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    start = 8 + int.from_bytes(mapped[:8], "little")
+    header = json.loads(mapped[8:start])
+    arrays = {
+        name: np.ndarray(entry["shape"], _DTYPES[entry["dtype"]], mapped, start + entry["data_offsets"][0])
+        for name, entry in header.items()
+        if name != "__metadata__"
+    }
+    return _decode(structure, arrays)
+
+
+def _encode(value: Any, place: str, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, np.ndarray) and value.dtype.kind in "bfiuc":
+        while place in arrays:
+            place += "'"
+        arrays[place] = np.asarray(value, order="C")
+        return {"$array": place}
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        encoded = {key: _encode(item, f"{place}/{key}", arrays) for key, item in value.items()}
+        return {"$dict": encoded} if any(tag in encoded for tag in _TAGS) else encoded
+    if isinstance(value, list | tuple):
+        return [_encode(item, f"{place}/{index}", arrays) for index, item in enumerate(value)]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    found = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"this {type(value).__name__}"
+    raise RunError(f"cannot save {place}: a state holds str-keyed dicts, lists, numbers, text and arrays, not {found}")
+
+
+def _decode(value: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$array" in value:
+        return arrays[value["$array"]]
+    if "$float" in value:
+        return float(value["$float"])
+    return {key: _decode(item, arrays) for key, item in value.get("$dict", value).items()}

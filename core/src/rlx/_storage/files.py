@@ -4,7 +4,6 @@ import errno
 import json
 import math
 import os
-import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from rlx._errors import RunError
-
-_RENAME_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
 @contextmanager
@@ -32,35 +29,21 @@ def replace_file(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.partial")
     with writing(path):
         try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            rename(partial, path)
+            partial.write_bytes(content)
+            sync(partial)
+            partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-
-
-def rename(source: Path, target: Path) -> None:
-    """Tries again for some seconds, as an antivirus or a network share may hold a new file for a moment."""
-    for pause in _RENAME_PAUSES:
-        try:
-            return os.replace(source, target)
-        except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EPERM, errno.EBUSY):
-                raise
-            time.sleep(pause)
-    return os.replace(source, target)
 
 
 def replace_json(path: Path, data: Mapping[str, Any]) -> None:
     replace_file(path, (json.dumps(finite(data), indent=2) + "\n").encode())
 
 
-def sync_folder(folder: Path) -> None:
-    """Makes a folder's list of files survive a power cut."""
+def sync(path: Path) -> None:
+    """Makes a file, or a folder's list of files, survive a power cut."""
     if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -3,28 +3,23 @@
 import copy
 import math
 import signal
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
-from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from rlx._distributed import on_first_rank
-from rlx._errors import InputError, RunError
-from rlx._kinds.component import Array, State
-from rlx._kinds.env import Step
+from rlx._errors import InputError, RunError, notify, suggestion
+from rlx._kinds.component import on_first_rank
+from rlx._kinds.env import repeated_step
 from rlx._kinds.evaluator import Evaluation
-from rlx._kinds.group import Group
-from rlx._messages import notify, suggestion
-from rlx._repeating import repeated_step
-from rlx._storage.states import has_nan
+from rlx._storage.folder import named_metrics
+from rlx._training.display import Progress
 from rlx._training.parts import Parts
-from rlx._training.position import Schedule
-from rlx._training.progress import Progress
+from rlx._training.position import Schedule, Stopwatch
 from rlx._training.recording import Recorder
 from rlx._training.signals import StopRequest
-from rlx._training.speed import Stopwatch
+from rlx._tree import leaves
 
 MAX_NONFINITE_UPDATES = 10
 
@@ -32,93 +27,75 @@ MAX_NONFINITE_UPDATES = 10
 class Loop:
     """Each turn does one env step or one update, and the run can stop and be saved between any two turns."""
 
-    def __init__(self, parts: Parts, recorder: Recorder, group: Group, stop: StopRequest, is_saved: bool) -> None:
-        self.parts = parts
-        self.recorder = recorder
-        self.group = group
-        self.stop = stop
-        self.recipe = parts.plan.recipe
-        self.position = recorder.position
-        self.checkpoints = recorder.folder.checkpoints
-        self.schedule = Schedule(self.recipe.train, parts.plan.report.offline)
-        self.progress = Progress(self.recipe.public["name"], self.position, self.schedule, group.rank == 0)
-        self._saved_step = self.step if is_saved else None
+    def __init__(self, parts: Parts, recorder: Recorder, is_saved: bool) -> None:
+        self.parts, self.recorder, self.stop = parts, recorder, StopRequest()
+        self.group, self.train = parts.group, parts.plan.recipe.train
+        self.position, self.checkpoints = recorder.position, recorder.folder.checkpoints
+        self.schedule = Schedule(self.train, self.position, parts.plan.report.offline)
+        self.progress = Progress(parts.plan.recipe.public["name"], self.schedule, self.group.rank == 0)
+        self._saved_step = self.schedule.step if is_saved else None
         self._has_unsaved_work = not is_saved
-        self._nonfinite_metric = ""
+        self._nonfinite_metrics = ""
         # An agent may use NaN as a placeholder, and then one says nothing about its health.
-        self._nan_is_fault = not has_nan(parts.agent.state_dict())
+        self._nan_is_fault = not _has_nan(parts.agent.state_dict())
         self.stopwatch = Stopwatch(self.position)
-
-    @property
-    def step(self) -> int:
-        return self.schedule.step(self.position)
 
     def run(self) -> str:
         """Trains until a budget is spent or a signal comes, and returns the status."""
         position, schedule = self.position, self.schedule
-        with self.progress:
+        with self.progress.display:
             while True:
-                if not position.updates_owed and schedule.is_due(position, position.log_step, schedule.log_every):
+                if not position.updates_owed and schedule.is_due(position.log_step, schedule.log_every):
                     self._log()
                 # While updates are not finite, evaluations and checkpoints wait to see whether the agent recovers.
                 is_settled = not (position.updates_owed or position.nonfinite_streak)
-                if is_settled and schedule.is_due(position, position.evaluation_step, schedule.eval_every):
+                if is_settled and schedule.is_due(position.evaluation_step, self.train.eval_every):
                     if not self._has_nan_weights():
                         self._evaluate(is_scheduled=True)
-                    position.evaluation_step = self.step
+                    position.evaluation_step = self.schedule.step
                 if status := self._status():
-                    break
-                if is_settled and schedule.is_due(position, self._saved_step, schedule.checkpoint_every):
-                    self._saved_step = self.step
+                    self._end(status)
+                    return status
+                if is_settled and schedule.is_due(self._saved_step, schedule.checkpoint_every):
+                    self._saved_step = self.schedule.step
                     if not self._has_nan_weights():
                         self._save()
                 if position.updates_owed or schedule.offline:
                     self._update()
                 else:
-                    self._collect()
+                    with self.stopwatch.timing("collect"):
+                        self._collect()
                 self._has_unsaved_work = True
                 self.progress.tick()
-            self._end(status)
-        return status
 
     def _collect(self) -> None:
-        parts, position = self.parts, self.position
-        assert parts.explorer is not None
-        started = perf_counter() - self.stopwatch.spent["update"]
+        parts, position, repeat = self.parts, self.position, self.train.action_repeat
         obs = parts.observations.current
         decision = parts.explorer.act(obs)
         if not np.isfinite(decision.action).all():
             raise RunError("the agent chose an action that is infinite or NaN. The last good checkpoint is kept")
-        repeat = self.recipe.train.action_repeat
-        step = self._step(decision.action, repeat)
+        if process := parts.env_process():
+            process.begin_step(decision.action, repeat)
+        # Deferred updates touch only the agent and the buffers, and the step only the env, so they run together.
+        while position.updates_deferred and position.updates != self.train.updates:
+            self._update()
+            position.updates_deferred -= 1
+        step = process.receive() if process else repeated_step(parts.env, decision.action, repeat)
         for replay in parts.replays.values():
             replay.add(obs, decision, step)
         parts.explorer.observe(step)
         parts.observations.current = step.obs
         position.env_steps += parts.plan.env.num_envs * self.group.size * repeat
-        transitions = position.env_steps // (self.group.size * repeat)
-        due = int(parts.agent.updates_due(transitions, parts.buffers))
-        if self.recipe.train.overlap:
+        due = int(parts.agent.updates_due(position.env_steps // (self.group.size * repeat), parts.buffers))
+        if process:
             position.updates_deferred += due
         else:
             position.updates_owed = due
-        self.stopwatch.spent["collect"] += perf_counter() - self.stopwatch.spent["update"] - started
-
-    def _step(self, action: Array, repeat: int) -> Step:
-        """Deferred updates touch only the agent and the buffers, and the step only the env, so they run together."""
-        position, process = self.position, self.parts.env_process()
-        if process:
-            process.begin_step(action, repeat)
-        while position.updates_deferred and position.updates != self.schedule.updates:
-            self._update()
-            position.updates_deferred -= 1
-        return process.end_step() if process else repeated_step(self.parts.env, action, repeat)
 
     def _update(self) -> None:
         position = self.position
-        started = perf_counter()
-        metrics = self.parts.agent.update(self.parts.buffers)
-        self.stopwatch.spent["update"] += perf_counter() - started
+        with self.stopwatch.timing("update"):
+            metrics = self.parts.agent.update(self.parts.buffers)
         position.updates += 1
         position.updates_owed = max(0, position.updates_owed - 1)
         nonfinite = []
@@ -130,31 +107,26 @@ class Loop:
                 nonfinite.append(f"train/{name}")
         if self._on_any_rank(bool(nonfinite))[0]:
             position.nonfinite_streak += 1
-            self._nonfinite_metric = self._nonfinite_metric or ", ".join(nonfinite)
+            self._nonfinite_metrics = self._nonfinite_metrics or ", ".join(nonfinite)
         else:
-            position.nonfinite_streak, self._nonfinite_metric = 0, ""
+            position.nonfinite_streak, self._nonfinite_metrics = 0, ""
         if position.nonfinite_streak >= MAX_NONFINITE_UPDATES:
-            names = next(filter(None, self.group.gather(self._nonfinite_metric)))
-            raise RunError(
-                f"{names} was not finite in {MAX_NONFINITE_UPDATES} updates in a row, up to update "
-                f"{position.updates:,}. The last good checkpoint is kept"
-            )
+            names = max(self.group.gather(self._nonfinite_metrics))
+            streak = f"{MAX_NONFINITE_UPDATES} updates in a row, up to update {position.updates:,}"
+            raise RunError(f"{names} was not finite in {streak}. The last good checkpoint is kept")
 
     def _status(self) -> str | None:
         self.stopwatch.advance()
-        limit = self.schedule.seconds
-        is_late = self.group.rank == 0 and limit is not None and self.position.seconds >= limit
+        is_late = self.group.rank == 0 and self.position.seconds >= 60 * (self.train.minutes or math.inf)
         is_late, is_signalled = self._on_any_rank(is_late, self.stop.signal is not None)
-        if is_late or self.schedule.is_spent(self.position):
-            return "finished"
-        return "interrupted" if is_signalled else None
+        return "finished" if is_late or self.schedule.is_spent() else "interrupted" if is_signalled else None
 
     def _on_any_rank(self, *flags: bool) -> tuple[bool, ...]:
         if self.group.size == 1:
             return flags
         shares = np.array(flags, np.float32)
         self.group.average(shares)
-        return tuple(bool(share) for share in shares)
+        return tuple(map(bool, shares))
 
     def _log(self) -> None:
         position = self.position
@@ -163,128 +135,94 @@ class Loop:
             f"train/{name}": sum(sums.get(name, 0.0) for sums, _ in ranks) / sum(n.get(name, 0) for _, n in ranks)
             for name in position.sums
         }
-        position.sums, position.counts, position.log_step = {}, {}, self.step
-        self.recorder.metrics(self.step, means | self.stopwatch.metrics())
+        position.sums, position.counts, position.log_step = {}, {}, self.schedule.step
+        self.recorder.metrics(self.schedule.step, means | self.stopwatch.metrics())
 
     def _evaluate(self, is_scheduled: bool) -> None:
         """One that is not scheduled leaves no trace in training, so that an extended run equals a longer one."""
-        position = self.position
-        before = {name: copy.deepcopy(part.state_dict()) for name, part in self.parts.evaluating().items()}
-        evaluations = None
+        position, step, evaluations = self.position, self.schedule.step, None
+        before = [(part, copy.deepcopy(part.state_dict())) for part in self.parts.evaluating.values()]
         try:
             evaluations = {key: self._evaluation(key, is_scheduled) for key in self.parts.evaluators}
-            metrics = {name: x for key, each in evaluations.items() for name, x in named_metrics(key, each).items()}
-            if best := self.recipe.train.best_metric:
+            metrics = named_metrics(evaluations)
+            if best := self.train.best_metric:
                 on_first_rank(self.group, lambda: require_metric(best, metrics))
         except Exception:
-            self._restore_evaluators(before)
+            _restore(before)
             # Saving takes every rank, and the others may still be evaluating.
-            if self.step and self._has_unsaved_work and (self.group.size == 1 or evaluations is not None):
+            if step and self._has_unsaved_work and (self.group.size == 1 or evaluations is not None):
                 self._save()
             raise
         if not is_scheduled:
-            self._restore_evaluators(before)
+            _restore(before)
         # A run that was resumed with a shorter interval may owe an evaluation where its last one was made.
         if position.evaluated_at != [position.env_steps, position.updates]:
-            self.recorder.metrics(self.step, metrics)
-            for key, evaluation in evaluations.items():
-                self.recorder.evaluation(self.step, key, evaluation)
-        position.evaluated_at = [position.env_steps, position.updates]
-        self._has_unsaved_work = True
+            self.recorder.evaluations(step, evaluations)
+        position.evaluated_at, self._has_unsaved_work = [position.env_steps, position.updates], True
+        self.stopwatch.advance()
         if metrics:
             self.progress.evaluated()
-        if self.recipe.train.best_metric:
-            self._keep_if_best(metrics)
+        if best and on_first_rank(self.group, lambda: self.recorder.is_best(metrics[best])):
+            facts = {"metric": best, "mode": self.train.best_mode, "value": metrics.get(best), "step": step}
+            with self.stopwatch.timing("checkpoint"):
+                self._write("best", {"agent": self.parts.agent.state_dict} if self.group.rank == 0 else {}, best=facts)
+                on_first_rank(self.group, lambda: self.checkpoints.remove(self.checkpoints.series("best")[1:]))
 
     def _evaluation(self, key: str, is_scheduled: bool) -> Evaluation:
-        with self._busy("evaluate", f"evaluating {key}"):
+        self.progress.show(f"evaluating {key}")
+        with self.stopwatch.timing("evaluate"):
             evaluation = self.parts.evaluators[key].evaluate(self.parts.agent)
-            return self._prioritise(evaluation, is_scheduled) if key == self.recipe.prioritized_by else evaluation
-
-    def _restore_evaluators(self, states: Mapping[str, State]) -> None:
-        for name, part in self.parts.evaluating().items():
-            part.load_state_dict(states[name])
-
-    def _prioritise(self, evaluation: Evaluation, is_applied: bool) -> Evaluation:
-        prioritizer = self.parts.prioritizer
-        assert prioritizer is not None
-        weights = on_first_rank(self.group, lambda: prioritizer.weights(evaluation.scores))
-        if is_applied:
-            self.position.priorities = {name: float(weight) for name, weight in weights.items()}
-            self.parts.set_priorities(weights)
-        table = [
-            {**row, "priority": float(weights[str(row["item"])])} if row.get("item") in weights else row
-            for row in evaluation.table
-        ]
-        return replace(evaluation, table=table)
-
-    def _keep_if_best(self, metrics: Mapping[str, float]) -> None:
-        name, mode = str(self.recipe.train.best_metric), self.recipe.train.best_mode
-
-        def is_best() -> bool:
-            best, sign = self.recorder.best(), 1 if mode == "max" else -1
-            return math.isfinite(metrics[name]) and (best is None or sign * metrics[name] > sign * best["value"])
-
-        if on_first_rank(self.group, is_best):
-            facts = {"best": {"metric": name, "mode": mode, "value": metrics.get(name), "step": self.step}}
-            states = {"agent": self.parts.agent.state_dict} if self.group.rank == 0 else {}
-            with self._busy("checkpoint", "saving"):
-                self.checkpoints.save("best", self.step, states, self._facts() | facts, self.group)
-                on_first_rank(self.group, lambda: self.checkpoints.prune("best", keep=1))
+            if key != self.parts.plan.recipe.prioritized_by:
+                return evaluation
+            weights = on_first_rank(self.group, lambda: self.parts.evaluating["prioritizer"].weights(evaluation.scores))
+            weights = {name: float(weight) for name, weight in weights.items()}
+            if is_scheduled:
+                self.position.priorities = weights
+                self.parts.set_priorities(weights)
+        rows = [{**x, "priority": weights[x["item"]]} if x.get("item") in weights else x for x in evaluation.table]
+        return replace(evaluation, table=rows)
 
     def _has_nan_weights(self) -> bool:
         """An update's metrics come from before its step, so the one that ruins the weights may look healthy."""
-        started = perf_counter()
-        has_nans = self._nan_is_fault and has_nan(self.parts.agent.state_dict())
-        self.stopwatch.spent["checkpoint"] += perf_counter() - started
-        if has_nans:
-            notify(f"the agent's state holds NaN at step {self.step:,}, so it is neither evaluated nor saved")
-        return self._on_any_rank(has_nans)[0]
+        with self.stopwatch.timing("checkpoint"):
+            if has_nan := self._nan_is_fault and _has_nan(self.parts.agent.state_dict()):
+                notify(f"the agent's state holds NaN at step {self.schedule.step:,}, so it is not evaluated or saved")
+        return self._on_any_rank(has_nan)[0]
 
     def _save(self, is_urgent: bool = False) -> None:
         """If a kill may follow, a checkpoint without the replay stands in until the whole one is written."""
-        save_replay = self.recipe.train.save_replay
-
-        def write(with_replay: bool) -> None:
-            states = self.parts.states(with_replay) | {"loop": lambda: asdict(self.position)}
-            self.checkpoints.save("step", self.step, states, self._facts(), self.group)
-
-        with self._busy("checkpoint", "saving"):
-            if is_urgent and save_replay and self.parts.replays:
-                write(with_replay=False)
+        states = {name: part.state_dict for name, part in self.parts.by_name().items()}
+        states["loop"] = lambda: asdict(self.position)
+        without_replay = {name: state for name, state in states.items() if name not in self.parts.replays}
+        self.progress.show("saving")
+        with self.stopwatch.timing("checkpoint"):
+            if is_urgent := is_urgent and self.train.save_replay and bool(self.parts.replays):
+                self._write("step", without_replay)
                 self.recorder.write_summary()
-                write(with_replay=True)
-                on_first_rank(self.group, lambda: self.checkpoints.remove(self.checkpoints.series()[1:2]))
-            else:
-                write(save_replay)
+            self._write("step", states if self.train.save_replay else without_replay)
             self._has_unsaved_work = False
-            if keep := self.recipe.train.keep_checkpoints:
-                on_first_rank(self.group, lambda: self.checkpoints.prune("step", keep))
+            if is_urgent:
+                on_first_rank(self.group, lambda: self.checkpoints.remove(self.checkpoints.series()[1:2]))
+            if keep := self.train.keep_checkpoints:
+                on_first_rank(self.group, lambda: self.checkpoints.remove(self.checkpoints.series()[keep:]))
             self.recorder.write_summary()
+        self.stopwatch.advance()
+
+    def _write(self, series: str, states: Mapping[str, Any], **facts: Any) -> None:
+        counts = {"env_steps": self.position.env_steps, "updates": self.position.updates}
+        self.checkpoints.save(series, self.schedule.step, states, counts | facts, self.group)
 
     def _end(self, status: str) -> None:
         position = self.position
         if self._has_nan_weights():
-            sign = f", and {self._nonfinite_metric} was not finite" if self._nonfinite_metric else ""
+            sign = f", and {self._nonfinite_metrics} was not finite" if self._nonfinite_metrics else ""
             raise RunError(f"the agent's state holds NaN{sign}. The last good checkpoint is kept")
-        if status == "finished":
-            if position.counts or position.log_step != self.step:
-                self._log()
-            if position.evaluated_at != [position.env_steps, position.updates]:
-                self._evaluate(is_scheduled=False)
+        if status == "finished" and (position.counts or position.log_step != self.schedule.step):
+            self._log()
+        if status == "finished" and position.evaluated_at != [position.env_steps, position.updates]:
+            self._evaluate(is_scheduled=False)
         if self._has_unsaved_work:
             self._save(is_urgent=self._on_any_rank(self.stop.signal == signal.SIGTERM)[0])
-
-    def _facts(self) -> dict[str, object]:
-        return {"env_steps": self.position.env_steps, "updates": self.position.updates}
-
-    @contextmanager
-    def _busy(self, account: str, activity: str) -> Iterator[None]:
-        self.progress.show(activity)
-        started = perf_counter()
-        yield
-        self.stopwatch.spent[account] += perf_counter() - started
-        self.stopwatch.advance()
 
 
 def require_metric(name: str, known: Collection[str]) -> None:
@@ -292,6 +230,11 @@ def require_metric(name: str, known: Collection[str]) -> None:
         raise InputError(f"train.best_metric: no evaluator gives {name!r}. {suggestion(name, known)}")
 
 
-def named_metrics(evaluator: str, evaluation: Evaluation) -> dict[str, float]:
-    """An evaluation's metrics under their full names."""
-    return {f"eval/{evaluator}/{name}": float(value) for name, value in evaluation.metrics.items()}
+def _restore(states: list[tuple[Any, Any]]) -> None:
+    for part, state in states:
+        part.load_state_dict(state)
+
+
+def _has_nan(state: Any) -> bool:
+    arrays = (x for _, x in leaves(state) if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.size)
+    return any(np.isnan(array.min()) for array in arrays)

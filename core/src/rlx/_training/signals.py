@@ -24,18 +24,14 @@ class StopRequest:
                 self._previous[number] = signal.signal(number, self._hear)
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        """Lets the signal take its course, so that a script that loops over runs stops too."""
         for number, handler in self._previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
-
-    def pass_on(self) -> None:
-        """Lets the signal take its course, so that a script that loops over runs stops too."""
-        if self.signal is None:
-            return
-        handler = self._previous[self.signal]
-        if not callable(handler):
-            raise KeyboardInterrupt if self.signal == signal.SIGINT else SystemExit(128 + self.signal)
-        handler(self.signal, None)
+        if self.signal and not error:
+            if not callable(handler := self._previous[self.signal]):
+                raise KeyboardInterrupt if self.signal == signal.SIGINT else SystemExit(128 + self.signal)
+            handler(self.signal, None)
 
     def _hear(self, number: int, frame: FrameType | None) -> None:
         if self.signal is None:

@@ -6,15 +6,15 @@
 The examples are the partners that a component is tried with, unless the subclass names others.
 """
 
-from rlx._examples.agent import ExampleAgent
-from rlx._examples.buffer import ExampleBuffer
-from rlx._examples.env import ExampleEnv
-from rlx._examples.evaluator import ExampleEvaluator
-from rlx._examples.prioritizer import ExamplePrioritizer
 from rlx.testing._agent import AgentContract
 from rlx.testing._buffer import BufferContract
 from rlx.testing._env import EnvContract
 from rlx.testing._evaluator import EvaluatorContract
+from rlx.testing._examples.agent import ExampleAgent
+from rlx.testing._examples.buffer import ExampleBuffer
+from rlx.testing._examples.env import ExampleEnv
+from rlx.testing._examples.evaluator import ExampleEvaluator
+from rlx.testing._examples.prioritizer import ExamplePrioritizer
 from rlx.testing._prioritizer import PrioritizerContract
 
 __all__ = [

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rlx._examples.buffer import ExampleBuffer
-from rlx._examples.env import ExampleEnv
 from rlx._kinds.agent import Agent, AgentSpec
 from rlx._kinds.env import Decision, EnvSpec
-from rlx._recipes.schema import Choice
 from rlx._training.parts import Observations
 from rlx.testing import _capabilities
-from rlx.testing._bench import Bench, Section, choose
+from rlx.testing._bench import Bench, Choice, Section, choose
 from rlx.testing._contract import Contract, Exercise
+from rlx.testing._examples.buffer import ExampleBuffer
+from rlx.testing._examples.env import ExampleEnv
 from rlx.testing._expect import (
     Snapshot,
     Watch,
@@ -26,7 +25,6 @@ from rlx.testing._expect import (
     first_difference,
     snapshot,
 )
-from rlx_protocols import TakesPrompts
 
 _UPDATES_PER_ROUND = 2
 _FEWEST_STEPS = 5
@@ -189,7 +187,7 @@ class AgentContract(Contract):
         """If the agent takes prompts, they have the right shapes and its actors heed them."""
         with Bench() as bench:
             training = self._trained(bench)
-            if isinstance(training.agent, TakesPrompts):
+            if _capabilities.is_a(training.agent, "TakesPrompts"):
                 _capabilities.check_prompts(training.agent, bench.build(choose("env", self.env, num_envs=5)).reset())
 
 

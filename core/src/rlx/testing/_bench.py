@@ -1,39 +1,32 @@
 """Builds components from sections like a recipe's, and saves them as a run does."""
 
-import functools
-import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rlx._errors import RunError
 from rlx._kinds.component import Context, Stateful
-from rlx._recipes.schema import Choice
-from rlx._registry import Registry
-from rlx._storage.states import read_state, write_state
+from rlx._registry import installed
+from rlx._storage.checkpoints import read_state, write_state
 from rlx.testing._expect import expect
 
 Section: TypeAlias = Mapping[str, Any]
 """Settings and a `type`: a registered name, a `module:Class` or the class itself."""
 
 
-def registry() -> Registry:
-    return _registry_on(tuple(sys.path))
-
-
-@functools.lru_cache(maxsize=1)
-def _registry_on(path: tuple[str, ...]) -> Registry:
-    """Finding the plugins reads every installed package's metadata, which takes longer than most checks."""
-    return Registry()
+class Choice(NamedTuple):
+    name: str
+    component: Any
+    settings: Any
 
 
 def choose(kind: str, section: Section, **changes: Any) -> Choice:
     settings = {**section, **changes}
     expect("type" in settings, f"the {kind} has no 'type': give its registered name or its class")
     named = settings.pop("type")
-    component = registry().component(kind, named) if isinstance(named, str) else named
+    component = installed().component(kind, named) if isinstance(named, str) else named
     return Choice(component.__name__, component, component.Settings.model_validate(settings))
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rlx._kinds.buffer import Batch, EpisodeSource, Storage, TransitionSource, WindowSource
+import rlx
+from rlx._kinds.buffer import Batch, EpisodeSource, Storage, TransitionSource
 from rlx._kinds.component import Array, Column
 from rlx._kinds.env import Decision, EnvSpec
 from rlx._kinds.evaluator import AcceptsPriorities
@@ -17,6 +18,9 @@ from rlx.testing._contract import Contract, Exercise
 from rlx.testing._env import uneven_weights
 from rlx.testing._expect import Snapshot, Watch, expect, expect_array, expect_columns, expect_same, snapshot
 from rlx.testing._probe import Probe
+
+_WINDOW_SOURCE: list[Any] = [vars(rlx)["WindowSource"]] if hasattr(rlx, "WindowSource") else []
+"""A plugin publishes this protocol."""
 
 _STEPS_PER_ROUND = 30
 _DRAWS = 32
@@ -55,7 +59,7 @@ class Filling(Exercise):
         expect(count, "the buffer never had anything to give: its len() stayed 0, or it was never full")
 
     def _read(self) -> Any:
-        if self.storage.source is WindowSource:
+        if self.storage.source in _WINDOW_SOURCE:
             return self.buffer.sample_windows(_DRAWS, self.storage.window)
         if self.storage.source is EpisodeSource:
             return self.buffer.take() if self.buffer.is_full() else None
@@ -99,7 +103,7 @@ class BufferContract(Contract):
 
     def _storage(self, component: type, spec: EnvSpec) -> Storage:
         sources = [
-            source for source in (TransitionSource, EpisodeSource, WindowSource) if issubclass(component, source)
+            source for source in (TransitionSource, EpisodeSource, *_WINDOW_SOURCE) if issubclass(component, source)
         ]
         expect(
             sources,
@@ -108,8 +112,8 @@ class BufferContract(Contract):
         )
         if self.storage:
             return self.storage
-        if sources[0] is WindowSource:
-            return Storage(source=WindowSource, groups=spec.demonstration_groups, window=4)
+        if sources[0] in _WINDOW_SOURCE:
+            return Storage(source=sources[0], groups=spec.demonstration_groups, window=4)
         window, extras = 4 if sources[0] is EpisodeSource else 1, {"task": Column((2,))}
         return Storage(
             source=sources[0], groups=tuple(spec.groups), info=tuple(spec.info), extras=extras, window=window
@@ -134,7 +138,7 @@ class BufferContract(Contract):
             spec, storage = filling.env.spec, filling.storage
             groups = {name: spec.groups[name] for name in storage.groups}
             for batch in filling.batches():
-                if storage.source is WindowSource:
+                if storage.source in _WINDOW_SOURCE:
                     expect_columns(batch, groups, (_DRAWS, storage.window + 1), "sample_windows()")
                     continue
                 rows = (spec.num_envs, storage.window) if storage.source is EpisodeSource else (_DRAWS,)
@@ -153,7 +157,7 @@ class BufferContract(Contract):
         with Bench() as bench:
             filling = self._start(bench)
             for batch in filling.batches():
-                if filling.storage.source is WindowSource:
+                if filling.storage.source in _WINDOW_SOURCE:
                     _check_windows(snapshot(batch), filling)
                 elif filling.storage.source is EpisodeSource:
                     _check_rollout(snapshot(batch), filling)

@@ -5,37 +5,33 @@ from typing import Any
 
 import numpy as np
 
+import rlx
 from rlx._errors import InputError
 from rlx._kinds.component import Array, Obs
 from rlx._kinds.env import EnvSpec, Step
 from rlx.testing._expect import expect, expect_array, expect_columns, expect_same, snapshot
-from rlx_protocols import (
-    CanFall,
-    HasDemonstrations,
-    HasGoals,
-    HasPhysics,
-    HasRewardTasks,
-    HasTaskStarts,
-    HasWholeMotions,
-    TakesPrompts,
-)
 
 
-def _expect_protocol(env: Any, protocol: type, reason: str) -> None:
-    missing = [name for name in dir(protocol) if not name.startswith("_") and not hasattr(env, name)]
-    expect(not missing, f"the spec has {reason}, but the env is no rlx.{protocol.__name__}: it lacks {missing}")
+def is_a(component: Any, protocol: str) -> bool:
+    """The protocols are names that a plugin publishes, so none applies where that is not installed."""
+    return isinstance(component, getattr(rlx, protocol, ()))
+
+
+def _expect_protocol(env: Any, protocol: str, reason: str) -> None:
+    missing = [name for name in dir(getattr(rlx, protocol)) if not name.startswith("_") and not hasattr(env, name)]
+    expect(not missing, f"the spec has {reason}, but the env is no rlx.{protocol}: it lacks {missing}")
 
 
 def check_physics(env: Any, physics: Array, actions: Array) -> None:
     """`physics` has a state for each environment, and `actions` outlast an episode."""
     spec = env.spec
-    _expect_protocol(env, HasPhysics, "a physics_size")
+    _expect_protocol(env, "HasPhysics", "a physics_size")
     more = np.concatenate([physics, physics[:1]])
     observed = snapshot(seen := env.observe_physics(more))
     groups = {name: column for name, column in spec.groups.items() if name in seen}
     expect_columns(seen, groups, (len(more),), "observe_physics()")
     expect(len(env.pose(more)) == len(more), "pose() should give one row per state")
-    if isinstance(env, CanFall):
+    if is_a(env, "CanFall"):
         expect_array(env.upright(more, more), (len(more),), "bool", "upright()")
     expect_columns(env.start_from(physics), spec.groups, (spec.num_envs,), "start_from()")
     for action in actions:
@@ -44,17 +40,17 @@ def check_physics(env: Any, physics: Array, actions: Array) -> None:
             break
         expect(not step.truncated.any(), "an episode was truncated after start_from, which lifts the time limit")
     expect_same(observed, snapshot(env.observe_physics(more)), "observe_physics depends on more than the state")
-    if isinstance(env, HasRewardTasks):
+    if is_a(env, "HasRewardTasks"):
         _check_reward_tasks(env, more)
-    if isinstance(env, HasGoals):
+    if is_a(env, "HasGoals"):
         expect_array(env.at_rest(more), more.shape, None, "at_rest()")
         for name, goal in env.goals().items():
             expect_array(goal, (spec.physics_size,), None, f"the goal {name}")
-    if isinstance(env, HasTaskStarts):
+    if is_a(env, "HasTaskStarts"):
         expect_array(env.task_starts(), physics.shape, None, "task_starts()")
 
 
-def _check_reward_tasks(env: HasRewardTasks, physics: Array) -> None:
+def _check_reward_tasks(env: Any, physics: Array) -> None:
     tasks = env.reward_tasks()
     unusable = [name for name in tasks if set(name) & set(" +*():,@")]
     expect(not unusable, f"the task names {unusable} could not stand in a product or sum")
@@ -70,7 +66,7 @@ def _check_reward_tasks(env: HasRewardTasks, physics: Array) -> None:
 
 def check_demonstrations(env: Any) -> None:
     spec = env.spec
-    _expect_protocol(env, HasDemonstrations, "demonstrations")
+    _expect_protocol(env, "HasDemonstrations", "demonstrations")
     unknown = [name for name in spec.demonstration_groups if name not in spec.groups]
     expect(not unknown, f"demonstration_groups has {unknown}, which observation_space lacks")
     clips = env.demonstrations()
@@ -82,13 +78,12 @@ def check_demonstrations(env: Any) -> None:
         frames = len(clip.physics)
         expect_array(clip.physics, (frames, spec.physics_size), None, f"demonstration {clip.name}: physics")
         expect_columns(clip.obs, groups, (frames,), f"demonstration {clip.name}: obs")
-    if isinstance(env, HasWholeMotions):
+    if is_a(env, "HasWholeMotions"):
         for name, physics in env.whole_motions().items():
             expect_array(physics, (len(physics), spec.physics_size), None, f"the whole motion {name}")
 
 
 def check_team(spec: EnvSpec, steps: Sequence[Step]) -> None:
-    assert spec.team is not None
     agents, groups = spec.team.num_agents, spec.groups
     expect(set(groups) == {"nodes", "edges"}, f"a team observes 'nodes' and 'edges', not {sorted(groups)}")
     expect(spec.episode_steps, "a team's episodes have a limit, so the spec needs episode_steps")
@@ -104,7 +99,7 @@ def check_team(spec: EnvSpec, steps: Sequence[Step]) -> None:
             expect_array(step.info["measures"], shape, None, "Step.info['measures']")
 
 
-def check_prompts(agent: TakesPrompts, frames: Obs) -> None:
+def check_prompts(agent: Any, frames: Obs) -> None:
     """`frames` has at least two rows."""
     count = len(next(iter(frames.values())))
     actor = agent.actor(count)

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 from pydantic import ValidationError
 
 from rlx._recipes.fields import all_keys
-from rlx._recipes.schema import Choice
+from rlx._registry import installed
 from rlx._settings import EnvSettings, Settings
-from rlx.testing._bench import Bench, choose, registry
+from rlx.testing._bench import Bench, Choice, choose
 from rlx.testing._expect import Snapshot, expect, expect_same, no_global_randomness, snapshot
 
 _HOW_TO_SAVE = "state_dict and load_state_dict must cover all that changes, random streams included"
@@ -52,7 +52,7 @@ class Contract:
             raise AssertionError(f"the settings cannot be read back from a stored recipe: {error}") from None
         expect(restored == choice.settings, f"from a stored recipe, {choice.settings!r} comes back as {restored!r}")
         if isinstance(name := getattr(self, self._kind)["type"], str):
-            offered = registry().settings(self._kind, name)
+            offered = installed().settings(self._kind, name)
             expect(offered is model, f"the offer names {offered.__name__}, but the class uses {model.__name__}")
 
     def test_seeding(self) -> None:

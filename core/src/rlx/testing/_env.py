@@ -15,7 +15,6 @@ from rlx.testing import _capabilities
 from rlx.testing._bench import Bench, Section
 from rlx.testing._contract import Contract, Exercise
 from rlx.testing._expect import Watch, expect, expect_array, expect_columns, first_difference, snapshot
-from rlx_protocols import HasPictures
 
 _STEPS_WITHOUT_LIMIT = 50
 _LONGEST_EPISODE = 2000
@@ -143,7 +142,7 @@ class EnvContract(Contract):
         with Bench() as bench:
             play = self._start(bench)
             steps = list(play.steps())
-            if play.env.spec.team:
+            if getattr(play.env.spec, "team", None):
                 _capabilities.check_team(play.env.spec, steps)
             if play.env.spec.demonstration_groups or play.env.spec.demonstration_frames:
                 _capabilities.check_demonstrations(play.env)
@@ -153,8 +152,8 @@ class EnvContract(Contract):
     def test_pictures(self) -> None:
         """If the env draws itself, it does so at the size asked for."""
         with Bench() as bench:
-            env = self._start(bench).env
-            if isinstance(env, HasPictures):
+            env: Any = self._start(bench).env
+            if _capabilities.is_a(env, "HasPictures"):
                 try:
                     picture = env.picture(env.spec.num_envs - 1, 64, 48)
                 except InputError as error:

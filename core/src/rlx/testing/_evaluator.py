@@ -5,13 +5,12 @@ from pathlib import PurePath
 from types import MappingProxyType
 from typing import Any
 
-from rlx._examples.agent import ExampleAgent
-from rlx._examples.env import ExampleEnv
 from rlx._kinds.env import Env
 from rlx._kinds.evaluator import Evaluation, EvaluatorSpec
-from rlx._recipes.schema import Choice
-from rlx.testing._bench import Bench, Section, choose
+from rlx.testing._bench import Bench, Choice, Section, choose
 from rlx.testing._contract import Contract, Exercise
+from rlx.testing._examples.agent import ExampleAgent
+from rlx.testing._examples.env import ExampleEnv
 from rlx.testing._expect import expect, expect_numbers, expect_same, snapshot
 
 

@@ -1,14 +1,15 @@
 """The env from which buffers are filled."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rlx._kinds.component import Array, Context, Obs, State
 from rlx._kinds.env import Env, EnvSpec, Step
+from rlx._registry import import_code
 from rlx._settings import EnvSettings
-from rlx_protocols import Demonstration
 
 _CLIPS = {"short": 9, "middle": 14, "long": 23}
 
@@ -57,9 +58,10 @@ class Probe(Env):
     def pose(self, physics: Array) -> Array:
         return physics
 
-    def demonstrations(self, source: str | None = None) -> Sequence[Demonstration]:
+    def demonstrations(self, source: str | None = None) -> Sequence[Any]:
         paths = {name: np.random.default_rng(size).random((size, 3), np.float32) for name, size in _CLIPS.items()}
-        return [Demonstration(name=name, obs=self.observe_physics(path), physics=path) for name, path in paths.items()]
+        clip = import_code("rlx:Demonstration")
+        return [clip(name=name, obs=self.observe_physics(path), physics=path) for name, path in paths.items()]
 
     def state_dict(self) -> State:
         return {"rng": self._rng.bit_generator.state}

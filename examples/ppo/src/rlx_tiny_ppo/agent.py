@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 import rlx
-from rlx import torch_tools
 from rlx_tiny_ppo.actor import PpoActor
 from rlx_tiny_ppo.networks import Networks
 from rlx_tiny_ppo.settings import PpoSettings
+from rlx_toolkit import torch_tools
 
 
 class PpoAgent(rlx.Agent):

@@ -1,5 +1,8 @@
 from . import travel_tools as travel_tools
 from . import video_tools as video_tools
+from ._buffers import ClipSource as ClipSource
+from ._buffers import SequenceSource as SequenceSource
+from ._buffers import WindowSource as WindowSource
 from ._envs import CanFall as CanFall
 from ._envs import CanTravel as CanTravel
 from ._envs import Demonstration as Demonstration

@@ -1,4 +1,4 @@
-"""Helpers for videos of physics states. They need Pillow, which a plugin that uses them lists as its dependency."""
+"""Helpers for videos of physics states."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence

@@ -5,6 +5,7 @@ from gymnasium import spaces
 from pydantic import Field, PositiveFloat, PositiveInt
 
 import rlx
+from rlx_protocols import TeamSpec
 
 # A node is (x, y, vx, vy, is goal, is agent). With `spatial=True`, agents can be shown it relative to themselves.
 NODE_SIZE = 6
@@ -26,7 +27,7 @@ class ExampleTeamSettings(rlx.EnvSettings):
 
 
 class ExampleTeam(rlx.Env):
-    """`rlx.TeamSpec` says what a team observes and reports."""
+    """`TeamSpec` says what a team observes and reports."""
 
     Settings = ExampleTeamSettings
 
@@ -40,7 +41,7 @@ class ExampleTeam(rlx.Env):
             ),
             action_space=spaces.Box(-1, 1, (agents, 2)),
             episode_steps=settings.episode_steps,
-            team=rlx.TeamSpec(
+            team=TeamSpec(
                 num_agents=agents,
                 constraints=("clearance",),
                 return_range=(-0.02 * settings.episode_steps, 0),

@@ -1,1 +1,0 @@
-"""YAML text, and the nested data that it holds."""
