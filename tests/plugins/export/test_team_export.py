@@ -1,16 +1,16 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from numpy.testing import assert_allclose
 
 import rlx
-from rlx_defmarl import Graph
-from rlx_export import _deploy, _onnx_graph, export_onnx
+from rlx_defmarl.graph import Graph
+from rlx_export import export_deploy, export_onnx
+from rlx_export.controller import open_session
 from tests.integration import tiny
-
-pytest.importorskip("onnxscript")
 
 
 def searching_run(folder, overrides):
@@ -37,9 +37,9 @@ def test_every_agent_can_run_the_file_and_finds_the_actors_budget(tmp_path, capl
     run, env = searching_run(tmp_path / "run", overrides)
     export_onnx(run, tmp_path / "agent.onnx")
     assert not [record.message for record in caplog.records if record.name.startswith("onnxscript")]
-    model = _onnx_graph.onnx.load(tmp_path / "agent.onnx")
+    model = onnx.load(tmp_path / "agent.onnx")
     assert {entry.key: json.loads(entry.value) for entry in model.metadata_props}["control_period"] == 0.03
-    compute = _onnx_graph.loaded(model.SerializeToString())
+    session, ports = open_session(tmp_path / "agent.onnx"), [port.name for port in model.graph.input]
     sizes = [port.type.tensor_type.shape.dim[0].dim_value for port in model.graph.input[2:]]
     states = {place: [np.zeros(size, np.float32) for size in sizes] for place in np.ndindex(8, 3)}
     obs, actor, budgets = env.reset(), run.agent.actor(8), []
@@ -48,7 +48,9 @@ def test_every_agent_can_run_the_file_and_finds_the_actors_budget(tmp_path, capl
         for place, state in states.items():
             order = np.r_[np.roll(range(3), -place[1]), 3 : obs["nodes"].shape[1]]
             nodes, edges = obs["nodes"][place[0], order], obs["edges"][place[0]][order[:rows]][:, order]
-            action, z, infeasible, *states[place] = compute(nodes, edges, *state)
+            action, z, infeasible, *states[place] = session.run(
+                None, dict(zip(ports, [nodes, edges, *state], strict=True))
+            )
             assert_allclose(action, decision.action[place], atol=1e-3)
             assert z == pytest.approx(decision.extras["z"][place], abs=1e-3)
             assert infeasible == decision.extras["infeasible"][place]
@@ -64,4 +66,4 @@ def test_what_one_file_cannot_do_is_refused(tmp_path):
     with pytest.raises(rlx.InputError, match=r"agent\.consensus=none"):
         export_onnx(run, tmp_path / "agent.onnx")
     with pytest.raises(rlx.InputError, match="use --onnx FILE"):
-        _deploy.export_deploy(run, tmp_path / "folder")
+        export_deploy(run, tmp_path / "folder")

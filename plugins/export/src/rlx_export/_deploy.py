@@ -1,11 +1,12 @@
-"""Writes the folder for a robot's runtime: graphs with one input each, prompts as arrays, and one YAML file."""
+"""`rlx export --deploy`: a folder with two graphs, prompts as arrays, the model, and one YAML file."""
 
 import io
 import json
 import os
-import sys
+import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,119 +14,65 @@ import numpy as np
 import yaml
 
 import rlx
-from rlx_export import _files
-from rlx_export._export import exportable, require_libraries, traced
-from rlx_prompts import Prompt
+from rlx_export._checks import require_libraries
+from rlx_prompts import Prompt, destination
+from rlx_protocols import ExportsTeamPolicy
 
-_NAMES = _POLICY, _ENCODER, _PROMPTS, _MODEL, _CONFIG = (
-    "policy.onnx",
-    "encoder.onnx",
-    "prompts.npz",
-    "model.xml",
-    "deploy.yaml",
-)
+_CONFIG = "deploy.yaml"
+_NAMES = ("policy.onnx", "encoder.onnx", "prompts.npz", "model.xml", _CONFIG)
 _HEADER = "# Written by rlx export. Units are SI, and docs/export.md of rlx defines the keys.\n"
 
 
 def export_deploy(
-    run: rlx.Run, folder: str | os.PathLike[str], prompts: Sequence[Prompt] = (), *, overwrite: bool = False
+    run: rlx.Run,
+    folder: str | os.PathLike[str],
+    prompts: Iterable[Prompt] = (),
+    *,
+    for_simulation: bool = False,
+    overwrite: bool = False,
 ) -> float:
-    """Returns the largest difference between the graphs and the agent. The prompts are of the run's `Prompter`.
+    """Does what `rlx export --deploy` does, and returns the largest difference between the graphs and the agent."""
+    require_libraries("onnx", "onnxruntime", "onnxscript")
+    from rlx_export._policy import Policy
 
-    Without `overwrite`, an earlier export is replaced only if none of its prompts or edits would be lost.
-    """
-    path = destination(run, folder, overwrite)
-    _, earlier = _earlier_export(path)
-    if not overwrite and (lost := [name for name in earlier if name not in [prompt.name for prompt in prompts]]):
+    if not os.fspath(folder):
+        raise rlx.InputError("the name of the folder is empty")
+    path = destination(Path(folder, _CONFIG)).parent
+    old_files, old_prompts = _earlier_export(path, overwrite)
+    if isinstance(run.agent, ExportsTeamPolicy):
+        raise rlx.InputError(f"{run.folder}: a team's policy is exported as one file; use --onnx FILE")
+    policy = Policy(run)
+    unsensed, warning = _unsensed(policy.metadata)
+    if unsensed and not for_simulation:
+        raise rlx.InputError(f"{warning} Add --for-simulation to export it all the same.")
+    with closing(run.make_env(0, num_envs=1)) as env:
+        entries, arrays = _pack(prompts, env, policy.metadata["weights_hash"])
+    if lost := [name for name in old_prompts if name not in [entry["name"] for entry in entries]]:
         raise rlx.InputError(f"{path} holds the prompts {', '.join(lost)}. Ask for them again, or add --overwrite")
-    graph = traced(run)
-    weights = graph.metadata["weights_hash"]
 
-    from rlx_export import _onnx_graph
-
-    policy, encoder = _onnx_graph.split(graph.content, {"weights_hash": json.dumps(weights)})
-    (actions,), (codes,) = map(_onnx_graph.compute, (policy, encoder), graph.inputs)
-    difference = graph.verify(actions, codes, path)
-
+    (actor, encoder), difference = policy.as_two_files()
     # The round trip leaves only plain values, and no shared ones for YAML to write as aliases.
-    metadata = json.loads(json.dumps(graph.metadata))
-    contents = {_POLICY: policy, _ENCODER: encoder}
-    entries, arrays = _plain(prompts)
-    if prompts:
-        contents[_PROMPTS] = _archive(arrays | {"weights_hash": np.frombuffer(bytes.fromhex(weights), np.uint8)})
+    metadata = json.loads(json.dumps(policy.metadata))
+    contents = {"policy.onnx": actor, "encoder.onnx": encoder} | ({"prompts.npz": arrays} if entries else {})
     if "mjcf" in metadata:
-        contents[_MODEL] = metadata.pop("mjcf").encode()
-    unsensed, warning = _unsensed(metadata)
-    period = metadata["control_period"]
-    config = {key: metadata[key] for key in ("format_version", "env", "weights_hash")} | {
+        contents["model.xml"] = metadata.pop("mjcf").encode()
+    rate = metadata["control_period"] and round(1 / metadata["control_period"], 9)
+    config = {
         "files": list(contents),
         "unsensed": unsensed,
         "warning": warning,
         "prompts": entries,
-        "control_rate": period and round(1 / period, 9),
-        "control_period": period,
+        "control_rate": rate,
     }
     text = yaml.safe_dump(config | metadata, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
-    body = (_HEADER + text).encode()
-    contents[_CONFIG] = body + _checksum_line([body, *(contents[name] for name in sorted(contents))])
-    _files.write_together(path, contents, _earlier_export(path)[0])
+    contents[_CONFIG] = (_HEADER + text).encode()
+    contents[_CONFIG] += _checksum_line(contents)
+    _write(path, contents, old_files)
     if warning:
-        print(f"note: {warning}", file=sys.stderr)
+        rlx.notify(warning)
+    if not entries:
+        rlx.notify("The folder holds no prompts. Add some with --reward, --goal or --track.")
     return difference
-
-
-def destination(run: rlx.Run, folder: str | os.PathLike[str], overwrite: bool) -> Path:
-    """Finds the mistakes that need no work."""
-    require_libraries()
-    path = _files.folder_destination(folder)
-    if (names := _earlier_export(path)[0]) and not overwrite and _is_edited(path, names):
-        raise rlx.InputError(f"{path} may have been edited since it was exported. Move it, or add --overwrite")
-    exportable(run)
-    return path
-
-
-def _checksum_line(contents: Sequence[bytes]) -> bytes:
-    return f"# checksum {zlib.crc32(b''.join(contents)):08x}\n".encode()
-
-
-def _is_edited(folder: Path, names: Sequence[str]) -> bool:
-    *body, last = (folder / _CONFIG).read_bytes().splitlines(keepends=True)
-    return last != _checksum_line([*body, *((folder / name).read_bytes() for name in sorted(set(names) - {_CONFIG}))])
-
-
-def _earlier_export(folder: Path) -> tuple[list[str], list[str]]:
-    """The files to replace, and the names of their prompts. A file that no export wrote is the user's own."""
-    try:
-        config = yaml.safe_load((folder / _CONFIG).read_bytes())
-        written = [_CONFIG, *config["files"]] if config["weights_hash"] else []
-        prompts = [entry["name"] for entry in config["prompts"]]
-    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-        written, prompts = [], []
-    present = [name for name in _NAMES if os.path.lexists(folder / name)]
-    if foreign := [name for name in present if name not in written or (folder / name).is_dir()]:
-        raise rlx.InputError(
-            f"{folder / foreign[0]} exists and is not of an earlier --deploy, so it is not replaced; "
-            "move it, or choose another folder"
-        )
-    return present, prompts
-
-
-def _plain(prompts: Sequence[Prompt]) -> tuple[list[dict[str, str]], dict[str, rlx.Array]]:
-    """An entry for each prompt, and the arrays that the entries name."""
-    entries, arrays = [], {}
-    for index, prompt in enumerate(prompts):
-        entries.append({"kind": prompt.kind, "name": prompt.name})
-        for part, array in (("vectors", prompt.vectors), ("reference", prompt.reference)):
-            if array is not None:
-                entries[-1][part] = key = f"{part}_{index}"
-                arrays[key] = np.ascontiguousarray(array, np.float32)
-    return entries, arrays
-
-
-def _archive(arrays: dict[str, Any]) -> bytes:
-    stream = io.BytesIO()
-    np.savez(stream, **arrays)
-    return stream.getvalue()
 
 
 def _unsensed(metadata: dict[str, Any]) -> tuple[list[str] | None, str | None]:
@@ -140,3 +87,62 @@ def _unsensed(metadata: dict[str, Any]) -> tuple[list[str] | None, str | None]:
             "It cannot run on hardware without an estimator of each."
         )
     return [], None
+
+
+def _pack(prompts: Iterable[Prompt], env: rlx.Env, weights_hash: str) -> tuple[list[dict[str, Any]], bytes]:
+    """An entry for each prompt, and an NPZ file of the arrays that the entries name."""
+    entries: list[dict[str, Any]] = []
+    arrays: dict[str, Any] = {"weights_hash": np.frombuffer(bytes.fromhex(weights_hash), np.uint8)}
+    for index, prompt in enumerate(prompts):
+        if prompt.weights_hash != weights_hash:
+            raise rlx.InputError(f"the prompt {prompt.name} was made with other weights")
+        if prompt.place:
+            raise rlx.InputError(f"the prompt {prompt.name} steers by the robot's position, so it cannot be exported")
+        entries.append({"kind": prompt.kind, "name": prompt.name, "targets": prompt.targets(env)})
+        for part, array in ("vectors", prompt.vectors), ("reference", prompt.reference):
+            if array is not None:
+                entries[-1][part] = key = f"{part}_{index}"
+                arrays[key] = np.ascontiguousarray(array, np.float32)
+    np.savez(file := io.BytesIO(), **arrays)
+    return entries, file.getvalue()
+
+
+def _checksum_line(contents: Mapping[str, bytes]) -> bytes:
+    """The last line of deploy.yaml, by which a later export knows that no file was edited."""
+    return f"# checksum {zlib.crc32(b''.join(contents[name] for name in sorted(contents))):08x}\n".encode()
+
+
+def _earlier_export(folder: Path, overwrite: bool) -> tuple[list[str], list[str]]:
+    """The files to replace, and the prompts that must not be lost. Refuses to replace the user's own work."""
+    try:
+        config = yaml.safe_load((folder / _CONFIG).read_bytes())
+        exported, prompts = [_CONFIG, *config["files"]], [entry["name"] for entry in config["prompts"]]
+    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+        exported, prompts = [], []
+    present = [name for name in _NAMES if os.path.lexists(folder / name)]
+    if foreign := [folder / name for name in present if name not in exported or not (folder / name).is_file()]:
+        raise rlx.InputError(
+            f"{foreign[0]} exists and is not of an earlier --deploy; move it, or choose another folder"
+        )
+    if overwrite or not present:
+        return present, []
+    contents = {name: (folder / name).read_bytes() for name in present}
+    *body, last = contents[_CONFIG].splitlines(keepends=True)
+    if last != _checksum_line(contents | {_CONFIG: b"".join(body)}):
+        raise rlx.InputError(f"{folder} may have been edited since it was exported. Move it, or add --overwrite")
+    return present, prompts
+
+
+def _write(folder: Path, contents: Mapping[str, bytes], old_files: list[str]) -> None:
+    """Writes all files before it replaces any, so that a full disk leaves the folder as it was."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as new:
+            for name, content in contents.items():
+                rlx.replace_file(Path(new, name), content)
+            for name in contents:
+                Path(new, name).replace(folder / name)
+        for name in old_files - contents.keys():
+            (folder / name).unlink()
+    except OSError as error:
+        raise rlx.RunError(f"cannot write {folder}: {error.strerror}") from None

@@ -3,7 +3,7 @@
 import typer
 
 import rlx
-from rlx_export._export_command import export
+from rlx_export._command import export
 from rlx_export._sim2sim.command import sim2sim
 
 

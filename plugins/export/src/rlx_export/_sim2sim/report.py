@@ -1,89 +1,77 @@
-"""Turns trials into figures, as JSON values and as text."""
+"""Turns trials into figures and a verdict, as JSON values and as text."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 
 import rlx
+from rlx_export._sim2sim.conditions import DELAYS_MS, FRICTIONS
 from rlx_export._sim2sim.folder import Config, Prompt
-from rlx_export._sim2sim.trials import DELAYS_MS, FRICTIONS, Conditions, Trial
-from rlx_humanoid.description import described
-from rlx_humanoid.reward_tasks import TASKS
-from rlx_legged.states import heading_velocity
+from rlx_export._sim2sim.trials import Trial
+from rlx_legged import from_quaternions
 
 Figures = dict[str, Any]
 
+# A trial fails if a joint asks for more than its torque limit during more than this share of any second.
+_MOST_SATURATION = 0.5
 _SPEEDS = ("forward_speed", "sideways_speed", "turn_rate", "speed_error")
 
 
-def notices(config: Config, scene: mujoco.MjModel, conditions: Conditions, is_own_model: bool) -> list[str]:
-    """What a reader of the figures must know."""
-    notes = []
-    if is_own_model:
-        notes.append("This is the model of training. Name another with --model.")
-    if config.unsensed:
-        notes.append(f"The simulator gives the actor what a real robot cannot sense: {', '.join(config.unsensed)}.")
-    limits = zip(config.joint_names, scene.actuator_forcerange[:, 1], config.torque_limit, strict=True)
-    if weaker := [f"{name} {own:g} N m, not {trained:g}" for name, own, trained in limits if own < trained]:
-        notes.append(f"The model has lower torque limits than training had, and they apply: {'; '.join(weaker)}.")
-    if 0 < (conditions.delay_ms or 0) < 0.1:
-        notes.append(f"--delay is in milliseconds, so {conditions.delay_ms:g} is next to none.")
-    return notes
-
-
-def whole(config: Config, model: Path, conditions: Conditions, notes: list[str], prompts: list[Figures]) -> Figures:
-    identity = {"model": str(model), "weights_hash": config.weights_hash, "unsensed": config.unsensed}
-    return identity | asdict(conditions) | {"notices": notes, "prompts": prompts}
-
-
-def summary(config: Config, scene: mujoco.MjModel, prompt: Prompt, trials: Iterable[Trial]) -> Figures:
-    """Speeds are means over the trials with no fall, and peaks are over all."""
-    rows, peaks = [], np.zeros((2, len(config.joint_names)))
-    for trial in trials:
-        rows.append(_row(prompt, trial, config.control_period))
-        peaks = np.maximum(peaks, [trial.peak_torque, trial.peak_speed])
-    columns = {name: [row[name] for row in rows if row[name] is not None] for name in _SPEEDS}
-    columns_of_joints = (peaks[0], scene.actuator_forcerange[:, 1], peaks[1], config.speed_limit)
-    joints = {
-        name: dict(zip(("peak_torque", "torque_limit", "peak_speed", "speed_limit"), map(float, values), strict=True))
-        for name, *values in zip(config.joint_names, *columns_of_joints, strict=True)
+def trial_figures(config: Config, prompt: Prompt, trial: Trial) -> Figures:
+    period, qpos_size = config.control_period, len(config.start_qpos)
+    second = np.ones(round(1 / period))
+    saturation = np.array([np.convolve(joint, second).max() for joint in np.transpose(trial.saturated)]).round(9)
+    figures: Figures = {name: getattr(trial, name) for name in ("delay_ms", "friction", "mass", "fell", "diverged")}
+    figures |= {
+        "passed": not trial.fell and bool(saturation.max() <= _MOST_SATURATION),
+        "seconds": round((len(trial.states) - 1) * period, 9),
+        **dict.fromkeys(_SPEEDS),
+        "joints": np.array([trial.peak_torque, trial.peak_speed, saturation]),
     }
-    return (
-        {"kind": prompt.kind, "name": prompt.name, "falls": sum(row["fell"] for row in rows)}
-        | {"asked_velocity": _steady_velocity(prompt)}
-        | {name: float(np.mean(values)) if values else None for name, values in columns.items()}
-        | {"trials": rows, "joints": joints}
-    )
-
-
-def _steady_velocity(prompt: Prompt) -> tuple[float, float] | None:
-    return (
-        TASKS.asked_velocity(prompt.name) if prompt.kind == "reward" else (0.0, 0.0) if prompt.kind == "goal" else None
-    )
-
-
-def _row(prompt: Prompt, trial: Trial, period: float) -> Figures:
-    row: Figures = {name: getattr(trial, name) for name in ("delay_ms", "friction", "mass", "fell", "diverged")}
-    row |= {"seconds": round((len(trial.states) - 1) * period, 9)} | dict.fromkeys(_SPEEDS)
     if trial.fell:
-        return row
-    got = heading_velocity(described(), trial.states)
-    asked: rlx.Array | tuple[float, float] | None = _steady_velocity(prompt)
-    # From standing, the first fifth is left for the robot to get going. A motion starts at its own speed.
+        return figures
+    got, asked = _heading_velocity(np.array(trial.states), qpos_size), _asked_velocity(prompt)
     if prompt.kind == "track" and prompt.reference is not None:
-        asked = heading_velocity(described(), prompt.reference[: len(got)])[:, :2]
+        asked = _heading_velocity(prompt.reference[: len(got)], qpos_size)[:, :2]
     else:
-        got = got[len(got) // 5 :]
-    row |= zip(_SPEEDS, got.mean(axis=0).tolist(), strict=False)
+        got = got[len(got) // 5 :]  # From standing, the first fifth is left for the robot to get going.
+    figures |= zip(_SPEEDS, got.mean(axis=0).tolist(), strict=False)
     if asked is not None:
-        # The pelvis sways within a stride, so errors are those of each second's mean.
-        seconds = np.array_split(got[:, :2] - asked, max(1, round(len(got) * period)))
-        row["speed_error"] = float(np.mean([np.linalg.norm(second.mean(axis=0)) for second in seconds]))
-    return row
+        # The base sways within a stride, so errors are those of each second's mean.
+        errors = np.array_split(got[:, :2] - asked, max(1, round(len(got) * period)))
+        figures["speed_error"] = float(np.mean([np.linalg.norm(error.mean(axis=0)) for error in errors]))
+    return figures
+
+
+def prompt_figures(config: Config, torque_limits: rlx.Array, prompt: Prompt, trials: list[Figures]) -> Figures:
+    """Speeds are means over the trials with no fall, and peaks are over all."""
+    peaks = np.max([trial.pop("joints") for trial in trials], axis=0).tolist()
+    speed_limits: list[Any] = config.speed_limit or [None for _ in torque_limits]
+    columns = zip(*peaks, torque_limits.tolist(), speed_limits, strict=True)
+    keys = ("peak_torque", "peak_speed", "saturation", "torque_limit", "speed_limit")
+    speeds = {name: [trial[name] for trial in trials if trial[name] is not None] for name in _SPEEDS}
+    return {
+        "kind": prompt.kind,
+        "name": prompt.name,
+        "passed": all(trial["passed"] for trial in trials),
+        "falls": sum(trial["fell"] for trial in trials),
+        "asked_velocity": _asked_velocity(prompt),
+        **{name: float(np.mean(values)) if values else None for name, values in speeds.items()},
+        "trials": trials,
+        "joints": {name: dict(zip(keys, next(columns), strict=True)) for name in config.joint_names},
+    }
+
+
+def _asked_velocity(prompt: Prompt) -> Any:
+    asked = [0.0, 0.0] if prompt.kind == "goal" else [prompt.targets.get(name) for name in _SPEEDS[:2]]
+    return None if None in asked else asked
+
+
+def _heading_velocity(states: rlx.Array, qpos_size: int) -> rlx.Array:
+    """The base's forward and leftward speed, and its rate of turning left."""
+    axes, qvel = from_quaternions(states[:, 3:7]), states[:, qpos_size:]
+    velocity = qvel[:, :2] @ (1, 1j) * np.exp(-1j * np.arctan2(axes[:, 1, 0], axes[:, 0, 0]))
+    return np.column_stack([velocity.real, velocity.imag, (axes[:, 2] * qvel[:, 3:6]).sum(axis=1)])
 
 
 def as_text(report: Figures) -> str:
@@ -91,47 +79,54 @@ def as_text(report: Figures) -> str:
         f"{drawn[0]} to {drawn[1]}" if report[key] is None else f"{report[key]:g}"
         for key, drawn in (("delay_ms", DELAYS_MS), ("friction", FRICTIONS))
     )
+    payload = report["payload"]["mass"] if report["payload"] else 0
     lines = [
         f"{report['model']}: delay {delay} ms, friction {friction}, masses within {100 * report['mass']:g}%, "
-        f"pushes up to {report['push']:g} m/s, seed {report['seed']}"
+        f"pushes up to {report['push']:g} m/s, noise {report['noise']:g}, runtime {report['runtime']}, "
+        f"{report['terrain']['kind']} ground, payload {payload:g} kg, seed {report['seed']}"
     ]
     for prompt in report["prompts"]:
         lines += ["", f"{prompt['kind']} {prompt['name']}"]
-        lines += [f"  {label:<12} {text}" for label, text in _figures(prompt).items()]
-    return "\n".join(lines)
+        lines += [f"  {label:<12} {text}" for label, text in (_motion_lines(prompt) | _joint_lines(prompt)).items()]
+    trials = [trial for prompt in report["prompts"] for trial in prompt["trials"]]
+    falls, failures = sum(trial["fell"] for trial in trials), sum(not trial["passed"] for trial in trials)
+    verdict = f"FAILED: of {len(trials)} trials, {falls} fell and {failures - falls} more had sustained excess torque."
+    return "\n".join([*lines, "", verdict if failures else "PASSED: no fall, and no sustained excess torque."])
 
 
-def _figures(prompt: Figures) -> dict[str, str]:
-    trials = prompt["trials"]
+def _motion_lines(prompt: Figures) -> dict[str, str]:
+    trials, asked = prompt["trials"], prompt["asked_velocity"]
     fallen, standing = ([trial for trial in trials if trial["fell"] == fell] for fell in (True, False))
-    figures = {"falls": f"{len(fallen)} of {len(trials)} trials"}
+    lines = {"falls": f"{len(fallen)} of {len(trials)} trials"}
     if standing:
         speeds = [trial["forward_speed"] for trial in standing]
-        figures["falls"] += f" of {standing[0]['seconds']:g} s"
-        figures["speed"] = (
+        lines["falls"] += f" of {standing[0]['seconds']:g} s"
+        lines["speed"] = (
             f"{prompt['forward_speed']:.2f} m/s forward ({min(speeds):.2f} to {max(speeds):.2f}), "
             f"{prompt['sideways_speed']:.2f} m/s left, turning {prompt['turn_rate']:.2f} rad/s"
         )
     if fallen:
-        figures["falls"] += f", the earliest after {min(trial['seconds'] for trial in fallen):g} s"
+        lines["falls"] += f", the earliest after {min(trial['seconds'] for trial in fallen):g} s"
     if diverged := sum(trial["diverged"] for trial in trials):
-        figures["falls"] += f"; {diverged} diverged"
-    if prompt["speed_error"] is None:
-        figures["speed error"] = f"none, as {'the prompt names no single speed' if standing else 'every trial fell'}"
-    else:
-        asked = prompt["asked_velocity"]
-        figures["speed error"] = (
+        lines["falls"] += f"; {diverged} diverged"
+    if prompt["speed_error"] is not None:
+        lines["speed error"] = (
             f"{prompt['speed_error']:.2f} m/s (at worst {max(trial['speed_error'] for trial in standing):.2f}), from "
             + (f"{asked[0]:z.2f} forward and {asked[1]:z.2f} left" if asked else "the motion's")
         )
-    return figures | {"torque": _peak(prompt, "torque", "N m"), "joint speed": _peak(prompt, "speed", "rad/s")}
+    return lines
 
 
-def _peak(prompt: Figures, quantity: str, unit: str) -> str:
-    """Of the joint that comes nearest to its limit, or goes furthest beyond it."""
-    pairs = {name: (each[f"peak_{quantity}"], each[f"{quantity}_limit"]) for name, each in prompt["joints"].items()}
-    name = max(pairs, key=lambda name: pairs[name][0] / pairs[name][1])
-    (peak, limit), over = pairs[name], sum(peak > limit for peak, limit in pairs.values())
-    return (
-        f"{peak:.1f} of {limit:g} {unit} ({peak / limit:.0%}) at {name}; {over} of {len(pairs)} joints over the limit"
-    )
+def _joint_lines(prompt: Figures) -> dict[str, str]:
+    """Each names the joint that comes nearest to its limit, or goes furthest beyond it."""
+    joints, lines = prompt["joints"], {}
+    for label, key, unit in ("joint speed", "speed", "rad/s"), ("torque", "torque", "N m"):
+        pairs = [(joint[f"peak_{key}"], joint[f"{key}_limit"], name) for name, joint in joints.items()]
+        peak, limit, name = max(pairs, key=lambda pair: pair[0] / (pair[1] or 1))
+        lines[label] = f"{peak:.1f} {unit} at {name}"
+        if limit:
+            over = sum(pair[0] > pair[1] for pair in pairs)
+            lines[label] += f", {peak / limit:.0%} of its {limit:g}; {over} of {len(pairs)} joints over the limit"
+    share, name = max((joint["saturation"], name) for name, joint in joints.items())
+    worst = f"{name} was over its torque limit for {share:.0%} of a second; more than {_MOST_SATURATION:.0%} fails"
+    return lines | ({"saturation": worst} if share else {})

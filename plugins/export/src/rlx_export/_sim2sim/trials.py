@@ -3,132 +3,102 @@
 import copy
 import math
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
 
 import rlx
-from rlx_export._sim2sim.folder import Prompt
-from rlx_export._sim2sim.g1_onnx import Controller
-from rlx_humanoid import robot
+from rlx_export._sim2sim.conditions import DELAYS_MS, FRICTIONS, Conditions
+from rlx_export._sim2sim.folder import Config, Prompt
+from rlx_export._sim2sim.scene import floor_depths, state_columns
+from rlx_export.controller import Controller, Sensors
 
-DELAYS_MS, FRICTIONS, PUSH_SECONDS = (0, 20), (0.5, 1.25), (1.0, 3.0)
-# Of the height at which the robot should be, as for `rlx prompt`.
-_FALLEN = 0.5
+_PUSH_SECONDS = (1.0, 3.0)
+# The largest uniform noise, as in training.
+_NOISE = {"joint_angles": 0.01, "joint_velocities": 0.5, "gravity": 0.05, "angular_velocity": 0.2}
 _DIVERGED_SPEED = 1000.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conditions:
-    """The options of the command. A delay or friction of None is drawn for each trial."""
-
-    seconds: float
-    delay_ms: float | None
-    friction: float | None
-    mass: float
-    push: float
-    seed: int
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Trial:
+    """What was drawn for one trial of `Sim2Sim`, and what happened in it."""
+
     delay_ms: float
     friction: float
     mass: float
     """Of the whole robot."""
-    states: rlx.Array
-    """Physics states in the order of `joint_names`: the first, and one for each step until the end or a fall."""
-    fell: bool
-    diverged: bool
-    """The physics or the policy left the finite numbers. That is a fall too."""
+    states: list[rlx.Array]
+    """Physics states as the env has them: the first, and one for each step until the end or a fall."""
     peak_torque: rlx.Array
     """What the PD law asked of each joint, before the limit cut it."""
     peak_speed: rlx.Array
-
-
-class _Drives:
-    """Runs the physics, with targets that arrive late, and keeps the peaks of every physics step."""
-
-    def __init__(
-        self, model: mujoco.MjModel, data: mujoco.MjData, angles: rlx.Array, rates: rlx.Array, period: float
-    ) -> None:
-        self._model, self._data, self._angles, self._rates, self._period = model, data, angles, rates, period
-        self._timestep = model.opt.timestep
-        self._kp, self._kd = -model.actuator_biasprm[:, 1:3].T
-        self.peak_torque, self.peak_speed = np.zeros((2, model.nu))
-
-    def run(self, older: rlx.Array, newer: rlx.Array, switch: float) -> bool:
-        """One control period, in which the targets change after `switch` seconds. False if the physics diverges."""
-        return self._hold(older, switch) and self._hold(newer, self._period - switch)
-
-    def _hold(self, targets: rlx.Array, seconds: float) -> bool:
-        # Steps are shortened to fit, so that a delay need not be a whole number of them.
-        data, steps = self._data, math.ceil(seconds / self._timestep - 1e-3)
-        data.ctrl[:] = targets
-        for _ in range(steps):
-            self._model.opt.timestep = seconds / steps
-            torque = self._kp * (targets - data.qpos[self._angles]) - self._kd * data.qvel[self._rates]
-            mujoco.mj_step(self._model, data)
-            # After a warning MuJoCo has stood the robot up again.
-            if data.warning.number.any() or not np.abs(data.qvel).max() < _DIVERGED_SPEED:
-                return False
-            np.maximum(self.peak_torque, np.abs(torque), out=self.peak_torque)
-            np.maximum(self.peak_speed, np.abs(data.qvel[self._rates]), out=self.peak_speed)
-        return True
+    saturated: list[rlx.Array] = field(default_factory=list)
+    """For each step and joint, the seconds in which the PD law asked for more than the limit."""
+    fell: bool = False
+    diverged: bool = False
+    """The physics or the policy left the finite numbers. That is a fall too."""
 
 
 def run_trial(
-    controller: Controller, scene: mujoco.MjModel, prompt: Prompt, conditions: Conditions, number: int
+    controller: Controller, scene: mujoco.MjModel, config: Config, prompt: Prompt, conditions: Conditions, number: int
 ) -> Trial:
     """Trials of one seed and number draw the same values, whatever the prompt and whichever options are fixed."""
-    draws, masses, pushes = np.random.default_rng([conditions.seed, number]).spawn(3)
+    draws, masses, pushes, noise = np.random.default_rng([conditions.seed, number]).spawn(4)
     delay, friction = float(draws.integers(*DELAYS_MS, endpoint=True)), draws.uniform(*FRICTIONS)
     delay = delay if conditions.delay_ms is None else conditions.delay_ms
     friction = friction if conditions.friction is None else conditions.friction
-    model = varied(scene, 1 + conditions.mass * masses.uniform(-1, 1, scene.nbody), friction)
-    data, (positions, velocities) = mujoco.MjData(model), controller.places(scene)
+    model = _varied(scene, 1 + conditions.mass * masses.uniform(-1, 1, scene.nbody), friction)
+    data, (positions, velocities) = mujoco.MjData(model), state_columns(model, config)
+    sensors, period = Sensors(model, data, controller.meta), config.control_period
 
-    period, standing = controller.meta["control_period"], controller.meta["start_qpos"]
-    steps, start = max(1, round(conditions.seconds / period)), np.r_[standing, np.zeros(robot.QVEL_SIZE)]
-    heights = [standing[2]] if prompt.reference is None else np.minimum(prompt.reference[:, 2], standing[2])
+    steps, start = max(1, round(conditions.seconds / period)), np.r_[config.start_qpos, np.zeros(len(velocities))]
+    # The robot has fallen when it is far from where these states are.
+    wanted = start[None].copy() if prompt.reference is None else prompt.reference.copy()
+    wanted[:, 2] = wanted[:, 2].clip(max=min(start[2], prompt.targets.get("height", np.inf)))
     if prompt.kind == "track" and prompt.reference is not None:
         steps, start = min(steps, len(prompt.vectors)), prompt.reference[0]
-    data.qpos[positions], data.qvel[velocities] = np.split(start, [robot.QPOS_SIZE])
-
-    drives = _Drives(model, data, positions[7:], velocities[6:], period)
-    whole_periods, switch = divmod(delay / 1000, period)
-    # Until the first action arrives, the drives hold the starting pose.
-    sent = deque([start[robot.ANGLES]] * (int(whole_periods) + 2), maxlen=int(whole_periods) + 2)
-    next_push, states, fell, sound = pushes.uniform(*PUSH_SECONDS), [start], False, True
-    controller.reset()
-    with _quiet_mujoco():
-        for step in range(steps):
-            controller.decide(model, data, prompt.vectors[step % len(prompt.vectors)])
-            sent.append(controller.targets())
-            if step * period >= next_push:
-                data.qvel[velocities[:2]] += conditions.push * pushes.uniform(-1, 1, 2)
-                next_push += pushes.uniform(*PUSH_SECONDS)
-            sound = bool(np.isfinite(sent[-1]).all()) and drives.run(sent[0], sent[1], switch)
-            if sound:
-                states.append(np.r_[data.qpos[positions], data.qvel[velocities]])
-            if fell := bool(not sound or states[-1][2] < _FALLEN * heights[(step + 1) % len(heights)]):
-                break
-    return Trial(
+    data.qpos[positions], data.qvel[velocities] = np.split(start, [len(positions)])
+    sensors.root.qpos[2] += sensors.ground_height()
+    while conditions.terrain.kind != "flat" and (depth := floor_depths(model, data, config).max(initial=0)) > 0.005:
+        sensors.root.qpos[2] += depth
+    trial = Trial(
         delay_ms=delay,
         friction=friction,
-        mass=float(model.body("pelvis").subtreemass[0]),
-        states=np.array(states),
-        fell=fell,
-        diverged=not sound,
-        peak_torque=drives.peak_torque,
-        peak_speed=drives.peak_speed,
+        mass=float(model.body(config.link_names[0]).subtreemass[0]),
+        states=[np.r_[data.qpos[positions], data.qvel[velocities]]],
+        peak_torque=np.zeros(model.nu),
+        peak_speed=np.zeros(model.nu),
     )
 
+    late_steps, late_seconds = divmod(delay / 1000, period)
+    # Until the first action arrives, the actuators hold the starting pose.
+    sent = deque([data.qpos[sensors.angles]] * (int(late_steps) + 2), maxlen=int(late_steps) + 2)
+    limits = np.transpose(config.joint_ranges) if conditions.runtime == "bfm-zero" else (-np.inf, np.inf)
+    read, next_push = sensors.everything if config.unsensed else sensors.on_board, pushes.uniform(*_PUSH_SECONDS)
+    controller.reset()
+    for step in range(steps):
+        reading = read()
+        for name, most in _NOISE.items():
+            reading[name] = reading[name] + conditions.noise * noise.uniform(-most, most, len(reading[name]))
+        sent.append(controller.act(reading, prompt.vectors[min(step, len(prompt.vectors) - 1)]).clip(*limits))
+        if step * period >= next_push:
+            sensors.root.qvel[:2] += conditions.push * pushes.uniform(-1, 1, 2)
+            next_push += pushes.uniform(*_PUSH_SECONDS)
+        trial.saturated.append(np.zeros(model.nu))
+        for targets, seconds in (sent[0], late_seconds), (sent[1], period - late_seconds):
+            data.ctrl[:] = targets
+            if not _simulate(model, data, sensors, trial, seconds, scene.opt.timestep):
+                trial.fell = trial.diverged = True
+                return trial
+        trial.states.append(np.r_[data.qpos[positions], data.qvel[velocities]])
+        trial.fell = _has_fallen(trial.states[-1], sensors.ground_height(), wanted[min(step + 1, len(wanted) - 1)])
+        if trial.fell:
+            break
+    return trial
 
-def varied(scene: mujoco.MjModel, mass_factors: rlx.Array, friction: float) -> mujoco.MjModel:
+
+def _varied(scene: mujoco.MjModel, mass_factors: rlx.Array, friction: float) -> mujoco.MjModel:
     model = copy.copy(scene)
     model.body_mass *= mass_factors
     model.body_inertia *= mass_factors[:, None]
@@ -138,12 +108,26 @@ def varied(scene: mujoco.MjModel, mass_factors: rlx.Array, friction: float) -> m
     return model
 
 
-@contextmanager
-def _quiet_mujoco() -> Iterator[None]:
-    """Its warnings would go to standard output, and to a file in the working folder."""
-    earlier = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(lambda message: None)
-    try:
-        yield
-    finally:
-        mujoco.set_mju_user_warning(earlier)
+def _simulate(
+    model: mujoco.MjModel, data: mujoco.MjData, sensors: Sensors, trial: Trial, seconds: float, timestep: float
+) -> bool:
+    """Runs the physics, and records every physics step's torques and speeds. False if it diverges."""
+    kp, kd = -model.actuator_biasprm[:, 1:3].T
+    # Steps are shortened to fit, so that a delay need not be a whole number of them.
+    for _ in range(steps := math.ceil(seconds / timestep - 1e-3)):
+        model.opt.timestep = seconds / steps
+        torque = np.abs(kp * (data.ctrl - data.qpos[sensors.angles]) - kd * data.qvel[sensors.rates])
+        mujoco.mj_step(model, data)
+        # After a warning, MuJoCo has reset the state.
+        if data.warning.number.any() or not np.abs(data.qvel).max() < _DIVERGED_SPEED:
+            return False
+        np.maximum(trial.peak_torque, torque, out=trial.peak_torque)
+        np.maximum(trial.peak_speed, np.abs(data.qvel[sensors.rates]), out=trial.peak_speed)
+        trial.saturated[-1] += model.opt.timestep * (torque > model.actuator_forcerange[:, 1])
+    return True
+
+
+def _has_fallen(state: rlx.Array, ground: float, wanted: rlx.Array) -> bool:
+    """Below half the height that it should have, as for `rlx prompt`, or upside down where it should be upright."""
+    up, wanted_up = (1 - 2 * (each[4] ** 2 + each[5] ** 2) for each in (state, wanted))
+    return bool(state[2] - ground < wanted[2] / 2 or (up < 0 and wanted_up > 0.5))

@@ -1,12 +1,13 @@
 """`rlx export`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
 
 import rlx
+import rlx_export
 
 
 def _prompts(metavar: str, text: str) -> Any:
@@ -26,6 +27,9 @@ def export(
     goal: Annotated[list[str] | None, _prompts("POSE", "add a goal's prompt.")] = None,
     track: Annotated[list[str] | None, _prompts("MOTION", "add a motion's prompts.")] = None,
     load: Annotated[list[str] | None, _prompts("FILE", "add the prompts that rlx prompt --save wrote.")] = None,
+    for_simulation: Annotated[
+        bool, typer.Option("--for-simulation", help="With --deploy: allow an actor that reads what no robot senses.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="With --deploy: replace an export even if prompts or edits are lost.")
     ] = False,
@@ -39,42 +43,25 @@ def export(
     if deploy is None and (reward or goal or track or load):
         raise rlx.InputError("a file of --onnx holds no prompts; use --deploy DIR, or rlx prompt --save")
     if "" not in sys.path and ((trust_code and load) or any(":" in task for task in reward or ())):
-        # Last, so that a stray file cannot stand in for an installed package.
+        # Last, so that a stray file cannot shadow an installed package.
         sys.path.append("")
     opened = rlx.load(run, overrides or (), trust_code=trust_code)
-    if deploy is None:
-        from rlx_export._export import export_onnx
 
-        difference = export_onnx(opened, onnx or "")
+    def prompts() -> Iterator[Any]:
+        """A generator, so that the folder and the policy are checked before any prompt is inferred."""
+        from rlx_prompts import Prompter
+
+        with Prompter(opened) as prompter:
+            others = [*map(prompter.goal, goal or ()), *map(prompter.track, track or ())]
+            others += [prompt for file in load or () for prompt in prompter.load(file, trust_code=trust_code)]
+            yield from (prompter.rewards(reward) if reward else []) + others
+
+    if deploy is None:
+        difference = rlx_export.export_onnx(opened, onnx or "")
     else:
-        difference = _deploy(opened, deploy, reward or (), goal or (), track or (), load or (), trust_code, overwrite)
+        asked = prompts() if reward or goal or track or load else ()
+        difference = rlx_export.export_deploy(opened, deploy, asked, for_simulation=for_simulation, overwrite=overwrite)
     print(
         f"Wrote {deploy or onnx}. In ONNX Runtime it differs from the agent by at most {difference:.1e}.",
         file=sys.stderr,
     )
-
-
-def _deploy(
-    run: "rlx.Run",  # Quoted, as looking it up would slow down `rlx --help`.
-    folder: str,
-    rewards: Sequence[str],
-    goals: Sequence[str],
-    tracks: Sequence[str],
-    files: Sequence[str],
-    trust_code: bool,
-    overwrite: bool,
-) -> float:
-    from rlx_export._deploy import destination, export_deploy
-    from rlx_prompts import Prompter
-
-    destination(run, folder, overwrite)
-    if not (rewards or goals or tracks or files):
-        difference = export_deploy(run, folder, overwrite=overwrite)
-        print("note: The folder holds no prompts. Add some with --reward, --goal or --track.", file=sys.stderr)
-        return difference
-    with Prompter(run) as prompter:
-        prompts = [*map(prompter.goal, goals), *map(prompter.track, tracks)]
-        prompts += [prompt for file in files for prompt in prompter.load(file, trust_code=trust_code)]
-        # Rewards take longest, so they come after every other mistake could show.
-        inferred = prompter.rewards(rewards) if rewards else []
-    return export_deploy(run, folder, [*inferred, *prompts], overwrite=overwrite)

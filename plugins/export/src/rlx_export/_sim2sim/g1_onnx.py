@@ -1,1 +1,0 @@
-../../../../../examples/g1_onnx.py
