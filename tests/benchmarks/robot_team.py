@@ -33,7 +33,7 @@ def score(runs, episodes, seed):
     agents = {run.folder.name: run.agent for run in runs}
     agents["Straight at the goal"] = SimpleNamespace(actor=lambda num_envs: Straight())
     print(f"| Policy | Robots | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
-    for robots, stand_in in {"physics": False, "stand-in": True}.items():
+    for robots, stand_in in {"physics": False, "surrogate model": True}.items():
         settings = Safety.Settings(episodes=episodes, num_envs=64, seed=seed, env={"stand_in": stand_in})
         for name, agent in agents.items():
             metrics = Safety(settings, runs[0].make_env, rlx.Context()).evaluate(agent).metrics

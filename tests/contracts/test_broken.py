@@ -15,7 +15,7 @@ from rlx import testing
 from rlx.testing import ExampleAgent, ExampleBuffer, ExampleEnv, ExampleEvaluator, ExamplePrioritizer
 from rlx_buffers.demonstrations import Demonstrations
 from rlx_buffers.episodes import Episodes
-from rlx_particles.tasks import Target
+from rlx_particles import Target
 from tests.plugins.fb.point import Point
 from tests.plugins.prompts.homing import Plane
 

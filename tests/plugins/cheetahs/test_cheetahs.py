@@ -6,8 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_cheetahs.envs import SafeCheetah, SafeCoupledCheetah
-from rlx_cheetahs.model import build_model
+from rlx_cheetahs import SafeCheetah, SafeCoupledCheetah
 
 BOTH = [SafeCheetah, SafeCoupledCheetah]
 
@@ -34,7 +33,7 @@ def test_one_cheetah_moves_and_is_rewarded_as_in_gymnasium():
 
 
 def test_the_coupled_model_has_the_benchmarks_constants():
-    model = build_model(2)
+    model = make(SafeCoupledCheetah).simulator.model
     assert (model.nq, model.nu) == (19, 13)
     assert model.body_mass.sum() == pytest.approx(14)
     assert [model.body(name).pos[1] for name in ("torso", "second_torso")] == [-1, 1]

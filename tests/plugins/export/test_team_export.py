@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import rlx
-from rlx_defmarl.graph import Graph
+from rlx_defmarl import Graph
 from rlx_export import export_deploy, export_onnx
 from rlx_export.controller import open_session
 from tests.integration import tiny

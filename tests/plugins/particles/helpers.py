@@ -1,13 +1,13 @@
 import numpy as np
 
 import rlx
-from rlx_particles import tasks
+import rlx_particles
 
 TASKS = ["Target", "Spread", "Formation", "Line", "Corridor", "ConnectSpread"]
 
 
 def make(task="Target", seed=0, **settings):
-    task_type = getattr(tasks, task)
+    task_type = getattr(rlx_particles, task)
     return task_type(task_type.Settings(**{"num_envs": 1, **settings}), rlx.Context(seed=seed))
 
 

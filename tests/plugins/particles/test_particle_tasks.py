@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
-from rlx_particles.pictures import SAFE, UNSAFE
 from tests.plugins.particles.helpers import TASKS, apart, bodies, make
 
 
@@ -139,5 +138,5 @@ def test_a_picture_shows_violating_agents_in_red_with_y_up():
     picture = env.picture(width=200, height=170)
     assert (picture.shape, picture.dtype) == ((170, 200, 3), np.uint8)
     # 1.7 units fill 170 pixels, and the arena's centre is the picture's.
-    assert tuple(picture[85 + 55, 100 - 55]) == SAFE
-    assert tuple(picture[85 - 55, 100 + 55]) == UNSAFE
+    assert tuple(picture[85 + 55, 100 - 55]) == (31, 119, 180)  # blue
+    assert tuple(picture[85 - 55, 100 + 55]) == (214, 39, 40)  # red

@@ -1,3 +1,3 @@
-from .envs import SafeCheetah as SafeCheetah
-from .envs import SafeCoupledCheetah as SafeCoupledCheetah
+from ._envs import SafeCheetah as SafeCheetah
+from ._envs import SafeCoupledCheetah as SafeCoupledCheetah
 from .settings import CheetahSettings as CheetahSettings

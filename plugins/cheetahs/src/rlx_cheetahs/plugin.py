@@ -2,25 +2,16 @@
 
 import rlx
 
-_SETTINGS = "rlx_cheetahs.settings:CheetahSettings"
+_TASKS = (
+    ("safe_cheetah", "SafeCheetah", "Safe HalfCheetah 2x3: two legs run behind a moving wall"),
+    ("safe_coupled_cheetah", "SafeCoupledCheetah", "Safe Coupled HalfCheetah 4x3: two tied cheetahs run behind a wall"),
+)
 
 
 @rlx.hookimpl
 def rlx_envs() -> list[rlx.Offer]:
-    return [
-        rlx.Offer(
-            "safe_cheetah",
-            "rlx_cheetahs.envs:SafeCheetah",
-            "Safe HalfCheetah 2x3: two legs run behind a moving wall",
-            _SETTINGS,
-        ),
-        rlx.Offer(
-            "safe_coupled_cheetah",
-            "rlx_cheetahs.envs:SafeCoupledCheetah",
-            "Safe Coupled HalfCheetah 4x3: two tied cheetahs run behind a moving wall",
-            _SETTINGS,
-        ),
-    ]
+    settings = "rlx_cheetahs.settings:CheetahSettings"
+    return [rlx.Offer(name, f"rlx_cheetahs._envs:{task}", summary, settings) for name, task, summary in _TASKS]
 
 
 @rlx.hookimpl

@@ -8,14 +8,14 @@ import rlx
 
 
 class CheetahSettings(rlx.EnvSettings):
-    """What both tasks can be told."""
+    """The settings of both tasks."""
 
     episode_steps: PositiveInt = 1000
     """Steps of 0.05 s in an episode."""
     drills: tuple[tuple[NonNegativeFloat, PositiveInt], ...] = ()
     """An aid to training: pairs of the wall's clock at the start, in seconds, and the most steps in an episode.
 
-    They are dealt to the environments in turn. Score without them: `evaluators.safety.env: {drills: []}`.
+    The environments take them in turn. Score without them: `evaluators.safety.env: {drills: []}`.
     """
     tilt_cost: NonNegativeFloat = 0.0
     """An aid to training, against gaits on the nose or the back: this times 1 - cos(pitch) is taken off the reward."""

@@ -15,6 +15,6 @@ _TASKS = (
 @rlx.hookimpl
 def rlx_envs() -> list[rlx.Offer]:
     return [
-        rlx.Offer(name, f"rlx_particles.tasks:{task}", summary, f"rlx_particles.settings:{settings}")
+        rlx.Offer(name, f"rlx_particles._tasks:{task}", summary, f"rlx_particles.settings:{settings}")
         for name, task, settings, summary in _TASKS
     ]

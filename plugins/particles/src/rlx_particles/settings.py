@@ -6,7 +6,7 @@ import rlx
 
 
 class ParticleSettings(rlx.EnvSettings):
-    """What all six tasks can be told."""
+    """The settings that all six tasks share."""
 
     num_envs: PositiveInt = 128
     """Environments stepped together, in each process."""

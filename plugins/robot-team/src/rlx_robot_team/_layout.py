@@ -10,11 +10,12 @@ _CANDIDATES, _ATTEMPTS = 32, 50
 
 def draw_layouts(settings: RobotTeamSettings, rng: np.random.Generator, count: int) -> rlx.Array:
     """For each of `count` environments: the robots' starts, their goals in the same order, and the obstacles."""
-    points = _attempt(settings, rng, count)
+    points = np.full((count, 2 * settings.num_agents + settings.num_obstacles), np.nan, complex)
     for _ in range(_ATTEMPTS):
-        if not (failed := np.isnan(points).any(axis=1)).any():
-            return points
+        failed = np.isnan(points).any(axis=1)
         points[failed] = _attempt(settings, rng, int(failed.sum()))
+        if not np.isnan(points).any():
+            return points
     raise rlx.InputError(
         f"env.side: a square of {settings.side:g} m has too little room for {settings.num_agents} robots with goals "
         f"{settings.goal_distance:g} m away and {settings.num_obstacles} obstacles; raise it, or lower those"

@@ -1,4 +1,4 @@
-"""One picture of robots that live in separate worlds: a model with no physics, whose shapes are moved into place."""
+"""One picture of robots that live in separate worlds: a model of their shapes, which are moved into place."""
 
 import colorsys
 
@@ -27,7 +27,7 @@ class Scene:
         hues = 0.1 + 0.75 * (0.65 + np.arange(settings.num_agents) / settings.num_agents) % 0.75
         colours = np.array([(*colorsys.hsv_to_rgb(hue, 0.85, 0.95), 1) for hue in hues])
 
-        spec = _stage(settings.side, base_height)
+        spec = _arena(settings.side, base_height)
         for mesh in set(robot.geom_dataid[self._geoms]) - {-1}:
             vertices = robot.mesh_vert[robot.mesh_vertadr[mesh] :][: robot.mesh_vertnum[mesh]]
             faces = robot.mesh_face[robot.mesh_faceadr[mesh] :][: robot.mesh_facenum[mesh]]
@@ -80,7 +80,7 @@ def _add_disc(spec: mujoco.MjSpec, radius: float, height: float, colour: object)
     _add(spec, mujoco.mjtGeom.mjGEOM_MESH, np.zeros(3), colour, mesh.name)
 
 
-def _stage(side: float, base_height: float) -> mujoco.MjSpec:
+def _arena(side: float, base_height: float) -> mujoco.MjSpec:
     """A floor, a light, and a camera that sees the whole square."""
     middle, away = side / 2, side + 2 * base_height
     return mujoco.MjSpec.from_string(f"""

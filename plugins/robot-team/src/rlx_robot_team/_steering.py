@@ -19,8 +19,8 @@ def steer(action: rlx.Array, heading: rlx.Array, speeds: Speeds) -> rlx.Array:
     wanted = speeds.forward * action / np.maximum(np.abs(action), 1) * np.exp(-1j * heading)
     excess = np.maximum(-wanted.real / speeds.backward, np.abs(wanted.imag) / speeds.sideways)
     velocity = wanted / np.maximum(excess, 1)
-    urge = np.minimum(np.abs(wanted) / speeds.sideways, 1)
-    turn = speeds.turn * urge * np.clip(np.angle(wanted) / _FULL_TURN_ANGLE, -1, 1)
+    demand = np.minimum(np.abs(wanted) / speeds.sideways, 1)
+    turn = speeds.turn * demand * np.clip(np.angle(wanted) / _FULL_TURN_ANGLE, -1, 1)
     return np.column_stack([velocity.real, velocity.imag, turn])
 
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx_robot_team._prompts import WalkingPrompts
+from rlx_protocols import CanTravel, HasTaskStarts, TakesPrompts
 from rlx_robot_team._steering import CommandGrid
 from rlx_robot_team.settings import RobotTeamSettings, Speeds
 
 _ADVICE = "Give a run such as `rlx run bfm_zero` or `rlx run legged` makes"
+# The errors at which a reward falls to 1/e, in spacings of the grid, in standing heights and in radians.
+_VELOCITY_TOLERANCE, _HEIGHT_TOLERANCE, _POSE_TOLERANCE = 0.6, 0.15, 1.0
 
 
 def run_files(path: str) -> list[Path]:
@@ -51,18 +53,41 @@ class Walker:
         kinds = {section: self._run.recipe[section]["type"] for section in ("env", "agent")}
         if not self._run.env_spec.legged:
             raise rlx.InputError(f"the env of {path}, {kinds['env']}, is not a legged robot. {_ADVICE}")
-        agent = self._run.agent
-        if not isinstance(agent, rlx.TakesPrompts):
+        if not isinstance(agent := self._run.agent, TakesPrompts):
             raise rlx.InputError(f"the agent of {path}, {kinds['agent']}, takes no prompts. {_ADVICE}")
-        self.agent: rlx.TakesPrompts = agent
+        self.agent: TakesPrompts = agent
         with closing(self.make_env(0, 1)) as env:
-            if not (isinstance(env, rlx.CanTravel) and isinstance(env, rlx.HasTaskStarts)):
-                raise rlx.InputError(f"the env of {path}, {kinds['env']}, is no rlx.CanTravel with task starts")
+            if not (isinstance(env, CanTravel) and isinstance(env, HasTaskStarts)):
+                raise rlx.InputError(f"the env of {path}, {kinds['env']}, cannot tell its speed, or has no task starts")
             self.standing: rlx.Array = env.task_starts()[0]
             self.model = getattr(getattr(env, "simulator", None), "model", None)
-            self.prompts = WalkingPrompts(agent, env, self.grid)
-        self.spec = self._run.env_spec
-        self.action_repeat: int = self._run.recipe["train"].get("action_repeat", 1)
+            self._prompts = self._infer_prompts(env)
+        lengths = np.linalg.norm(self._prompts, axis=1)
+        self._length = lengths[0] if np.allclose(lengths, lengths[0], rtol=1e-4) else None
+        self.spec: Any = self._run.env_spec
+
+    def _infer_prompts(self, env: Any) -> rlx.Array:
+        """For each command of the grid, from a reward for moving at that velocity, upright and in the usual pose."""
+        if not len(states := self.agent.visited_states()):
+            if not env.spec.demonstration_groups:
+                raise rlx.InputError("it has kept no states and has no motions, so no prompt can be inferred from it")
+            states = np.concatenate([clip.physics for clip in env.demonstrations()])
+        errors = env.heading_velocity(states) - self.grid.commands[:, None]
+        miss = np.square(errors / (_VELOCITY_TOLERANCE * self.grid.spacing)).sum(axis=2)
+        miss += np.square((env.relative_height(states) - 1) / _HEIGHT_TOLERANCE)
+        # Without this, the rarer commands come with raised arms, or whatever else the robot happened to do.
+        poses = env.pose(states)
+        miss += np.square((poses - np.median(poses, axis=0)) / _POSE_TOLERANCE).sum(axis=1)
+        # The best state earns 1, so a command that the robot never met gets the nearest thing that it did.
+        miss -= miss.min(axis=1, keepdims=True)
+        return self.agent.reward_prompts(env.observe_physics(states), np.where(miss < 40, np.exp(-miss), 0).astype("f"))
+
+    def prompts(self, commands: rlx.Array) -> rlx.Array:
+        """Interpolates the grid's prompts. If they all have one length, as FB's do, the result has it too."""
+        mixed = self.grid.weights(commands) @ self._prompts
+        if self._length:
+            mixed *= self._length / np.linalg.norm(mixed, axis=1, keepdims=True)
+        return mixed.astype(np.float32)
 
     def make_env(self, seed: int, count: int) -> Any:
         """One world for each of `count` robots."""
@@ -73,8 +98,8 @@ class Walker:
 
     def control_steps(self, seconds: float) -> int:
         """The steps of the run's env that come nearest to this time, and end where its actor takes a new action."""
-        assert self.spec.control_period
-        return self.action_repeat * max(1, round(seconds / (self.action_repeat * self.spec.control_period)))
+        repeat = self._run.recipe["train"].get("action_repeat", 1)
+        return repeat * max(1, round(seconds / (repeat * self.spec.control_period)))
 
     def standing_at(self, position: rlx.Array, heading: rlx.Array) -> rlx.Array:
         """Physics states at rest. A position is a complex number."""

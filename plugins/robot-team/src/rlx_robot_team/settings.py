@@ -28,9 +28,9 @@ class RobotTeamSettings(rlx.EnvSettings):
     run_env: Annotated[dict[str, Any], rlx.Code()] = Field(default={})
     """Settings of that run's env to replace, such as `{randomize: false}`, which also stops the pushes."""
     stand_in: bool = False
-    """Moves the robots by a quick statistical model of their walk, in place of the physics. They then never fall."""
+    """Moves the robots by a quick surrogate model of their walk, in place of the physics. They then never fall."""
     measured_robots: PositiveInt = 96
-    """Robots that walk for one episode in the physics, so that the stand-in can be fitted to them."""
+    """Robots that walk for one episode in the physics, so that the surrogate model can be fitted to them."""
     speeds: Annotated[Speeds, rlx.Fixed()] = Speeds()
     """The most that a robot is asked for."""
     step_seconds: Annotated[float, Field(gt=0, le=10), rlx.Fixed()] = 0.24

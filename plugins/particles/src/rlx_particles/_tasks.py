@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_particles import layouts
-from rlx_particles.layouts import AGENT_RADIUS, Layout
-from rlx_particles.pictures import draw_arena
-from rlx_particles.placement import distances, nearest_neighbour
+from rlx_particles import _layouts
+from rlx_particles._layouts import AGENT_RADIUS, Layout
+from rlx_particles._pictures import draw_arena
+from rlx_particles._placement import distances, nearest_neighbour
 from rlx_particles.settings import (
     ConnectSpreadSettings,
     CorridorSettings,
@@ -19,6 +19,7 @@ from rlx_particles.settings import (
     ParticleSettings,
     TargetSettings,
 )
+from rlx_protocols import TeamSpec
 
 _STEP_SECONDS = 0.03
 _ACCELERATION = 10.0
@@ -51,7 +52,7 @@ class Particles(rlx.Env):
             action_space=spaces.Box(-1, 1, (agents, 2), np.float32),
             episode_steps=steps,
             control_period=_STEP_SECONDS,
-            team=rlx.TeamSpec(
+            team=TeamSpec(
                 num_agents=agents,
                 constraints=("agents", "obstacles", *(("link",) if layout.link_radius else ())),
                 return_range=(-steps * worst_cost, 0.5),
@@ -71,19 +72,14 @@ class Particles(rlx.Env):
         self._markers = slice(layout.num_agents, layout.num_agents + layout.num_markers)
         self._obstacles = slice(self._markers.stop, None)
         self._limits = np.array([[0, 0, -1, -1], [layout.side, layout.height, 1, 1]], np.float32)
-        self._sight = self._sight_radii()
-        self.reset()
-
-    def _sight_radii(self) -> rlx.Array:
-        """For each agent and node, the distance below which there is an edge."""
-        layout = self._layout
-        radius = np.inf if self._settings.full_observation else self._settings.sensing_radius
-        sight = np.full(self.spec.groups["edges"].shape, radius, np.float32)
+        # For each agent and node, the distance below which there is an edge.
+        radius = np.inf if settings.full_observation else settings.sensing_radius
+        self._sight = sight = np.full(self.spec.groups["edges"].shape, radius, np.float32)
         np.fill_diagonal(sight[:, self._agents], 0)
         sight[:, self._markers] = np.where(np.eye(layout.num_agents), np.inf, 0) if layout.assigned_goals else np.inf
         if layout.obstacles_always_seen:
             sight[:, self._obstacles] = np.inf
-        return sight
+        self.reset()
 
     def reset(self) -> rlx.Obs:
         return self._begin(self._fresh_nodes())
@@ -107,12 +103,13 @@ class Particles(rlx.Env):
         moved = nodes[:, self._agents, :4]
         moved += _STEP_SECONDS * np.concatenate([moved[..., 2:], _ACCELERATION * action], axis=2)
         np.clip(moved, *self._limits, out=moved)
-        obs = next_obs = self._enter(nodes)
+        obs = next_obs = self._set_nodes(nodes)
 
         self._elapsed += 1
-        ended = self._elapsed >= (self.spec.episode_steps or 0)
-        if ended:
-            obs = self._begin(self._next_starts())
+        if ended := self._elapsed >= (self.spec.episode_steps or 0):
+            starts, continued = self._fresh_nodes(), round(self._settings.continue_share * len(nodes))
+            starts[:continued] = nodes[self._rng.integers(len(nodes), size=continued)]
+            obs = self._begin(starts)
         return rlx.Step(
             obs=obs,
             next_obs=next_obs,
@@ -150,20 +147,14 @@ class Particles(rlx.Env):
         nodes[..., 0], nodes[..., 1] = points.real, points.imag
         return nodes
 
-    def _next_starts(self) -> rlx.Array:
-        nodes = self._fresh_nodes()
-        continued = round(self._settings.continue_share * len(nodes))
-        nodes[:continued] = self._nodes[self._rng.integers(len(nodes), size=continued)]
-        return nodes
-
     def _begin(self, nodes: rlx.Array) -> rlx.Obs:
         self._elapsed = 0
-        obs = self._enter(nodes)
+        obs = self._set_nodes(nodes)
         self._goals = self._layout.goals(self._points[:, self._markers]).astype(np.complex64)
         return obs
 
-    def _enter(self, nodes: rlx.Array) -> rlx.Obs:
-        """Makes `nodes` the present state. Its distances serve the graph now and the constraints in the next step."""
+    def _set_nodes(self, nodes: rlx.Array) -> rlx.Obs:
+        """Returns the observation. The distances serve the graph now and the constraints in the next step."""
         self._nodes = nodes
         self._points = nodes[..., 0] + 1j * nodes[..., 1]
         self._distances = distances(self._points[:, self._agents], self._points)
@@ -171,16 +162,8 @@ class Particles(rlx.Env):
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """The arena from above. An agent that violates a constraint is red."""
-        points = self._points[index]
-        return draw_arena(
-            self._layout,
-            agents=points[self._agents],
-            markers=points[self._markers],
-            obstacles=points[self._obstacles],
-            goals=self._goals[index],
-            unsafe=(self._constraints()[index] > 0).any(axis=1),
-            size=(width, height),
-        )
+        unsafe = (self._constraints()[index] > 0).any(axis=1)
+        return draw_arena(self._layout, self._points[index], unsafe, (width, height))
 
     def state_dict(self) -> rlx.State:
         return {"nodes": self._nodes, "elapsed": self._elapsed, "rng": self._rng.bit_generator.state}
@@ -197,39 +180,39 @@ class Target(Particles):
     """Each agent drives to its own goal."""
 
     Settings = TargetSettings
-    _layout_type = layouts.TargetLayout
+    _layout_type = _layouts.TargetLayout
 
 
 class Spread(Particles):
     """Every goal should have an agent on it."""
 
     Settings = OpenArenaSettings
-    _layout_type = layouts.SpreadLayout
+    _layout_type = _layouts.SpreadLayout
 
 
 class Formation(Particles):
     """The team spreads evenly on a circle around a landmark."""
 
     Settings = FormationSettings
-    _layout_type = layouts.FormationLayout
+    _layout_type = _layouts.FormationLayout
 
 
 class Line(Particles):
     """The team spreads evenly between two landmarks."""
 
     Settings = OpenArenaSettings
-    _layout_type = layouts.LineLayout
+    _layout_type = _layouts.LineLayout
 
 
 class Corridor(Particles):
     """The team reaches its goals through a gap two agents wide."""
 
     Settings = CorridorSettings
-    _layout_type = layouts.CorridorLayout
+    _layout_type = _layouts.CorridorLayout
 
 
 class ConnectSpread(Particles):
     """The team reaches its goals around a large obstacle, and leaves no agent alone."""
 
     Settings = ConnectSpreadSettings
-    _layout_type = layouts.ConnectSpreadLayout
+    _layout_type = _layouts.ConnectSpreadLayout

@@ -4,25 +4,18 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import rlx
-from rlx_particles.layouts import AGENT_RADIUS, Layout
+from rlx_particles._layouts import AGENT_RADIUS, Layout
 
-SAFE, UNSAFE = (31, 119, 180), (214, 39, 40)
+_SAFE, _UNSAFE = (31, 119, 180), (214, 39, 40)
 _GOAL, _OBSTACLE, _FLOOR, _OUTSIDE = (44, 160, 44), (90, 90, 90), (255, 255, 255), (232, 232, 232)
 # Pillow draws hard edges, so draw large and shrink.
 _OVERSAMPLING = 2
 
 
-def draw_arena(
-    layout: Layout,
-    *,
-    agents: rlx.Array,
-    markers: rlx.Array,
-    obstacles: rlx.Array,
-    goals: rlx.Array,
-    unsafe: rlx.Array,
-    size: tuple[int, int],
-) -> rlx.Array:
-    """RGB bytes of shape (height, width, 3). Points are complex numbers, and y is up."""
+def draw_arena(layout: Layout, points: rlx.Array, unsafe: rlx.Array, size: tuple[int, int]) -> rlx.Array:
+    """RGB bytes of shape (height, width, 3). The nodes' points are complex numbers, and y is up."""
+    agents, markers, obstacles = np.split(points, [layout.num_agents, layout.num_agents + layout.num_markers])
+    goals = layout.goals(markers[None])[0]
     width, height = (_OVERSAMPLING * length for length in size)
     extent = complex(layout.side, max(layout.side, agents.imag.max()))
     scale = min(width / (extent.real + 4 * AGENT_RADIUS), height / (extent.imag + 4 * AGENT_RADIUS))
@@ -44,5 +37,5 @@ def draw_arena(
     for point in markers:
         canvas.circle(pixel(point), scale * AGENT_RADIUS / 3, fill=_GOAL)
     for point, violates in zip(agents, unsafe, strict=True):
-        canvas.circle(pixel(point), scale * AGENT_RADIUS, fill=UNSAFE if violates else SAFE)
+        canvas.circle(pixel(point), scale * AGENT_RADIUS, fill=_UNSAFE if violates else _SAFE)
     return np.array(image.reduce(_OVERSAMPLING))

@@ -1,17 +1,20 @@
 """Env `robot_team`: the task Target of Def-MARL (Zhang et al., 2025) at the scale of walking robots."""
 
-from functools import cached_property
+import math
+from contextlib import ExitStack, closing
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_protocols import TeamSpec
 from rlx_robot_team._layout import draw_layouts
-from rlx_robot_team._robots import Robots, Simulated, Track
+from rlx_robot_team._robots import FALLEN_HEIGHT, Robots
 from rlx_robot_team._scene import Scene
-from rlx_robot_team._stand_in import FALLEN_HEIGHT, StandIn
 from rlx_robot_team._steering import steer
+from rlx_robot_team._surrogate import Surrogate, fit_surrogate
 from rlx_robot_team._walker import open_walker, run_files
 from rlx_robot_team.settings import RobotTeamSettings
 
@@ -35,7 +38,6 @@ class RobotTeam(rlx.Env):
     def plan(cls, settings: RobotTeamSettings) -> rlx.EnvSpec:
         draw_layouts(settings, np.random.default_rng(0), 16)  # Refuses a square that is too crowded.
         walker = open_walker(settings)
-        assert walker.spec.control_period
         agents, nodes = settings.num_agents, 2 * settings.num_agents + settings.num_obstacles
         worlds = settings.measured_robots if settings.stand_in else settings.num_envs * agents
         return rlx.EnvSpec(
@@ -47,7 +49,7 @@ class RobotTeam(rlx.Env):
             action_space=spaces.Box(-1, 1, (agents, 2), np.float32),
             episode_steps=settings.episode_steps,
             control_period=walker.control_steps(settings.step_seconds) * walker.spec.control_period,
-            team=rlx.TeamSpec(
+            team=TeamSpec(
                 num_agents=agents,
                 constraints=("robots", "obstacles", "fall"),
                 return_range=(-settings.episode_steps * (_DISTANCE_COST + _MISS_COST + _EFFORT_COST), 0.5),
@@ -66,18 +68,19 @@ class RobotTeam(rlx.Env):
         super().__init__(settings, context)
         self._settings, self._walker = settings, open_walker(settings)
         self._shape = (settings.num_envs, settings.num_agents)
-        # The layouts have a stream of their own, so the stand-in and the physics meet the same starts.
-        self._rng = np.random.default_rng(context.seed)
+        # The layouts have a stream of their own, so the surrogate model and the physics meet the same starts.
+        self._rng, self._opened = np.random.default_rng(context.seed), ExitStack()
         seed, control_steps = int(self._rng.integers(2**31)), self._walker.control_steps(settings.step_seconds)
-        self._robots: Robots = (
-            StandIn(self._walker, settings.measured_robots, settings.episode_steps, control_steps, seed)
-            if settings.stand_in
-            else Simulated(self._walker, settings.num_envs * settings.num_agents, control_steps, seed)
-        )
+        self._seconds = control_steps * self._walker.spec.control_period
+        if settings.stand_in:
+            fit = partial(fit_surrogate, self._walker, settings.measured_robots, settings.episode_steps, control_steps)
+            self._robots: Robots | Surrogate = Surrogate(self._walker, fit, seed)
+        else:
+            env = self._opened.enter_context(closing(self._walker.make_env(seed, math.prod(self._shape))))
+            self._robots = Robots(self._walker, env, control_steps)
         own = np.eye(settings.num_agents, dtype=bool)
         to_obstacles = np.full((settings.num_agents, settings.num_obstacles), settings.sensing_radius)
         self._sight = np.hstack([np.where(own, 0, settings.sensing_radius), np.where(own, np.inf, 0), to_obstacles])
-        self._last_step: tuple[Track, rlx.Array] | None = None
         self.reset()
 
     def reset(self) -> rlx.Obs:
@@ -97,16 +100,15 @@ class RobotTeam(rlx.Env):
         if np.isnan(action).any():
             raise rlx.RunError("the team was given an action that is NaN: the policy has diverged")
         settings, wanted = self._settings, np.clip(action, -1, 1) @ (1, 1j)
-        track = self._robots.walk(steer(wanted.ravel(), self._robots.heading, settings.speeds))
-        self._last_step = track, self._marks
-        path = track.position.reshape(-1, *self._shape)
-        assert self.spec.control_period
-        obs = next_obs = self._observe((path[-1] - path[0]) / self.spec.control_period)
+        walked = self._robots.walk(steer(wanted.ravel(), self._robots.heading, settings.speeds))
+        self._last_step = walked, self._marks
+        path = walked.position.reshape(-1, *self._shape)
+        obs = next_obs = self._observe((path[-1] - path[0]) / self._seconds)
 
         misses = np.abs(path[-1] - self._marks[:, : settings.num_agents])
         reached = misses <= settings.goal_radius
         cost = _DISTANCE_COST * misses / settings.side + _MISS_COST * ~reached + _EFFORT_COST * np.abs(wanted) ** 2
-        constraints = self._constraints(path, track.height.reshape(path.shape), self._marks).max(axis=0)
+        constraints = self._constraints(path, walked.height.reshape(path.shape), self._marks).max(axis=0)
 
         self._elapsed += 1
         if ended := self._elapsed >= settings.episode_steps:
@@ -149,19 +151,17 @@ class RobotTeam(rlx.Env):
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """One environment's robots in one scene. The disc of a robot that is too near something is red."""
-        physics = self._robots.physics().reshape(*self._shape, -1)
+        physics = self._robots.physics.reshape(*self._shape, -1)
         return self._draw(physics[index], self._marks[index], width, height)
 
     def pictures_of_step(self, index: int = 0, width: int = 480, height: int = 360) -> list[rlx.Array]:
-        """Evenly spaced pictures of the step just taken, up to its end. They make a smoother film."""
-        assert self._last_step is not None
-        assert self.spec.control_period
-        track, marks = self._last_step
-        physics = track.physics
+        """Evenly spaced pictures of the step just taken, up to its end. They make a smoother video."""
+        walked, marks = self._last_step
+        physics = walked.physics
         if physics is None:
-            physics = self._walker.standing_at(track.position.ravel(), track.heading.ravel())
-        physics = physics.reshape(len(track.position), *self._shape, -1)[:, index]
-        count = max(1, round(self.spec.control_period / _PICTURE_SECONDS))
+            physics = self._walker.standing_at(walked.position.ravel(), walked.heading.ravel())
+        physics = physics.reshape(len(walked.position), *self._shape, -1)[:, index]
+        count = max(1, round(self._seconds / _PICTURE_SECONDS))
         moments = np.linspace(0, len(physics) - 1, count + 1)[1:].round().astype(int)
         return [self._draw(physics[moment], marks[index], width, height) for moment in moments]
 
@@ -174,7 +174,7 @@ class RobotTeam(rlx.Env):
     def _scene(self) -> Scene:
         if self._walker.model is None:
             raise rlx.InputError("env.run: its env has no MuJoCo model, so the team cannot be drawn")
-        return Scene(self._walker.model, float(self._walker.standing[2]), self._settings)
+        return self._opened.enter_context(closing(Scene(self._walker.model, self._walker.standing[2], self._settings)))
 
     def state_dict(self) -> rlx.State:
         return {
@@ -196,6 +196,4 @@ class RobotTeam(rlx.Env):
         self._rng.bit_generator.state = state["rng"]
 
     def close(self) -> None:
-        self._robots.close()
-        if "_scene" in vars(self):
-            self._scene.close()
+        self._opened.close()

@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+from rlx_particles._tasks import Particles
 from rlx_particles.plugin import rlx_envs
-from rlx_particles.tasks import Particles
 
 try:
     from pettingzoo import ParallelEnv
 except ImportError:
-    raise rlx.InputError("the PettingZoo face of the particle tasks needs: pip install pettingzoo") from None
+    raise rlx.InputError("parallel_env needs PettingZoo; run `pip install pettingzoo`") from None
 
 
 def parallel_env(task: str, render_mode: str | None = None, **settings: Any) -> "ParallelParticles":
@@ -69,12 +69,10 @@ class ParallelParticles(ParallelEnv):  # type: ignore[misc]
         return self._views(self._env.reset()), {name: {} for name in self.agents}
 
     def step(self, actions: dict[str, rlx.Array]) -> tuple[dict[str, Any], ...]:
-        names = self.agents
-        if not names:
+        if not (names := self.agents):
             raise rlx.InputError("no episode is under way; call reset first")
         step = self._env.step(np.array([[actions[name] for name in names]], np.float32))
-        ended = bool(step.truncated[0])
-        if ended:
+        if ended := bool(step.truncated[0]):
             self.agents = []
         return (
             self._views(step.next_obs),

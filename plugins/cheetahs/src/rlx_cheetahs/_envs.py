@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_cheetahs.model import WALL_START, build_model
+from rlx_cheetahs._model import WALL_START, build_model
 from rlx_cheetahs.settings import CheetahSettings
+from rlx_protocols import TeamSpec
 from rlx_world import Camera, Simulator
 
 _SUBSTEPS = 5
@@ -49,7 +50,7 @@ class SafeCheetah(rlx.Env):
             action_space=spaces.Box(-1, 1, (agents, _MOTORS_PER_LEG), np.float32),
             episode_steps=settings.episode_steps,
             control_period=_STEP_SECONDS,
-            team=rlx.TeamSpec(
+            team=TeamSpec(
                 num_agents=agents,
                 constraints=("wall",),
                 return_range=(-most_effort * settings.episode_steps, _MEAN_WALL_SPEED * settings.episode_steps),
@@ -68,7 +69,7 @@ class SafeCheetah(rlx.Env):
         self._elapsed = np.zeros(settings.num_envs, int)
         self._upright_steps = np.zeros(settings.num_envs, int)
         self._tilted_steps = np.zeros(settings.num_envs, int)
-        """Steps in a row with a tilted torso. It stays once it makes a fall."""
+        """Steps in a row with a tilted torso. Once they make a fall, the count is no longer reset."""
         drills = settings.drills or [(0, settings.episode_steps)]
         self._start_seconds, lengths = np.resize(drills, (settings.num_envs, 2)).T
         self._lengths = lengths.clip(max=settings.episode_steps)
@@ -143,9 +144,7 @@ class SafeCheetah(rlx.Env):
         else:
             gap = np.clip(self._gaps()[:, 0] / 10, -5, 5)
             shared = np.column_stack([positions[:, 1:], simulator.qvel, self._wall_drive(), gap])
-        nodes = np.concatenate(
-            [np.tile(np.eye(agents), (envs, 1, 1)), np.tile(shared[:, None], (1, agents, 1))], axis=2
-        )
+        nodes = np.dstack([np.tile(np.eye(agents), (envs, 1, 1)), np.tile(shared[:, None], (1, agents, 1))])
         if self._settings.scaling == "standardize":
             nodes = (nodes - nodes.mean(axis=2, keepdims=True)) / nodes.std(axis=2, keepdims=True)
         return {"nodes": nodes.astype(np.float32), "edges": np.tile(~np.eye(agents, dtype=bool), (envs, 1, 1))}
@@ -166,9 +165,8 @@ class SafeCheetah(rlx.Env):
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> rlx.Array:
         """The view from behind the first cheetah, towards the wall."""
-        return self.simulator.picture(
-            index, width, height, Camera(follow="torso", distance=5, azimuth=20, elevation=-12)
-        )
+        camera = Camera(follow="torso", distance=5, azimuth=20, elevation=-12)
+        return self.simulator.picture(index, width, height, camera)
 
     def state_dict(self) -> rlx.State:
         counts = {"elapsed": self._elapsed, "upright_steps": self._upright_steps, "tilted_steps": self._tilted_steps}

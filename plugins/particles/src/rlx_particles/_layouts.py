@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 import rlx
-from rlx_particles.placement import distances, nearest_neighbour, place_clear_of, redraw_failures, scatter, uniform
+from rlx_particles._placement import distances, nearest_neighbour, place_clear_of, scatter, uniform
 from rlx_particles.settings import (
     ConnectSpreadSettings,
     CorridorSettings,
@@ -25,6 +25,7 @@ class Layout(ABC):
     """Whether goal i belongs to agent i, which sees no other."""
     obstacles_always_seen = False
     link_radius: float | None = None
+    advice = "change env.num_agents or env.side"
     num_obstacles: int
     obstacle_radius: float
 
@@ -41,21 +42,22 @@ class Layout(ABC):
         return markers
 
     def draw(self, rng: np.random.Generator, envs: int) -> rlx.Array:
-        points = redraw_failures(lambda count: self.attempt(rng, count), envs)
-        if points is None:
-            raise rlx.InputError(
-                f"env: found no way to place {self.num_agents} agents, their goals and {self.num_obstacles} obstacles "
-                f"in an arena of side {self.side:g}; {self.advice}"
-            )
-        return points
-
-    @property
-    def advice(self) -> str:
-        return "change env.num_agents or env.side"
+        points = np.full((envs, self.num_agents + self.num_markers + self.num_obstacles), np.nan, complex)
+        for _ in range(100):
+            failed = np.isnan(points).any(axis=1)
+            points[failed] = self.attempt(rng, int(failed.sum()))
+            if not np.isnan(points).any():
+                return points
+        raise rlx.InputError(
+            f"env: found no way to place {self.num_agents} agents, their goals and {self.num_obstacles} obstacles "
+            f"in an arena of side {self.side:g}; {self.advice}"
+        )
 
 
 class SpreadLayout(Layout):
     """Agents, goals and small obstacles anywhere in a square."""
+
+    advice = "lower env.num_agents, raise env.side, or set env.keep_density=true"
 
     def __init__(self, settings: OpenArenaSettings) -> None:
         super().__init__(settings)
@@ -69,10 +71,6 @@ class SpreadLayout(Layout):
             raise rlx.InputError(f"env.keep_density: it makes {self.num_obstacles} obstacles, and the limit is 4096")
         if self.num_obstacles and self.side < 2 * self._goal_clearance:
             raise rlx.InputError(f"env.side: these obstacles need a side of at least {2 * self._goal_clearance:g}")
-
-    @property
-    def advice(self) -> str:
-        return "lower env.num_agents, raise env.side, or set env.keep_density=true"
 
     def markers(self, rng: np.random.Generator, agents: rlx.Array) -> rlx.Array:
         return scatter(rng, len(agents), self.num_agents, self.corner, 2 * AGENT_RADIUS)
@@ -94,9 +92,9 @@ class SpreadLayout(Layout):
 class TargetLayout(SpreadLayout):
     assigned_goals = True
 
-    def __init__(self, settings: OpenArenaSettings) -> None:
+    def __init__(self, settings: TargetSettings) -> None:
         super().__init__(settings)
-        self._goal_range = settings.goal_range if isinstance(settings, TargetSettings) else None
+        self._goal_range = settings.goal_range
 
     def markers(self, rng: np.random.Generator, agents: rlx.Array) -> rlx.Array:
         if self._goal_range is None:
@@ -186,20 +184,15 @@ class CorridorLayout(CrossingLayout):
 
 
 class ConnectSpreadLayout(CrossingLayout):
+    advice = "change env.num_agents or env.side, or raise env.link_radius"
     num_obstacles = 1
     link_radius: float
 
     def __init__(self, settings: ConnectSpreadSettings) -> None:
         if settings.num_agents < 2:
-            raise rlx.InputError(
-                "env.num_agents: connect_spread needs at least 2 agents, as each must have a neighbour"
-            )
+            raise rlx.InputError("env.num_agents: connect_spread needs at least 2, as each must have a neighbour")
         super().__init__(settings, settings.obstacle_radius)
         self.link_radius = settings.link_radius
-
-    @property
-    def advice(self) -> str:
-        return "change env.num_agents or env.side, or raise env.link_radius"
 
     def attempt(self, rng: np.random.Generator, envs: int) -> rlx.Array:
         agents, goals = self.strips(rng, envs, 2.3 * AGENT_RADIUS)

@@ -3,7 +3,7 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlx
-from rlx_particles.pettingzoo import parallel_env
+from rlx_particles import parallel_env
 from rlx_particles.plugin import rlx_envs
 from tests.plugins.particles.helpers import make
 

@@ -1,6 +1,5 @@
 """Random placement, for many environments at once. A point is a complex number; NaN means that it found no room."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -71,14 +70,3 @@ def scatter(rng: np.random.Generator, envs: int, count: int, corner: complex, sp
         if np.isnan(points[:, index]).all():
             break
     return points
-
-
-def redraw_failures(draw: Callable[[int], rlx.Array], envs: int, attempts: int = 100) -> rlx.Array | None:
-    """Calls `draw(environments)` again for the rows that hold a NaN. None if some never come right."""
-    points = draw(envs)
-    for _ in range(attempts):
-        failed = np.isnan(points).any(axis=1)
-        if not failed.any():
-            return points
-        points[failed] = draw(int(failed.sum()))
-    return None
