@@ -7,7 +7,7 @@ import yaml
 
 import rlx
 from rlx_export import export_deploy
-from rlx_prompts import Prompter
+from rlx_prompts import Prompter, Reward
 from tests.integration import tiny
 from tests.plugins.legged import dog
 
@@ -85,6 +85,6 @@ def g1(folder):
     run = rlx.run(tiny.bfm_lite(folder) | brief | {"extends": "bfm_lite_long"}, out=folder / "run")
     with Prompter(run) as prompter:
         # The run has kept no states to infer a reward's prompt from, so a goal's vector serves as one.
-        walk = replace(prompter.goal(f"{MOTION}_9"), kind="reward", name=WALK, reference=None)
+        walk = replace(prompter.goal(f"{MOTION}_9"), kind="reward", name=WALK, reference=None, reward=Reward(WALK))
         export_deploy(run, folder / "out", [walk, prompter.track(MOTION)])
     return run, folder / "out"

@@ -206,10 +206,12 @@ def test_a_users_own_robot_is_driven_from_the_file_alone(arm, tmp_path, capsys, 
         for _ in range(50):
             row = np.float32([[*data.qpos, *data.qvel, *prompt[0]]])
             (action,), expected = session.run(["action"], {"actor_obs": row, "encoder_obs": goal[:0]}), actor.act(obs)
-            np.testing.assert_allclose(action, expected.action, atol=5e-4, rtol=0)
+            np.testing.assert_allclose(action, expected.action, atol=1e-4, rtol=0)
             data.ctrl = meta["control_offset"] + action[0] * meta["control_scale"]
             mujoco.mj_step(model, data, meta["substeps"])
             obs = env.step(expected.action).obs
+            np.testing.assert_allclose([*data.qpos, *data.qvel], obs["state"][0], atol=1e-4)
+            data.qpos, data.qvel = obs["state"].reshape(2, 2)
     assert np.abs(data.qpos).min() > 0.05
 
     monkeypatch.setattr(sys, "argv", ["controller.py", str(file)])

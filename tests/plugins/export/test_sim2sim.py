@@ -76,7 +76,7 @@ def test_at_each_delay_a_trial_moves_as_the_env_does(deployed):
     assert np.sort(errors, axis=0)[1].min() > 3e-3
 
 
-def test_another_robot_moves_as_in_the_env_also_in_its_makers_file(quadruped, tmp_path, capsys):
+def test_another_robot_moves_as_in_the_env_also_in_its_makers_file(quadruped, tmp_path, capsys, inputs):
     options = ["--for-simulation", "--reward", f"2 * {WALK}", "--reward", f"{WALK} + move-ego-0-0"]
     exported = command(capsys, "export", quadruped.folder, "--deploy", tmp_path, *options)
     assert exported.status == 0, exported.err
@@ -87,9 +87,12 @@ def test_another_robot_moves_as_in_the_env_also_in_its_makers_file(quadruped, tm
 
     expected = poses_in_the_env(quadruped, tmp_path, num_envs=1, randomize=False)[:, 0]
     assert expected.shape[1] == 7 + 12 + 1
-    urdf = quadruped.folder.with_name("dog.urdf")
-    for model, tolerance in (None, 1e-3), (urdf, 0.03):
-        np.testing.assert_allclose(states(tmp_path, model, f"2 * {WALK}")[1:, :20], expected, atol=tolerance)
+    inputs.clear()
+    np.testing.assert_allclose(states(tmp_path, prompt=f"2 * {WALK}")[1:, :20], expected, atol=1e-3)
+    # The URDF has no free joint, floor or soles. It is sensed alike, but its own physics soon takes it elsewhere.
+    from_urdf = states(tmp_path, quadruped.folder.with_name("dog.urdf"), f"2 * {WALK}")
+    np.testing.assert_allclose(inputs[8], inputs[0], atol=1e-4)
+    np.testing.assert_allclose(from_urdf[1:3, :20], expected[:2], atol=0.03)
     assert np.ptp(expected, axis=0).max() > 0.1
 
     report = check(capsys, tmp_path, "--trials", 1, "--seconds", 0.04)
@@ -256,7 +259,7 @@ def inputs(monkeypatch):
     rows, run = [], onnxruntime.InferenceSession.run
 
     def recording(session, outputs, feed):
-        rows.append(feed["actor_obs"][0])
+        rows.extend(feed.get("actor_obs", ()))
         return run(session, outputs, feed)
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", recording)
@@ -300,12 +303,17 @@ def test_the_video_shows_each_prompt_in_real_time(folder, capsys):
     assert (np.abs(frames[0] - frames[2]) > 30).sum() > 100
 
 
-def sliding_distance(folder, model, friction):
-    """Of a robot that starts standing still in its joints, at 1 m/s."""
+def speed_lost_in_sliding(folder, model):
+    """In 0.3 s, by a robot that holds its pose and starts at 10 m/s on a floor with a friction of 0.05."""
     reference = np.load(folder / "prompts.npz")["reference_1"]
-    reference[0] = np.r_[config_of(folder)["start_qpos"], 1, np.zeros(34)]
+    reference[0] = np.r_[config_of(folder)["start_qpos"], 10, np.zeros(34)]
     edit_arrays(folder, reference_1=reference)
-    return states(folder, model, MOTION, friction=friction, delay=1000, seconds=0.3)[-1, 0]
+    sliding = Sim2Sim(folder, model, **CALM | {"friction": 0.05, "delay": 1000, "seconds": 0.3})
+    data = mujoco.MjData(sliding.model)
+    data.qpos, data.qvel = np.split(sliding.trial(MOTION).states[-1], [36])
+    mujoco.mj_forward(sliding.model, data)
+    mujoco.mj_subtreeVel(sliding.model, data)
+    return 10 - data.body("pelvis").subtree_linvel[0]
 
 
 def test_a_model_without_a_floor_gets_one_with_the_friction_of_the_trial(folder):
@@ -313,8 +321,7 @@ def test_a_model_without_a_floor_gets_one_with_the_friction_of_the_trial(folder)
         root.find("worldbody").remove(root.find("worldbody/geom[@type='plane']"))
 
     for model in None, edit_model(folder, remove_floor):
-        assert sliding_distance(folder, model, 0.01) == pytest.approx(0.3, abs=0.03)
-        assert abs(sliding_distance(folder, model, 1) - sliding_distance(folder, model, 0.01)) > 0.02
+        assert speed_lost_in_sliding(folder, model) == pytest.approx(0.05 * 9.81 * 0.3, rel=0.15)
 
 
 def test_the_official_model_keeps_its_own_physics(folder, real_data, capsys):
@@ -322,7 +329,7 @@ def test_the_official_model_keeps_its_own_physics(folder, real_data, capsys):
     scene = Sim2Sim(folder, official).model
     assert (scene.opt.timestep, scene.opt.iterations, scene.dof_frictionloss[6]) == (0.004, 5, 0.1)
     assert scene.dof_armature[6] == pytest.approx(0.01017752)
-    assert sliding_distance(folder, official, 0.01) == pytest.approx(0.3, abs=0.03)
+    assert speed_lost_in_sliding(folder, official) == pytest.approx(0.05 * 9.81 * 0.3, rel=0.15)
     result = check(capsys, folder, "--model", official, "--trials", 1, "--seconds", 0.1)
     assert result["prompts"][0]["joints"]["left_hip_pitch_joint"]["torque_limit"] == 88
     loaded = check(

@@ -198,8 +198,6 @@ def saved_prompts(file: str, weights_hash: str) -> Array:
         header = json.loads(saved.metadata()["rlx_prompts"])
         if header["weights_hash"] != weights_hash:
             raise SystemExit(f"{file} was made with other weights")
-        if any(each["kind"] == "go-to" for each in header["prompts"]):
-            raise SystemExit(f"{file} has a prompt of --go-to, which only rlx can steer")
         parts = [(saved.get_tensor(f"{index}.vectors"), each["steps"]) for index, each in enumerate(header["prompts"])]
     return np.vstack([np.broadcast_to(vectors, (steps, vectors.shape[1])) for vectors, steps in parts])
 
