@@ -303,8 +303,8 @@ def test_the_video_shows_each_prompt_in_real_time(folder, capsys):
     assert (np.abs(frames[0] - frames[2]) > 30).sum() > 100
 
 
-def speed_lost_in_sliding(folder, model):
-    """In 0.3 s, by a robot that holds its pose and starts at 10 m/s on a floor with a friction of 0.05."""
+def measured_friction(folder, model):
+    """The floor's backward impulse over its upward one, on a robot that slides at 10 m/s with `--friction 0.05`."""
     reference = np.load(folder / "prompts.npz")["reference_1"]
     reference[0] = np.r_[config_of(folder)["start_qpos"], 10, np.zeros(34)]
     edit_arrays(folder, reference_1=reference)
@@ -313,7 +313,8 @@ def speed_lost_in_sliding(folder, model):
     data.qpos, data.qvel = np.split(sliding.trial(MOTION).states[-1], [36])
     mujoco.mj_forward(sliding.model, data)
     mujoco.mj_subtreeVel(sliding.model, data)
-    return 10 - data.body("pelvis").subtree_linvel[0]
+    forward, _, up = data.body("pelvis").subtree_linvel
+    return (10 - forward) / (9.81 * 0.3 + up)
 
 
 def test_a_model_without_a_floor_gets_one_with_the_friction_of_the_trial(folder):
@@ -321,7 +322,7 @@ def test_a_model_without_a_floor_gets_one_with_the_friction_of_the_trial(folder)
         root.find("worldbody").remove(root.find("worldbody/geom[@type='plane']"))
 
     for model in None, edit_model(folder, remove_floor):
-        assert speed_lost_in_sliding(folder, model) == pytest.approx(0.05 * 9.81 * 0.3, rel=0.15)
+        assert measured_friction(folder, model) == pytest.approx(0.05, rel=0.1)
 
 
 def test_the_official_model_keeps_its_own_physics(folder, real_data, capsys):
@@ -329,7 +330,7 @@ def test_the_official_model_keeps_its_own_physics(folder, real_data, capsys):
     scene = Sim2Sim(folder, official).model
     assert (scene.opt.timestep, scene.opt.iterations, scene.dof_frictionloss[6]) == (0.004, 5, 0.1)
     assert scene.dof_armature[6] == pytest.approx(0.01017752)
-    assert speed_lost_in_sliding(folder, official) == pytest.approx(0.05 * 9.81 * 0.3, rel=0.15)
+    assert measured_friction(folder, official) == pytest.approx(0.05, rel=0.1)
     result = check(capsys, folder, "--model", official, "--trials", 1, "--seconds", 0.1)
     assert result["prompts"][0]["joints"]["left_hip_pitch_joint"]["torque_limit"] == 88
     loaded = check(
