@@ -303,6 +303,15 @@ def test_the_video_shows_each_prompt_in_real_time(folder, capsys):
     assert (np.abs(frames[0] - frames[2]) > 30).sum() > 100
 
 
+def test_a_robot_whose_shapes_are_all_hidden_is_shown(folder):
+    def hide(root):
+        for geom in root.iter("geom"):
+            geom.set("group", "3")
+
+    model = Sim2Sim(folder, edit_model(folder, hide), payload=4).model
+    assert set(model.geom_group[model.geom_bodyid > 0]) == {0}
+
+
 def measured_friction(folder, model):
     """The floor's backward impulse over its upward one, on a robot that slides at 10 m/s with `--friction 0.05`."""
     reference = np.load(folder / "prompts.npz")["reference_1"]

@@ -48,12 +48,13 @@ def build_scene(file: Path, config: Config, conditions: Conditions) -> mujoco.Mj
     if config.unsensed:
         _add_foot_sensors(spec, config)
     _add_floor(spec, config, conditions, file)
+    # Without its meshes, a maker's model has only collision shapes, in groups that videos do not show.
+    if all(geom.group >= 3 for geom in base.find_all(mujoco.mjtObj.mjOBJ_GEOM)):
+        for geom in base.find_all(mujoco.mjtObj.mjOBJ_GEOM):
+            geom.group = 0
     if conditions.payload:
         add_payload(spec, conditions.payload)
     model = compile_spec(spec, file)
-    # Without its meshes, a maker's model has only collision shapes, in groups that videos do not show.
-    if model.geom_group[is_robot := model.body_weldid[model.geom_bodyid] > 0].min() >= 3:
-        model.geom_group[is_robot] = 0
     # A model's motors may be weaker than those of training.
     joints = model.actuator_trnid[:, 0]
     caps = np.where(model.jnt_actfrclimited[joints], np.abs(model.jnt_actfrcrange[joints]).min(axis=1), np.inf)
