@@ -5,7 +5,7 @@ import math
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
@@ -53,7 +53,7 @@ class Prompt(Keys):
 class Config(Keys):
     """What the check reads of deploy.yaml, which users may edit."""
 
-    format_version: Literal[1]
+    format_version: int = Field(ge=1, le=1)
     weights_hash: str
     prompts: list[Prompt]
     prompt_size: PositiveInt
@@ -113,8 +113,8 @@ def read_config(folder: Path) -> Config:
         raise rlx.InputError(f"{file}: {error.strerror}; make the folder with: rlx export RUN --deploy DIR") from None
     except (yaml.YAMLError, ValueError) as error:
         raise rlx.InputError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
-    if isinstance(keys, dict) and "env" in keys and not {"feet", "kp"} & keys.keys():
-        raise rlx.InputError(f"{file} is for the env {keys['env']}, and sim2sim needs a legged robot")
+    if not isinstance(keys, dict) or not {"feet", "kp"} & keys.keys():
+        raise rlx.InputError(f"{file} has no feet and no gains; sim2sim needs a legged robot")
     config = Config.checked(keys, f"{file}: ")
     if not config.prompts:
         raise rlx.InputError(f"{folder} holds no prompts; export it again with --reward, --goal or --track")
