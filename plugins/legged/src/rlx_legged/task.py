@@ -15,6 +15,7 @@ from rlx_legged._observer import Observer
 from rlx_legged._portrait import facts, portrait
 from rlx_legged._poser import Poser
 from rlx_legged._simulation import Simulation
+from rlx_legged._terrain import ground_height
 from rlx_legged.clips import Clips, Library, load_clips
 from rlx_legged.interface import control_interface
 from rlx_legged.model import Assembly, link_id
@@ -280,6 +281,7 @@ class LeggedTask(rlx.Env):
         self, travelled: rlx.Array, planned: rlx.Array, since: int, width: int, height: int
     ) -> rlx.Array:
         paths = [travelled[:, :2], states.path_from(travelled[since], planned)]
+        paths = [np.c_[path, ground_height(self._settings.terrain, path)] for path in paths]
         camera = Camera(follow=self._robot.links[0], distance=2.9 * self._robot.view, azimuth=115, elevation=-20)
         return self.simulator.picture(0, width, height, camera, paths)
 
