@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import rlx
-from rlx_humanoid.description import SKELETON
-from rlx_humanoid.motion_files import ReadOptions, read_motions
+from rlx_humanoid import SKELETON, ReadOptions, read_motions
 
 XYZW = [0, 1, 2, 4, 5, 6, 3]
 JOINTS = list(range(7, 36))

@@ -26,8 +26,11 @@ def peak_mib():
 
 def measure(folder):
     import rlx
-    from rlx_humanoid import G1, G1Settings
-    from rlx_humanoid.motion_files import read_motions  # noqa: F401 (it would be imported inside the timing)
+    from rlx_humanoid import (
+        G1,
+        G1Settings,
+        read_motions,  # noqa: F401 (it would be imported inside the timing)
+    )
 
     memory, cpu, wall = peak_mib(), time.process_time(), time.perf_counter()
     env = G1(G1Settings(num_envs=1, threads=1, motions=folder), rlx.Context(seed=0))

@@ -12,14 +12,14 @@ from scipy.signal import periodogram
 import rlx
 from rlx import travel_tools
 from rlx_emd import Tracking
-from rlx_humanoid.description import described
-from rlx_legged.states import heading_velocity
+from rlx_legged import from_quaternions
 from rlx_prompts import Prompter
 
 
 def turn_left(physics, rate=1):
     """Rewards turning at 1 rad/s while on the feet."""
-    return np.exp(-(((heading_velocity(described(), physics)[:, 2] - rate) / 0.5) ** 2)) * (physics[:, 2] > 0.6)
+    turn_rate = (from_quaternions(physics[:, 3:7])[:, 2] * physics[:, 39:42]).sum(axis=1)
+    return np.exp(-(((turn_rate - rate) / 0.5) ** 2)) * (physics[:, 2] > 0.6)
 
 
 def turn_right(physics):

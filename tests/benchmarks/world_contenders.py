@@ -47,7 +47,7 @@ def make_world(task, worlds, threads):
     if task == "cartpole":
         return World("cartpole", **common)
     if task == "g1":
-        from rlx_humanoid.model import build_model
+        from rlx_humanoid import build_model
 
         return World(model=build_model(), initial_noise=0.01, **common)
     common |= {"model": assets / f"{task}.xml", "frame_skip": 5, "normalize_actions": False, "time_limit": None}

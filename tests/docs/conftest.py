@@ -8,7 +8,7 @@ from importlib import resources
 import pytest
 
 import rlx
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import starter_motions
 from tests.docs.pages import ROOT
 from tests.docs.reader import Reader
 from tests.docs.shrinking import shrink_runs

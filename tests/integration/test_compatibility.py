@@ -14,7 +14,7 @@ import pytest
 
 import rlx
 from rlx_export import export_onnx
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import starter_motions
 from rlx_prompts import Prompter
 from tests.core.helpers import ROOT, command, saved_parts, write
 from tests.integration import tiny

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rlx_humanoid.gaits import gait_motions
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import gait_motions, starter_motions
 from tests.plugins.defmarl.helpers import SMALL
 from tests.plugins.fb.small import recipe
 from tests.plugins.humanoid.g1_helpers import write_motions

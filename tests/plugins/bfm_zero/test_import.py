@@ -16,7 +16,7 @@ import pytest
 
 import rlx
 from rlx_bfm_zero import import_checkpoint
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import starter_motions
 from tests.core.helpers import command
 from tests.plugins.bfm_zero import published
 from tests.plugins.bfm_zero.published import HARD, SOFT, STATISTICS

@@ -9,9 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import rlx
-from rlx_humanoid.motion_files import ReadOptions, read_motions
-from rlx_humanoid.robot import FEET, JOINT_AXES, JOINT_NAMES, JOINT_RANGES, LINK_NAMES
-from rlx_humanoid.skeleton import body_poses
+from rlx_humanoid import JOINT_NAMES, JOINT_RANGES, SKELETON, ReadOptions, body_poses, read_motions
 
 ISAAC = [int(n) for n in "0 6 12 1 7 13 2 8 14 3 9 15 22 4 10 16 23 5 11 17 24 18 25 19 26 20 27 21 28".split()]  # noqa: SIM905
 NO_WRISTS = [*range(19), *range(22, 26)]
@@ -31,8 +29,8 @@ def sway(frames=40, seed=0, yaw=0.4):
     qpos[:, 3] = 1
     qpos[:, 7:] = centre + swing * np.sin(random.uniform(1, 4, 29) * time + random.uniform(0, 6, 29))
     positions, rotations = body_poses(qpos)
-    pelvis = Rotation.from_euler("z", yaw) * Rotation.from_matrix(rotations[:, FEET[0]]).inv()
-    qpos[:, :3] = [0.3, -0.2, 0.035] - pelvis.apply(positions[:, FEET[0]])
+    pelvis = Rotation.from_euler("z", yaw) * Rotation.from_matrix(rotations[:, SKELETON.feet[0]]).inv()
+    qpos[:, :3] = [0.3, -0.2, 0.035] - pelvis.apply(positions[:, SKELETON.feet[0]])
     qpos[:, 3:7] = pelvis.as_quat(scalar_first=True)
     return qpos
 
@@ -93,12 +91,12 @@ def gmr_record(qpos, fps=30):
         "root_rot": _rotation(qpos).as_quat(),
         "dof_pos": qpos[:, 7:],
         "local_body_pos": body_poses(at_origin)[0].astype("f4"),
-        "link_body_list": [*LINK_NAMES, "head_mocap"],
+        "link_body_list": [*SKELETON.link_names, "head_mocap"],
     }
 
 
 def asap_record(qpos, fps=30, joints=range(29)):
-    rows = (qpos[:, 7:, None] * JOINT_AXES)[:, joints]
+    rows = (qpos[:, 7:, None] * SKELETON.joint_axes)[:, joints]
     poses = np.concatenate([_rotation(qpos).as_rotvec()[:, None], rows, np.zeros((len(qpos), 3, 3))], axis=1)
     return {"root_trans_offset": qpos[:, :3], "pose_aa": poses.astype("f4"), "fps": fps}
 
@@ -117,7 +115,7 @@ def amp_arrays(qpos, fps=30):
         "fps": fps,
         "dof_names": JOINT_NAMES[::-1],
         "dof_positions": qpos[:, :6:-1],
-        "body_names": [LINK_NAMES[link] for link in links],
+        "body_names": [SKELETON.link_names[link] for link in links],
         "body_positions": positions,
         "body_rotations": quaternions,
     }

@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rlx
-from rlx_legged import LeggedSettings
-from rlx_legged.assembly import assemble
+from rlx_legged import skeleton_of
 from rlx_motions import ReadOptions, read_motions, repeated
 from tests.core.helpers import command
 from tests.plugins.legged import dog
@@ -27,7 +26,7 @@ def table(rows, header=""):
 
 def read(model, content, **options):
     (file := model.with_name("clip.txt")).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_motions(file, assemble(LeggedSettings(model=str(model))).robot.skeleton, ReadOptions(**options))[0]
+    return read_motions(file, skeleton_of(str(model)), ReadOptions(**options))[0]
 
 
 FORMS = {

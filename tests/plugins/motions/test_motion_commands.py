@@ -16,7 +16,7 @@ import typer
 from typer.testing import CliRunner
 
 import rlx
-from rlx_humanoid.robot import JOINT_NAMES
+from rlx_humanoid import JOINT_NAMES
 from rlx_motions import ReadOptions, plugin
 from tests.plugins.motions.samples import (
     NAMES,

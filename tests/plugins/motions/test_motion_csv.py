@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
 
-from rlx_humanoid import ReadOptions, read_motions
-from rlx_humanoid.robot import JOINT_NAMES
+from rlx_humanoid import JOINT_NAMES, ReadOptions, read_motions
 from tests.plugins.motions.samples import (
     NAMES,
     ROOT_NAMES,

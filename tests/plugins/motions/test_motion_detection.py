@@ -4,9 +4,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import rlx
-from rlx_humanoid.motion_files import ReadOptions, read_motions
-from rlx_humanoid.robot import JOINT_NAMES
-from rlx_humanoid.starter import starter_motions
+from rlx_humanoid import JOINT_NAMES, ReadOptions, read_motions, starter_motions
 from tests.plugins.motions.samples import (
     ISAAC,
     WRITERS,

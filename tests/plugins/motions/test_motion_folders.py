@@ -1,7 +1,7 @@
 import joblib
 import pytest
 
-from rlx_humanoid.motion_files import ReadOptions, read_motions
+from rlx_humanoid import ReadOptions, read_motions
 from tests.plugins.motions.samples import WRITERS, asap_record, refusal, sway
 
 

@@ -9,8 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import rlx
-from rlx_humanoid.motion_files import ReadOptions, read_motions
-from rlx_humanoid.robot import JOINT_NAMES
+from rlx_humanoid import JOINT_NAMES, ReadOptions, read_motions
 from tests.plugins.humanoid.g1_helpers import write_motions
 from tests.plugins.motions.samples import (
     ISAAC,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rlx
-from rlx_humanoid.robot import NOMINAL_POSE
+from rlx_humanoid import NOMINAL_POSE
 from rlx_prompts import Prompter
 
 ARM = Path(__file__).parents[3] / "examples/arm"

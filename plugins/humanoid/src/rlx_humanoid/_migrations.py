@@ -10,7 +10,7 @@ class Format2(rlx.Migration):
 
     def recipe(self, run: rlx.OldRun) -> None:
         if run.recipe["env"].get("type") == "g1":
-            from rlx_humanoid.description import SKELETON
+            from rlx_humanoid._description import SKELETON
             from rlx_humanoid.settings import LIBRARIES
             from rlx_motions import keep_motion_reading
 

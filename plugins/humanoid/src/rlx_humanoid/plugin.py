@@ -6,7 +6,7 @@ import rlx
 @rlx.hookimpl
 def rlx_envs() -> list[rlx.Offer]:
     summary = "The Unitree G1 humanoid with 29 joints, and motion clips to learn from"
-    return [rlx.Offer("g1", "rlx_humanoid.env:G1", summary, "rlx_humanoid.settings:G1Settings")]
+    return [rlx.Offer("g1", "rlx_humanoid._env:G1", summary, "rlx_humanoid.settings:G1Settings")]
 
 
 @rlx.hookimpl

@@ -6,10 +6,10 @@ from functools import lru_cache
 import mujoco
 import numpy as np
 
-from rlx_legged.anatomy import Anatomy
-from rlx_legged.model import Assembly
-from rlx_legged.robot import CONTROL_PERIOD, Robot
-from rlx_legged.starter import LIFT, Strider
+from rlx_legged._anatomy import Anatomy
+from rlx_legged._model import Assembly
+from rlx_legged._robot import CONTROL_PERIOD, Robot
+from rlx_legged._starter import LIFT, Strider
 from rlx_world import Simulator
 
 _METRES, _MOST_KG_PER_CUBIC_METRE = (0.03, 6), 3000

@@ -24,7 +24,7 @@ class Format2(rlx.Migration):
         env = run.recipe["env"]
         _rename_keys(run.recipe)
         if env.get("type") == "legged":
-            from rlx_legged.assembly import assemble
+            from rlx_legged._assembly import assemble
             from rlx_legged.settings import STARTER, LeggedSettings
             from rlx_motions import keep_motion_reading
 

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged.model import FLOOR_BIT, remove_additions
+from rlx_legged._model import FLOOR_BIT, remove_additions
 from rlx_world import compile_spec, is_urdf, load_spec
 
 _OBJECT, _JOINT = mujoco.mjtObj, mujoco.mjtJoint

@@ -3,11 +3,11 @@
 import numpy as np
 
 import rlx
+from rlx_legged._balance import Balance
+from rlx_legged._observations import BODY_GROUPS, HISTORY_STEPS, SPIN_SCALE, BodyReader, group_sizes, observe
+from rlx_legged._penalties import Penalties
+from rlx_legged._robot import CONTROL_PERIOD, Robot
 from rlx_legged._simulation import Simulation
-from rlx_legged.balance import Balance
-from rlx_legged.observations import BODY_GROUPS, HISTORY_STEPS, SPIN_SCALE, BodyReader, group_sizes, observe
-from rlx_legged.penalties import Penalties
-from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import TaskSettings
 
 

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged.model import Assembly
+from rlx_legged._model import Assembly
 from rlx_legged.settings import TaskSettings
 from rlx_world import Camera, Simulator
 

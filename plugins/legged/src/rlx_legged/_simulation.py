@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_legged._robot import CONTROL_PERIOD, Robot
 from rlx_legged._terrain import REACH, depth_in_ground, ground_height
-from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import TaskSettings
 from rlx_world import Pusher, Randomization, Simulator, draw_parameters
 

@@ -6,7 +6,7 @@ import rlx
 @rlx.hookimpl
 def rlx_envs() -> list[rlx.Offer]:
     summary = "Any legged robot from its MJCF or URDF file, and motion clips to learn from"
-    return [rlx.Offer("legged", "rlx_legged.env:Legged", summary, "rlx_legged.settings:LeggedSettings")]
+    return [rlx.Offer("legged", "rlx_legged._env:Legged", summary, "rlx_legged.settings:LeggedSettings")]
 
 
 @rlx.hookimpl

@@ -7,7 +7,6 @@ import difflib
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -15,9 +14,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import rlx
+from rlx_legged._observations import velocity_at
 from rlx_legged._poser import Poser
-from rlx_legged.observations import velocity_at
-from rlx_legged.robot import Robot
+from rlx_legged._robot import Robot
 
 TASK_STEPS = 500
 
@@ -171,22 +170,6 @@ class Tasks:
             elif function in self.height_terms:
                 targets["height"] = float(arguments[0])
         return targets
-
-    def asked_velocity(self, reward: str) -> tuple[float, float] | None:
-        """The forward and leftward speed that a task, or a product of tasks, asks for, if it names just one."""
-        # In a sum or a difference, no term has the last word.
-        if re.search(r"\+|(^|[\s*()])-", reward):
-            return None
-        asked = set()
-        for factor in re.findall(r"[^\s*()]+", reward):
-            with suppress(rlx.InputError):  # a number, or a function of the user's
-                for function, *arguments in self._terms(factor):
-                    if function is at_rest:
-                        asked.add((0.0, 0.0))
-                    elif function is going:
-                        angle, speed = math.radians(arguments[0]), arguments[1]
-                        asked.add((round(speed * math.cos(angle), 9), round(speed * math.sin(angle), 9)))
-        return asked.pop() if len(asked) == 1 else None
 
     def _terms(self, task: str) -> tuple[Term, ...]:
         for form, build in self.forms.items():

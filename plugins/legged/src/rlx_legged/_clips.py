@@ -10,8 +10,8 @@ import numpy as np
 
 import rlx
 import rlx_motions
-from rlx_legged.observations import StateObserver
-from rlx_legged.robot import CONTROL_PERIOD, Robot
+from rlx_legged._observations import StateObserver
+from rlx_legged._robot import CONTROL_PERIOD, Robot
 from rlx_motions import Motion, ReadOptions, Skeleton, find_files, read_motions, repeated, resample
 
 Library: TypeAlias = Callable[[str], list[Motion]]

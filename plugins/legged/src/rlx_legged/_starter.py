@@ -8,7 +8,7 @@ import numpy as np
 
 import rlx
 from rlx_legged._kinematics import Kinematics
-from rlx_legged.model import Assembly
+from rlx_legged._model import Assembly
 from rlx_motions import Motion
 
 _NOTICE = "The motions are the starter library: synthetic walks made from the robot's description, not recordings."

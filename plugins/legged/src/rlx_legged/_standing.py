@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged.anatomy import Anatomy
-from rlx_legged.rotations import from_quaternions
+from rlx_legged._anatomy import Anatomy
+from rlx_legged._rotations import from_quaternions
 
 _NEARLY_IN_RANGE = 0.2
 _STRAIGHT, _FOLDED = 0.97, 0.7

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rlx_humanoid import robot
+from rlx_humanoid import _robot
 from rlx_legged import from_quaternions
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -54,7 +54,7 @@ def links() -> tuple[Link, ...]:
     """The links in the order of `LINK_NAMES`."""
     table = resources.files("rlx_humanoid").joinpath("links.csv").read_text(encoding="utf-8")
     rows = {row["link"]: row for row in csv.DictReader(line for line in table.splitlines() if line[0] != "#")}
-    return tuple(_link(name, rows[name.replace("right_", "left_")]) for name in robot.LINK_NAMES)
+    return tuple(_link(name, rows[name.replace("right_", "left_")]) for name in _robot.LINK_NAMES)
 
 
 def _link(name: str, row: dict[str, str]) -> Link:
@@ -79,12 +79,12 @@ def body_poses(qpos: NDArray[Any]) -> tuple[Floats, Floats]:
     """World positions (T, 31, 3) and rotation matrices (T, 31, 3, 3) of `BODY_NAMES`, for `qpos` of shape (T, 36)."""
     qpos = np.asarray(qpos, dtype=np.float64)
     positions, rotations = [qpos[:, :3]], [from_quaternions(qpos[:, 3:7])]
-    for link, axis, angle in zip(links()[1:], robot.JOINT_AXES.argmax(axis=1), qpos[:, 7:].T, strict=True):
-        parent = robot.LINK_NAMES.index(link.parent)
+    for link, axis, angle in zip(links()[1:], _robot.JOINT_AXES.argmax(axis=1), qpos[:, 7:].T, strict=True):
+        parent = _robot.LINK_NAMES.index(link.parent)
         positions.append(positions[parent] + rotations[parent] @ link.position)
         rotations.append(rotations[parent] @ link.rotation @ turn(axis, angle))
-    positions.append(positions[robot.TORSO] + rotations[robot.TORSO][..., 2] * robot.HEAD_HEIGHT)
-    rotations.append(rotations[robot.TORSO])
+    positions.append(positions[_robot.TORSO] + rotations[_robot.TORSO][..., 2] * _robot.HEAD_HEIGHT)
+    rotations.append(rotations[_robot.TORSO])
     return np.stack(positions, axis=1), np.stack(rotations, axis=1)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlx_legged.observations import OF_JOINTS, layouts
-from rlx_legged.robot import Robot
+from rlx_legged._observations import OF_JOINTS, layouts
+from rlx_legged._robot import Robot
 from rlx_legged.settings import TaskSettings
 from rlx_protocols import LeggedSpec, Mirror
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import rlx
-from rlx_humanoid.description import described
-from rlx_humanoid.model import assemble
-from rlx_humanoid.motion_files import library_motions
-from rlx_humanoid.reward_tasks import TASKS
+from rlx_humanoid._description import described
+from rlx_humanoid._model import assemble
+from rlx_humanoid._motions import library_motions
+from rlx_humanoid._reward_tasks import TASKS
 from rlx_humanoid.settings import LIBRARIES, G1Settings
 from rlx_legged import Assembly, LeggedTask, Library
 from rlx_legged.reward_tasks import Tasks

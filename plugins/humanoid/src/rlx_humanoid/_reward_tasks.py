@@ -3,7 +3,7 @@
 import numpy as np
 
 import rlx
-from rlx_humanoid.description import described
+from rlx_humanoid._description import described
 from rlx_legged.reward_tasks import (
     Features,
     Forms,

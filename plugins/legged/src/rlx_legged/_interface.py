@@ -3,9 +3,9 @@
 from typing import Any
 
 import rlx
-from rlx_legged import balance, states
-from rlx_legged.model import Assembly
-from rlx_legged.observations import layouts
+from rlx_legged import _balance, _states
+from rlx_legged._model import Assembly
+from rlx_legged._observations import layouts
 from rlx_legged.settings import TaskSettings
 
 # What a real robot knows from its encoders, its IMU and its own computer.
@@ -21,7 +21,7 @@ def control_interface(assembly: Assembly, settings: TaskSettings, default_pose: 
         "state_joints": [model.joint(joint).name for joint in range(1, model.njnt)],
         "joint_ranges": robot.skeleton.joint_ranges.tolist(),
         "default_pose": default_pose.tolist(),
-        "start_qpos": states.standing(robot)[: robot.qpos_size].tolist(),
+        "start_qpos": _states.standing(robot)[: robot.qpos_size].tolist(),
         "action_scale": robot.action_scale,
         "target_scale": gains.target_scale.tolist(),
         "kp": gains.kp.tolist(),
@@ -43,7 +43,7 @@ def control_interface(assembly: Assembly, settings: TaskSettings, default_pose: 
                 for foot, body in zip(robot.feet, added_soles, strict=False)
             ],
         },
-        "capture_seconds": balance.time_constant(robot),
+        "capture_seconds": _balance.time_constant(robot),
         "stride_rate": settings.stride_rate,
         "observations": {name: layouts(robot)[name] for name in settings.groups},
         "sensed": list(SENSED),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from rlx_humanoid import robot, skeleton
+from rlx_humanoid import _robot, _skeleton
 
 _Point = tuple[float, float, float]
 _SHELL = (0.82, 0.84, 0.87, 1.0)
@@ -56,12 +56,12 @@ def mesh_free_spec() -> mujoco.MjSpec:
     spec = mujoco.MjSpec()
     spec.modelname = "g1"
     spec.compiler.degree = False
-    for part in skeleton.links():
+    for part in _skeleton.links():
         _add_link(spec, part)
     spec.body("pelvis").pos = (0, 0, 0.8)
     spec.body("pelvis").add_freejoint(name="root")
     for name, link, axis, limits in zip(
-        robot.JOINT_NAMES, robot.LINK_NAMES[1:], robot.JOINT_AXES, robot.JOINT_RANGES, strict=True
+        _robot.JOINT_NAMES, _robot.LINK_NAMES[1:], _robot.JOINT_AXES, _robot.JOINT_RANGES, strict=True
     ):
         joint = spec.body(link).add_joint(name=name, axis=axis, range=limits)
         # MuJoCo's default stop is soft enough for a drive to push a light joint far through it.
@@ -76,14 +76,14 @@ def _right(name: str) -> str:
     return name.replace("left_", "right_")
 
 
-def _add_link(spec: mujoco.MjSpec, link: skeleton.Link) -> None:
+def _add_link(spec: mujoco.MjSpec, link: _skeleton.Link) -> None:
     body = spec.body(link.parent).add_body(name=link.name, pos=link.position)
     mujoco.mju_mat2Quat(body.quat, link.rotation.ravel())
     body.explicitinertial = True
     body.mass, body.ipos, body.fullinertia = link.mass, link.centre_of_mass, link.inertia
     for shape in _SHAPES:
         if link.name in (shape.link, _right(shape.link)):
-            flip = np.ones(3) if link.name == shape.link else skeleton.MIRROR
+            flip = np.ones(3) if link.name == shape.link else _skeleton.MIRROR
             geom = body.add_geom(size=(shape.radius, 0, 0), rgba=shape.colour)
             geom.contype = geom.conaffinity = int(shape.collides)
             if shape.end is None:

@@ -5,7 +5,7 @@ import numpy as np
 
 import rlx
 from rlx_legged._kinematics import Kinematics
-from rlx_legged.robot import Sole, Symmetry
+from rlx_legged._robot import Sole, Symmetry
 from rlx_protocols import Mirror
 
 _FLIP = np.array([1.0, -1.0, 1.0])

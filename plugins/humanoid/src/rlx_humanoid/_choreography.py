@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from rlx_humanoid import robot, skeleton
-from rlx_humanoid.skeleton import Floats
+from rlx_humanoid import _robot, _skeleton
+from rlx_humanoid._skeleton import Floats
 
 FPS = 30
 SECONDS = 10
@@ -102,8 +102,8 @@ class Plan:
             sideways = 2 * left if side == first_side else 0
             size = min(index + 1, count - 1 - index, ramp_steps) / ramp_steps
             heading += size * turn
-            centre += size * (skeleton.turn(2, heading)[:2, :2] @ (forward, sideways))
-            x, y = centre + skeleton.turn(2, heading)[:2, 1] * side * width / 2
+            centre += size * (_skeleton.turn(2, heading)[:2, :2] @ (forward, sideways))
+            x, y = centre + _skeleton.turn(2, heading)[:2, 1] * side * width / 2
             self.move(start, both_down, load=float(side < 0))
             take_off = start + both_down
             self.move(take_off + 0.05 * in_air, 0.9 * in_air, **{foot: (x, y, 0, 0, heading)})
@@ -120,11 +120,11 @@ class Plan:
         left, right = self.curves["left_foot"], self.curves["right_foot"]
         half_apart = (left[:, :2] - right[:, :2]) / 2
         for foot, side in ((left, 1), (right, -1)):
-            heading = skeleton.turn(2, foot[:, 4])[:, :2, 0]
+            heading = _skeleton.turn(2, foot[:, 4])[:, :2, 0]
             ahead = side * (half_apart * heading).sum(axis=1)
             pitch = -_ROLL_PER_METRE * (ahead - _FLAT_METRES * np.tanh(ahead / _FLAT_METRES))
-            from_pivot = np.c_[np.where(pitch > 0, -_TOE, -_HEEL), 0 * pitch, 0 * pitch + skeleton.SOLE_DEPTH]
-            shift = np.einsum("tij,tj->ti", skeleton.turn(1, pitch), from_pivot) - from_pivot
+            from_pivot = np.c_[np.where(pitch > 0, -_TOE, -_HEEL), 0 * pitch, 0 * pitch + _skeleton.SOLE_DEPTH]
+            shift = np.einsum("tij,tj->ti", _skeleton.turn(1, pitch), from_pivot) - from_pivot
             foot[:, :4] += np.c_[shift[:, :1] * heading, shift[:, 2], pitch]
         return self
 
@@ -152,7 +152,7 @@ class Plan:
     def _centre_of_mass(self) -> Floats:
         """The path over the floor at which an inverted pendulum loads the feet as planned."""
         left, right = (
-            foot[:, :2] + _SOLE_CENTRE * skeleton.turn(2, foot[:, 4])[:, :2, 0]
+            foot[:, :2] + _SOLE_CENTRE * _skeleton.turn(2, foot[:, 4])[:, :2, 0]
             for foot in (self.curves["left_foot"], self.curves["right_foot"])
         )
         pressure = right + self.curves["load"] * (left - right)
@@ -168,7 +168,7 @@ def _each_arm(values: dict[str, Any]) -> dict[str, Any]:
 
 def _solve(curves: dict[str, Floats], centre_of_mass: Floats) -> Floats:
     roll, pitch, yaw = curves["pelvis"].T
-    pelvis = skeleton.from_euler(roll, pitch, yaw)
+    pelvis = _skeleton.from_euler(roll, pitch, yaw)
     height = _HIP_HEIGHT - curves["crouch"] + _HIP_DEPTH * pelvis[:, 2, 2:]
     bent_leg = np.outer(np.ones_like(pitch), (-0.5, 0, 0, 1, -0.5, 0))
     bent_leg[:, 0] -= pitch
@@ -176,12 +176,12 @@ def _solve(curves: dict[str, Floats], centre_of_mass: Floats) -> Floats:
     qpos = np.hstack([centre_of_mass, height, _quaternions(pelvis), bent_leg, bent_leg, *upper_body])
 
     feet = np.stack([curves["left_foot"], curves["right_foot"]], axis=1)
-    foot_positions = feet[..., :3] + (0, 0, skeleton.SOLE_DEPTH)
-    foot_rotations = skeleton.from_euler(0.0, feet[..., 3], feet[..., 4])
+    foot_positions = feet[..., :3] + (0, 0, _skeleton.SOLE_DEPTH)
+    foot_rotations = _skeleton.from_euler(0.0, feet[..., 3], feet[..., 4])
     for _ in range(_SOLVER_STEPS):
-        positions, rotations = skeleton.body_poses(qpos)
+        positions, rotations = _skeleton.body_poses(qpos)
         # The feet stay put, so the centre of mass follows the pelvis by only about four fifths.
-        shift = (centre_of_mass - skeleton.centre_of_mass(positions, rotations)[:, :2]) / 0.8
+        shift = (centre_of_mass - _skeleton.centre_of_mass(positions, rotations)[:, :2]) / 0.8
         qpos[:, :2] += shift
         positions[..., :2] += shift[:, None]
         qpos[:, 7:19] += _newton_step(positions, rotations, foot_positions, foot_rotations)
@@ -198,9 +198,9 @@ def _quaternions(rotations: Floats) -> Floats:
 def _newton_step(positions: Floats, rotations: Floats, foot_positions: Floats, foot_rotations: Floats) -> Floats:
     """The change in the twelve leg angles that takes both feet toward their places."""
     joints = positions[:, 1:13].reshape(-1, 2, 6, 3)
-    axes = np.einsum("tjab,jb->tja", rotations[:, 1:13], robot.JOINT_AXES[:12]).reshape(joints.shape)
+    axes = np.einsum("tjab,jb->tja", rotations[:, 1:13], _robot.JOINT_AXES[:12]).reshape(joints.shape)
     jacobian = np.concatenate([np.cross(axes, joints[:, :, -1:] - joints), axes], axis=-1).swapaxes(-1, -2)
-    twist = np.cross(rotations[:, robot.FEET], foot_rotations, axis=-2).sum(axis=-1) / 2
+    twist = np.cross(rotations[:, _robot.FEET], foot_rotations, axis=-2).sum(axis=-1) / 2
     error = np.concatenate([foot_positions - joints[:, :, -1], twist], axis=-1)
     change = np.linalg.solve(jacobian, error[..., None])[..., 0]
     # A long step could carry a knee through straight.

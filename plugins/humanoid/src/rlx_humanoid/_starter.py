@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rlx_humanoid.choreography import FPS, Plan
+from rlx_humanoid._choreography import FPS, Plan
 from rlx_motions import Motion
 
 # Shoulder pitch, roll and yaw; elbow; wrist roll, pitch and yaw.

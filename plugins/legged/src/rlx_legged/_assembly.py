@@ -9,14 +9,14 @@ import numpy as np
 
 import rlx
 from rlx_legged import _checks
+from rlx_legged._anatomy import Anatomy
+from rlx_legged._description import completed, guesses
 from rlx_legged._kinematics import Kinematics
+from rlx_legged._model import Assembly, fit_to_task, idle_shapes
 from rlx_legged._model_file import load_robot
-from rlx_legged.anatomy import Anatomy
-from rlx_legged.describing import completed, guesses
-from rlx_legged.model import Assembly, fit_to_task, idle_shapes
-from rlx_legged.robot import CONTROL_PERIOD, Gains, Robot
+from rlx_legged._robot import CONTROL_PERIOD, Gains, Robot
+from rlx_legged._starter import Strider
 from rlx_legged.settings import Description, LeggedSettings
-from rlx_legged.starter import Strider
 from rlx_motions import Skeleton, skeleton_of_model
 from rlx_world import compile_spec, model_files
 

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 
 import rlx_motions
-from rlx_humanoid.description import SKELETON
-from rlx_humanoid.gaits import gait_motions
+from rlx_humanoid._description import SKELETON
+from rlx_humanoid._gaits import gait_motions
+from rlx_humanoid._starter import starter_motions
 from rlx_humanoid.settings import LIBRARIES, STARTER_GAITS
-from rlx_humanoid.starter import starter_motions
 from rlx_motions import Motion as Motion
 from rlx_motions import ReadOptions as ReadOptions
 

@@ -8,10 +8,10 @@ import mujoco
 import numpy as np
 
 import rlx
-from rlx_legged import _checks, _pose
+from rlx_legged import _checks, _standing
+from rlx_legged._anatomy import Anatomy
 from rlx_legged._kinematics import is_scalar
 from rlx_legged._model_file import lock_joints, move_base_frame, root_chain
-from rlx_legged.anatomy import Anatomy
 from rlx_legged.settings import Description, LeggedSettings, PerJoint
 from rlx_world import compile_spec
 
@@ -48,7 +48,7 @@ def completed(settings: LeggedSettings, spec: mujoco.MjSpec, notices: list[str])
         patterns = dict(given)[key]
         return None if patterns is None else [1 + index for index in _matches(key, patterns, link_names[1:])]
 
-    qpos, columns = _pose.pose_in_range(model, joints), model.jnt_qposadr[joints]
+    qpos, columns = _standing.pose_in_range(model, joints), model.jnt_qposadr[joints]
     qpos[columns] = numbers("pose", qpos[columns])
     for joint, angle in zip(joints, qpos[columns], strict=True):
         low, high = model.jnt_range[joint]
@@ -64,7 +64,7 @@ def completed(settings: LeggedSettings, spec: mujoco.MjSpec, notices: list[str])
         )
     if repair:
         unset = np.array(joints)[np.isnan(numbers("pose", np.array(np.nan)))].tolist()
-        for improved in _pose.IMPROVEMENTS:
+        for improved in _standing.IMPROVEMENTS:
             anatomy = Anatomy(model, joints, qpos := improved(anatomy, feet, unset), repair)
         feet = links("feet") or anatomy.guess_feet()
         _checks.check_feet(anatomy, feet)
@@ -116,7 +116,7 @@ def _with_upright_base(
     data.qpos[:] = qpos
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
-    axes = axes or _pose.guess_axes(model, data)
+    axes = axes or _standing.guess_axes(model, data)
     forward, up = (np.eye(3)["xyz".index(name[-1])] * (-1 if name[0] == "-" else 1) for name in axes)
     origin = np.zeros(3)
     if moves_origin:

@@ -7,8 +7,8 @@ import numpy as np
 
 import rlx
 from rlx_legged._poser import Poser
-from rlx_legged.robot import Robot
-from rlx_legged.rotations import from_quaternions
+from rlx_legged._robot import Robot
+from rlx_legged._rotations import from_quaternions
 from rlx_world import Simulator
 
 PHYSICS_GROUPS = ("state", "privileged_state", "pose", "root_velocity", "foot_lift", "gait", "pd_targets")

@@ -6,8 +6,8 @@ The capture point is where the robot would have to stand to come to rest. It res
 import numpy as np
 
 import rlx
-from rlx_legged.observations import in_heading_frame
-from rlx_legged.robot import Robot
+from rlx_legged._observations import in_heading_frame
+from rlx_legged._robot import Robot
 from rlx_world import Simulator
 
 TERM, WEIGHT = "penalty_imbalance", -10.0

@@ -10,20 +10,20 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
-from rlx_legged import balance, penalties, states
+from rlx_legged import _balance, _penalties, _states
+from rlx_legged._clips import Clips, Library, load_clips
+from rlx_legged._interface import control_interface
+from rlx_legged._model import Assembly, link_id
+from rlx_legged._observations import StateObserver, group_sizes, physics_groups
 from rlx_legged._observer import Observer
 from rlx_legged._portrait import facts, portrait
 from rlx_legged._poser import Poser
+from rlx_legged._robot import CONTROL_PERIOD, Robot
 from rlx_legged._simulation import Simulation
+from rlx_legged._symmetry import legged_spec
 from rlx_legged._terrain import ground_height
-from rlx_legged.clips import Clips, Library, load_clips
-from rlx_legged.interface import control_interface
-from rlx_legged.model import Assembly, link_id
-from rlx_legged.observations import StateObserver, group_sizes, physics_groups
 from rlx_legged.reward_tasks import TASK_STEPS, FeatureReader, Tasks, common_tasks
-from rlx_legged.robot import CONTROL_PERIOD, Robot
 from rlx_legged.settings import STARTER, TaskSettings
-from rlx_legged.symmetry import legged_spec
 from rlx_motions import find_files
 from rlx_world import Camera, model_files
 
@@ -67,7 +67,7 @@ class LeggedTask(rlx.Env):
             episode_steps=settings.episode_steps,
             task_steps=TASK_STEPS,
             control_period=CONTROL_PERIOD,
-            aux_terms=penalties.WEIGHTS | ({balance.TERM: balance.WEIGHT} if "balance" in settings.groups else {}),
+            aux_terms=_penalties.WEIGHTS | ({_balance.TERM: _balance.WEIGHT} if "balance" in settings.groups else {}),
             physics_size=robot.physics_size,
             demonstration_groups=clip_groups if clips else (),
             demonstration_frames=clips.lengths,
@@ -120,7 +120,7 @@ class LeggedTask(rlx.Env):
 
         self._simulation = Simulation(self._assembly.scene(settings).compile(), robot, settings, self._rng)
         self.simulator = self._simulation.simulator
-        self._penalties = penalties.Penalties(self.simulator, robot)
+        self._penalties = _penalties.Penalties(self.simulator, robot)
         self._observe = Observer(self._simulation, robot, settings, self.default_pose, self._penalties, self._rng)
         self._timed = True
         self._last_action = np.zeros((settings.num_envs, robot.joints), np.float32)
@@ -133,7 +133,7 @@ class LeggedTask(rlx.Env):
 
     def start_from(self, physics: rlx.Array) -> rlx.Obs:
         """Puts each robot in a state. Noise and randomisation stay on; time limits are off until `reset`."""
-        physics = states.checked(self._robot, physics)
+        physics = _states.checked(self._robot, physics)
         if len(physics) != self.spec.num_envs:
             raise rlx.InputError(f"need a state for each of {self.spec.num_envs} environments, not {len(physics)}")
         self._timed = False
@@ -155,7 +155,7 @@ class LeggedTask(rlx.Env):
         truncated = self._count_step(physics) & ~diverged
         obs = next_obs = self._observe(slice(None), physics, self._last_action, self._episode_steps)
         if "balance" in obs:
-            aux = np.column_stack([aux, balance.imbalance(self._robot, obs["balance"], physics)])
+            aux = np.column_stack([aux, _balance.imbalance(self._robot, obs["balance"], physics)])
         aux[diverged] = 0
         if len(ended := np.flatnonzero(truncated | diverged)):
             obs = {name: values.copy() for name, values in next_obs.items()}
@@ -172,7 +172,7 @@ class LeggedTask(rlx.Env):
 
     def _start(self, worlds: rlx.Array, physics: rlx.Array | None = None) -> dict[str, rlx.Array]:
         if physics is None:
-            physics = states.draw_starts(self._robot, self._settings, self._clips, len(worlds), self._rng)
+            physics = _states.draw_starts(self._robot, self._settings, self._clips, len(worlds), self._rng)
             physics = self._simulation.scattered(physics)
         for array in (self._last_action, self._observe.next_history, self._episode_steps, self._fallen_steps):
             array[worlds] = 0
@@ -195,7 +195,7 @@ class LeggedTask(rlx.Env):
 
     def observe_physics(self, physics: rlx.Array) -> rlx.Obs:
         """The groups that depend on the state alone, free of noise, for any number of states."""
-        return self._state_observer(states.checked(self._robot, physics))
+        return self._state_observer(_states.checked(self._robot, physics))
 
     def pose(self, physics: rlx.Array) -> rlx.Array:
         """The angles of the driven joints."""
@@ -203,20 +203,20 @@ class LeggedTask(rlx.Env):
 
     def base_pose(self, physics: rlx.Array) -> rlx.Array:
         """The base's x and y, its height above the ground, and its heading in radians."""
-        return np.column_stack([physics[:, :3], states.heading(physics)])
+        return np.column_stack([physics[:, :3], _states.heading(physics)])
 
     def link_positions(self, physics: rlx.Array, links: Sequence[str] | None = None) -> rlx.Array:
         """Of shape (states, links, 3), with heights from the ground under the base. None gives the main ones."""
         bodies = [link_id(self._assembly.model, name) for name in (self._robot.links if links is None else links)]
-        return self._poser.positions(states.checked(self._robot, physics), bodies)
+        return self._poser.positions(_states.checked(self._robot, physics), bodies)
 
     def upright(self, physics: rlx.Array, reference: rlx.Array) -> rlx.Array:
         """Whether the base is near the reference's height and within 45 degrees of its tilt, at any heading."""
-        return states.upright(self._robot, physics, reference)
+        return _states.upright(self._robot, physics, reference)
 
     def heading_velocity(self, physics: rlx.Array) -> rlx.Array:
         """The base's forward and leftward speed, and its rate of turning about the vertical."""
-        return states.heading_velocity(self._robot, physics)
+        return _states.heading_velocity(self._robot, physics)
 
     def relative_height(self, physics: rlx.Array) -> rlx.Array:
         """The base's height over that at which a task starts."""
@@ -230,11 +230,11 @@ class LeggedTask(rlx.Env):
 
     def task_starts(self) -> rlx.Array:
         """Standing in the nominal pose, whatever the default pose, so that all runs start alike."""
-        return np.tile(states.standing(self._robot), (self.spec.num_envs, 1))
+        return np.tile(_states.standing(self._robot), (self.spec.num_envs, 1))
 
     def floor_starts(self) -> dict[str, rlx.Array]:
         """The nominal pose, lying on its `back`, `left` or `right`. A biped can also lie on its `front`."""
-        return states.lying(self._robot, self._assembly.model)
+        return _states.lying(self._robot, self._assembly.model)
 
     def demonstrations(self, source: str | None = None) -> Clips:
         """The env's own clips, or those at `source`. Their arrays are read-only, and shared within the process."""
@@ -262,7 +262,7 @@ class LeggedTask(rlx.Env):
 
     def rewards(self, tasks: Sequence[str], physics: rlx.Array) -> rlx.Array:
         """Of shape (tasks, states). A name may hold any speed, heading or height."""
-        return self._tasks.compute(tasks, states.checked(self._robot, physics), self._feature_reader)
+        return self._tasks.compute(tasks, _states.checked(self._robot, physics), self._feature_reader)
 
     def task_targets(self, task: str) -> dict[str, float]:
         """Whichever of `forward_speed`, `sideways_speed`, `turn_rate` and `height` a reward task asks for."""
@@ -280,7 +280,7 @@ class LeggedTask(rlx.Env):
     def picture_with_paths(
         self, travelled: rlx.Array, planned: rlx.Array, since: int, width: int, height: int
     ) -> rlx.Array:
-        paths = [travelled[:, :2], states.path_from(travelled[since], planned)]
+        paths = [travelled[:, :2], _states.path_from(travelled[since], planned)]
         paths = [np.c_[path, ground_height(self._settings.terrain, path)] for path in paths]
         camera = Camera(follow=self._robot.links[0], distance=2.9 * self._robot.view, azimuth=115, elevation=-20)
         return self.simulator.picture(0, width, height, camera, paths)

@@ -3,9 +3,9 @@
 import mujoco
 
 import rlx
-from rlx_humanoid import robot
-from rlx_humanoid.description import described
-from rlx_humanoid.mesh_free import mesh_free_spec
+from rlx_humanoid import _robot
+from rlx_humanoid._description import described
+from rlx_humanoid._mesh_free import mesh_free_spec
 from rlx_legged import Assembly, Robot, fit_to_task, idle_shapes, remove_additions
 from rlx_world import compile_spec, load_spec
 
@@ -16,8 +16,8 @@ def build_model(path: str | None = None, gains: str = "hard_waist", self_collisi
     Actuator `i` drives joint `i` of `JOINT_NAMES`, and its control is the target angle. `self_collision` can turn
     self-collision off in any model, but does not add it to a file that has none.
     """
-    if gains not in robot.GAINS:
-        raise rlx.InputError(f"gains must be one of {', '.join(robot.GAINS)}, not {gains!r}")
+    if gains not in _robot.GAINS:
+        raise rlx.InputError(f"gains must be one of {', '.join(_robot.GAINS)}, not {gains!r}")
     return assemble(path, described(gains), self_collision).model
 
 
@@ -37,7 +37,7 @@ def assemble(path: str | None, g1: Robot, self_collision: bool) -> Assembly:
 
 def _check_names(spec: mujoco.MjSpec) -> None:
     present = {item.name for item in (*spec.bodies, *spec.joints)}
-    if missing := [name for name in (*robot.LINK_NAMES, *robot.JOINT_NAMES) if name not in present]:
+    if missing := [name for name in (*_robot.LINK_NAMES, *_robot.JOINT_NAMES) if name not in present]:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise ValueError(f"not a G1 with 29 joints: it lacks {', '.join(missing[:3])}{more}")
 
@@ -46,7 +46,7 @@ def _check_joints(model: mujoco.MjModel) -> None:
     if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != model.body("pelvis").id:
         raise ValueError("the first joint must be a free joint on the pelvis")
     names = tuple(model.joint(index).name for index in range(1, model.njnt))
-    if extra := [name or "an unnamed joint" for name in names if name not in robot.JOINT_NAMES]:
+    if extra := [name or "an unnamed joint" for name in names if name not in _robot.JOINT_NAMES]:
         raise ValueError(f"it has joints besides the G1's 29, such as {extra[0]}; remove them to fix those parts")
-    if names != robot.JOINT_NAMES or model.nq != robot.QPOS_SIZE:
+    if names != _robot.JOINT_NAMES or model.nq != _robot.QPOS_SIZE:
         raise ValueError("the joints must be hinges in the order left leg, right leg, waist, left arm, right arm")

@@ -4,10 +4,10 @@ import mujoco
 import numpy as np
 
 import rlx
+from rlx_legged._observations import observe
+from rlx_legged._robot import Robot
+from rlx_legged._rotations import from_quaternions
 from rlx_legged._terrain import depth_in_ground
-from rlx_legged.observations import observe
-from rlx_legged.robot import Robot
-from rlx_legged.rotations import from_quaternions
 from rlx_legged.settings import TaskSettings
 from rlx_motions import Clips
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 import rlx
+from rlx_legged._assembly import DescribedAssembly, assemble
 from rlx_legged._checks import check_standing, check_starter
-from rlx_legged.assembly import DescribedAssembly, assemble
-from rlx_legged.clips import Library
+from rlx_legged._clips import Library
+from rlx_legged._starter import Starter
+from rlx_legged._task import LeggedTask
 from rlx_legged.settings import STARTER, LeggedSettings
-from rlx_legged.starter import Starter
-from rlx_legged.task import LeggedTask
 
 
 class Legged(LeggedTask):

@@ -7,8 +7,8 @@ forces are net, in the world frame, and include the robot's contacts with itself
 import numpy as np
 
 import rlx
-from rlx_legged.observations import velocity_at
-from rlx_legged.robot import Robot
+from rlx_legged._observations import velocity_at
+from rlx_legged._robot import Robot
 from rlx_world import Simulator
 
 WEIGHTS = {

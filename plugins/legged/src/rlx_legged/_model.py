@@ -8,7 +8,7 @@ import numpy as np
 
 import rlx
 from rlx_legged import _terrain
-from rlx_legged.robot import Robot
+from rlx_legged._robot import Robot
 from rlx_legged.settings import Payload, TaskSettings
 
 FLOOR_BIT = 1 << 30
