@@ -38,6 +38,7 @@ def _stored_groups(settings: BFMLiteSettings) -> tuple[str, ...]:
 
 class Base(PromptAgent):
     settings: BFMLiteSettings
+    # Its updates draw from `rng`. The PyTorch generator only initialises the weights, and is not saved.
     checkpointed = ("rng", "recent_states", "_last_burst", "updates")
     _clips: Clips | None = None
 
