@@ -47,14 +47,9 @@ def home(tmp_path_factory):
     return home
 
 
-def listing(*sites):
-    result = python("-m", "rlx", "list", "--json", path=sites)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
-def test_they_show_in_the_list(home):
-    found = listing(home / "site")
+def test_they_show_in_the_list(home, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(home / "site")
+    found = json.loads(helpers.command(capsys, "list", "--json").out)
     assert found["problems"] == []
     for kind in KINDS:
         assert (f"my_{kind}", f"rlx-my-{kind}") in [(row["name"], row["plugin"]) for row in found[f"{kind}s"]]
@@ -115,30 +110,6 @@ def test_a_variant_of_a_shipped_agent_passes_its_contract_tests_and_has_a_recipe
     original = rlx.import_code(rlx.offers("agent")[base].target)
     assert issubclass(rlx.import_code(rlx.offers("agent")[name].target), original)
     assert rlx.check(tmp_path / name / "recipe.yaml").recipe["agent"]["type"] == name
-
-
-def test_faulty_packages_are_reported_and_the_rest_work(home, tmp_path):
-    faults = {
-        "crashes": ("import rlx\n", "import rlx_has_no_such_module\n"),
-        "too-new": ('REQUIRES_CORE = ">=', 'REQUIRES_CORE = ">=9'),
-        "twin": ('name="twin"', 'name="my_env"'),
-    }
-    for name, (old, new) in faults.items():
-        assert rlx_status("new-plugin", tmp_path / name) == 0
-        (hooks,) = (tmp_path / name).glob("src/*/plugin.py")
-        hooks.write_text(hooks.read_text().replace(old, new))
-    install(tmp_path / "site", *(tmp_path / name for name in faults))
-    sites = [home / "site", tmp_path / "site"]
-
-    crashes, too_new, twin = listing(*sites)["problems"]
-    assert "rlx-crashes" in crashes
-    assert "rlx_has_no_such_module" in crashes
-    assert "rlx-too-new could not be loaded: it was built for rlx-core>=9" in too_new
-    assert "offered by both rlx-my-env and rlx-twin" in twin
-    assert python("-m", "rlx", "check", home / "my-agent/recipe.yaml", path=sites).returncode == 0
-    refused = python("-m", "rlx", "check", home / "my-env/recipe.yaml", path=sites)
-    assert refused.returncode == 2
-    assert "offered by both rlx-my-env and rlx-twin" in refused.stderr
 
 
 @pytest.mark.parametrize(

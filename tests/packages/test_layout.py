@@ -24,7 +24,11 @@ def test_the_core_stays_thin():
 
 
 def test_the_core_names_no_plugin_robot_or_heavy_library():
-    words = [*MODULES - {"rlx"}, *(project["name"] for folder, project in PARTS.items() if folder != "core")]
+    # `rlx_buffers` is also the name of a hook.
+    words = [
+        *MODULES - {"rlx", "rlx_buffers"},
+        *(project["name"] for folder, project in PARTS.items() if folder != "core"),
+    ]
     words += ["g1", "legged", "humanoid", "team", "ray", "mlflow", "mujoco", "torch", "bfm_zero", "defmarl", "fb"]
     pattern = re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE)
     assert {path.name: found for path, text in CORE.items() if (found := pattern.findall(text))} == {}

@@ -27,10 +27,13 @@
     test:
       env: {type: maze, num_envs: 4, threads: 1}
       buffers: &replay_and_clips {replay: {type: trajectories, capacity: 1000}, expert: {type: demonstrations}}
-  fb_rnd: &fb_rnd
+  fb_rnd:
     <<: *fb
-    settings: {<<: *fb_settings, novelty: {width: 8, gather_updates: 2}}
-  fb_frontier: *fb_rnd
+    settings: &rnd_settings {<<: *fb_settings, novelty: {width: 8, gather_updates: 2}}
+  fb_frontier:
+    <<: *fb
+    extends: walker_fb
+    settings: {<<: *rnd_settings, frontier: {window: 3, candidates: 16, refresh_updates: 2}}
   fb_cpr:
     <<: *fb
     extends: maze_fb_cpr
