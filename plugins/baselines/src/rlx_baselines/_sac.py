@@ -13,6 +13,7 @@ import rlx
 from rlx_baselines import losses
 from rlx_baselines._base import Baseline, Explorer, sizes
 from rlx_baselines.settings import SACSettings
+from rlx_protocols import SequenceSource
 from rlx_toolkit import Blueprint, Inputs, Layers, Metrics, Network, descend, to_tensor
 
 _LOG_STD_RANGE = (-20.0, 2.0)
@@ -77,7 +78,7 @@ class SAC(Baseline):
 
     @classmethod
     def storage(cls, settings: SACSettings, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
-        source = rlx.SequenceSource if settings.return_steps > 1 else rlx.TransitionSource
+        source = SequenceSource if settings.return_steps > 1 else rlx.TransitionSource
         return {"replay": rlx.Storage(source=source, groups=groups, window=settings.return_steps)}
 
     def explore(self, obs: rlx.Obs, explorer: Explorer) -> rlx.Decision:

@@ -17,6 +17,7 @@ from rlx_bfm_lite.settings import BFMLiteSettings
 from rlx_fb import aux_weights
 from rlx_fb.reference import Clips, ReferenceModel, half_mirrored, require_robot
 from rlx_motions import SharesClips
+from rlx_protocols import SequenceSource
 from rlx_toolkit import Blueprint, PromptAgent
 
 _GRAVITY_WIDTHS, _GRAVITY_LR = [64, 64], 3e-3
@@ -83,7 +84,7 @@ class Base(PromptAgent):
         prompt, correction = rlx.Column((code.size,)), rlx.Column((len(code.body_joints),))
         extras = {"z": prompt, "next_z": prompt, "correction": correction, "last_correction": correction}
         return {
-            "replay": rlx.Storage(source=rlx.SequenceSource, groups=_stored_groups(settings), info=info, extras=extras),
+            "replay": rlx.Storage(source=SequenceSource, groups=_stored_groups(settings), info=info, extras=extras),
             "expert": rlx.Storage(source=SharesClips, groups=Code.groups),
         }
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import torch
 
-import rlx
+from rlx_protocols import SequenceSource
 from rlx_toolkit import Sequences, to_tensor, to_tensors
 
 
 class Replayed(Sequences):
     """n sequences of at most k transitions, half of them mirrored. `further` groups are read at their start only."""
 
-    def __init__(self, agent: Any, replay: rlx.SequenceSource, further: tuple[str, ...]) -> None:
+    def __init__(self, agent: Any, replay: SequenceSource, further: tuple[str, ...]) -> None:
         n, k, device, mirrors = agent.settings.batch_size, agent.settings.return_steps, agent.device, agent.mirrors
         super().__init__(replay, n, k, device, mirrors)
         states, transitions, at_phase = self.states, self.transitions, agent.model.actor.at_phase

@@ -15,6 +15,7 @@ from rlx_fb import FB, Replayed, compiled, losses
 from rlx_fb_cpr._discriminator import Discriminator
 from rlx_fb_cpr._explorer import TrackingExplorer
 from rlx_fb_cpr.settings import CriticSettings, FBCPRSettings
+from rlx_protocols import WindowSource
 from rlx_toolkit import Blueprint, Groups, Inputs, Metrics, descend, detached, perturb, to_sphere, to_tensors
 
 _LARGEST_LOGIT = math.log((1 - 1e-7) / 1e-7)
@@ -46,7 +47,7 @@ class FBCPR(FB):
         self.move_targets()
         return metrics
 
-    def draw_expert(self, expert: rlx.WindowSource) -> tuple[Groups, Tensor]:
+    def draw_expert(self, expert: WindowSource) -> tuple[Groups, Tensor]:
         """Expert frames, each with the code of its window: the mean of B over the window's next frames."""
         length = self.settings.expert_window
         frames = to_tensors(expert.sample_windows(self.settings.batch_size // length, length), self.device)
@@ -161,7 +162,7 @@ class FBCPR(FB):
         window = max(settings.expert_window, settings.expert_rollout_steps if settings.expert_rollout_share else 1)
         return {
             "replay": replace(buffers["replay"], extras={"z": rlx.Column((settings.z_dim,))}),
-            "expert": rlx.Storage(source=rlx.WindowSource, groups=expert_groups, window=window, reads_tensors=True),
+            "expert": rlx.Storage(source=WindowSource, groups=expert_groups, window=window, reads_tensors=True),
         }
 
 

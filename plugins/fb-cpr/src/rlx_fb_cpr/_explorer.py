@@ -8,13 +8,14 @@ import torch
 
 import rlx
 from rlx_fb import Explorer
+from rlx_protocols import WindowSource
 from rlx_toolkit import torch_tools
 
 
 class TrackingExplorer(Explorer):
     """Each environment has its own window and phase, so episodes need not run in lockstep."""
 
-    def __init__(self, agent: Any, expert: rlx.WindowSource) -> None:
+    def __init__(self, agent: Any, expert: WindowSource) -> None:
         settings, num_envs = agent.settings, agent.env.num_envs
         super().__init__(settings, agent.model, agent.recent_z, agent.env, agent.explorer_seed)
         self._expert, self._share, self._window = expert, settings.expert_rollout_share, settings.expert_window

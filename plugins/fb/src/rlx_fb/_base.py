@@ -17,6 +17,7 @@ from rlx_fb._explorer import Explorer
 from rlx_fb._model import Model
 from rlx_fb.settings import FBSettings, NetworkSettings, TwoStreamSettings
 from rlx_motions import SharesClips
+from rlx_protocols import SequenceSource
 from rlx_toolkit import Blueprint, Groups, Inputs, Network, PromptAgent, RecentRows, Sequences, to_tensor, to_tensors
 
 
@@ -89,7 +90,7 @@ class FBBase(PromptAgent):
         info = ("physics",) if env.physics_size and settings.state_sample else ()
         if not settings.reads_sequences:
             return {"replay": rlx.Storage(source=rlx.TransitionSource, groups=groups, info=info, reads_tensors=True)}
-        replay = rlx.Storage(source=rlx.SequenceSource, groups=groups, info=info, window=settings.return_steps)
+        replay = rlx.Storage(source=SequenceSource, groups=groups, info=info, window=settings.return_steps)
         if not settings.practice:
             return {"replay": replay}
         prompt = rlx.Column((2 * settings.z_dim + reference.GaitLayout(env.legged).size,))
@@ -155,7 +156,7 @@ class FBBase(PromptAgent):
         # Not computed in __init__, because FB-CPR needs its clips for this and a run must open without them.
         return self.storage(self.settings, self.env, tuple(self.normalizer.tensors()))["replay"]
 
-    def _draw_sequences(self, replay: rlx.SequenceSource) -> Replayed:
+    def _draw_sequences(self, replay: SequenceSource) -> Replayed:
         settings, storage = self.settings, self._replay_storage
         drawn = Sequences(replay, settings.batch_size, settings.return_steps, self.device, self._mirrors)
         first, transitions = drawn.states[0], drawn.transitions

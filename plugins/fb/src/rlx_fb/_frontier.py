@@ -11,6 +11,7 @@ import rlx
 from rlx_fb._batches import Replayed
 from rlx_fb._novelty import FBRND
 from rlx_fb.settings import FBFrontierSettings
+from rlx_protocols import SequenceSource
 from rlx_toolkit import Metrics
 
 _DIRECTIONS = 512
@@ -43,7 +44,7 @@ class FBFrontier(FBRND):
             self.find_frontier(buffers["replay"])
         return super().learn(buffers)
 
-    def find_frontier(self, replay: rlx.SequenceSource) -> None:
+    def find_frontier(self, replay: SequenceSource) -> None:
         """Keeps, for each of many random directions, the stretches whose mean B lies farthest along it."""
         settings = self.settings.frontier
         rows = replay.sample_sequences(settings.candidates, settings.window)

@@ -15,6 +15,7 @@ import rlx
 from rlx_fb._agent import FB
 from rlx_fb._explorer import Explorer
 from rlx_fb.settings import FBRNDSettings
+from rlx_protocols import SequenceSource
 from rlx_toolkit import Blueprint, Inputs, Layers, Metrics, Network, Sequences, descend, detached, perturb, to_tensor
 
 _CODE_SIZE = 32
@@ -55,7 +56,7 @@ class FBRND(FB):
     def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
         replay = super().storage(settings, env, groups)["replay"]
         window = settings.novelty.return_steps
-        return {"replay": replace(replay, source=rlx.SequenceSource, window=window, reads_tensors=False)}
+        return {"replay": replace(replay, source=SequenceSource, window=window, reads_tensors=False)}
 
     def __init__(self, settings: FBRNDSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
         super().__init__(settings, env, context)
@@ -72,7 +73,7 @@ class FBRND(FB):
         """The share of the environments that the exploration policy drives now."""
         return 1.0 if self.updates < self.gather_updates else self.settings.novelty.share
 
-    def step_exploration(self, replay: rlx.SequenceSource) -> Metrics:
+    def step_exploration(self, replay: SequenceSource) -> Metrics:
         """Steps the predictor of novelty, the exploration policy and its critic."""
         settings, policy, critic = self.settings.novelty, self.networks["seeker"], self.networks["seeker_critic"]
         drawn = Sequences(replay, self.settings.batch_size, settings.return_steps, self.device)

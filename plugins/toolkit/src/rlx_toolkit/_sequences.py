@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 import rlx
+from rlx_protocols import SequenceSource
 from rlx_toolkit._networks import to_tensor
 
 Transforms = Mapping[str, Callable[[Tensor], Tensor]]
@@ -16,7 +17,7 @@ class Sequences:
     """Draws n sequences of at most k transitions. `transforms` are applied to columns as they are read."""
 
     def __init__(
-        self, replay: rlx.SequenceSource, n: int, k: int, device: torch.device, transforms: Transforms | None = None
+        self, replay: SequenceSource, n: int, k: int, device: torch.device, transforms: Transforms | None = None
     ) -> None:
         self._replay, self._device, self._transforms = replay, device, transforms or {}
         self.states = replay.sample_sequences(n, k)
