@@ -13,8 +13,7 @@ from pydantic import AfterValidator, BaseModel, Field
 import rlx
 from rlx import testing
 from rlx.testing import ExampleAgent, ExampleBuffer, ExampleEnv, ExampleEvaluator, ExamplePrioritizer
-from rlx_buffers.demonstrations import Demonstrations
-from rlx_buffers.episodes import Episodes
+from rlx_buffers import Demonstrations, Episodes
 from rlx_particles import Target
 from tests.plugins.fb.point import Point
 from tests.plugins.prompts.homing import Plane

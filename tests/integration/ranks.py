@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import rlx
-from rlx_buffers.episodes import Episodes
+from rlx_buffers import Episodes
 from rlx_fb import FB
 from tests.integration import tiny
 from tests.integration.stopping import run_until_stopped

@@ -4,8 +4,7 @@ import pytest
 
 import rlx
 from rlx_bfm_lite import BFMLite
-from rlx_buffers.episodes import Episodes
-from rlx_buffers.trajectories import Trajectories
+from rlx_buffers import Episodes, Trajectories
 from rlx_fb import FB
 from tests.core.helpers import results, saved_parts
 from tests.integration import tiny

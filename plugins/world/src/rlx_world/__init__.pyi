@@ -9,7 +9,6 @@ from ._envs import PendulumEnv as PendulumEnv
 from ._envs import WorldEnv as WorldEnv
 from ._gymnasium import GymnasiumEnv as GymnasiumEnv
 from ._gymnasium import GymnasiumVectorEnv as GymnasiumVectorEnv
-from ._migration import keep_motion_reading as keep_motion_reading
 from ._models import compile_spec as compile_spec
 from ._models import is_urdf as is_urdf
 from ._models import load_spec as load_spec

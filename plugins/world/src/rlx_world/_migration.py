@@ -1,7 +1,7 @@
 """Keeps the stored runs of the worlds working."""
 
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -57,8 +57,3 @@ def _keep_model(run: rlx.OldRun) -> None:
             files, _ = rlx_motions.find_files(run.path("env", "demonstrations"), any_txt=True)
             robot, fps = rlx_motions.qpos_skeleton(model), env.get("demonstration_fps")
             env["motion_format"] = rlx_motions.pinned_options(files, robot, env["motion_format"], fps)
-
-
-def keep_motion_reading(*arguments: Any) -> None:
-    """Now in `rlx_motions`."""
-    rlx_motions.keep_motion_reading(*arguments)

@@ -1,1 +1,0 @@
-from rlx_buffers._replay import Transitions as Transitions
