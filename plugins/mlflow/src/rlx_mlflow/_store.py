@@ -57,7 +57,7 @@ def create_run(client: MlflowClient, link: Link, start_time: int) -> Run:
         digest = hashlib.sha256(link.parent.encode()).hexdigest()  # It keeps the user's text out of the query.
         # MLflow has no way to create a run only once, so the runs of a sweep take turns.
         with FileLock(beside / ".mlflow.lock") if os.access(beside, os.W_OK) else nullcontext():
-            found = client.search_runs([experiment], f"tags.`rlx.parent` = '{digest}'")
+            found = list(client.search_runs([experiment], f"tags.`rlx.parent` = '{digest}'"))
             found = found or [client.create_run(experiment, start_time, {"rlx.parent": digest}, link.parent)]
         tags[PARENT_TAG] = found[0].info.run_id
     return client.create_run(experiment, start_time, tags, link.folder.name)
