@@ -23,7 +23,7 @@ NOTE = "Generated from the code by `make reference`; do not edit."
 
 def pages():
     registry = Registry()
-    if missing := OWN_PACKAGES - registry.versions.keys():
+    if missing := OWN_PACKAGES - registry.versions.keys() - registry.library_versions.keys():
         raise SystemExit(f"{', '.join(sorted(missing))} must be installed. {' '.join(registry.problems)}")
     if others := registry.versions.keys() - OWN_PACKAGES - {"rlx-core"}:
         raise SystemExit(f"Name the plugins of {', '.join(sorted(others))} in RLX_DISABLE_PLUGINS.")

@@ -42,7 +42,7 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
     """Goes on from the chosen checkpoint or the last whole one, or from the start if there is none yet."""
     group = _current_group()
     with ExitStack() as stack:
-        on_first_rank(group, lambda: stack.enter_context(folder.lock()))
+        on_first_rank(group, lambda: stack.enter_context(folder.lock()).is_locked)  # A lock cannot be sent.
         draft = Draft(folder.recipe_file, overrides, stored=True)
         compatibility = Compatibility(validate(draft, trust_code=trust_code), folder, draft)
         recipe = compatibility.resolve(for_training=True)
