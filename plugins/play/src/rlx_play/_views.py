@@ -54,9 +54,13 @@ class ModelView:
         if self._follows:
             lag = -data.xpos[self._robot.root, :2] - self._offset[:2]
             self._offset[:2] += lag * (1 if np.linalg.norm(lag) > self._reach else _CATCHING_UP)
+        if self._robot.floats and player.recent:
+            # A physics state has the height above the ground, and the view keeps the ground under the robot at zero.
+            self._offset[2] += (player.recent[-1][2] - self._robot.qpos[2] - self._offset[2]) * _CATCHING_UP
         wanted = None if reference is None else reference[: self._robot.model.nq]
         if wanted is not None and prompt and prompt.kind == "goal":
             wanted = self._robot.brought_here(wanted)
+        level = self._offset * (1, 1, 0)
         with self._server.atomic():
             self._scene.update_from_arrays(
                 (data.xpos + self._offset)[None],
@@ -68,12 +72,12 @@ class ModelView:
             self._scene.fixed_bodies_frame.position = self._offset.copy()
             self.marker.visible = bool(prompt and prompt.place)
             if prompt and prompt.place:
-                self.marker.position = self._offset + np.array([*prompt.place, 0])
+                self.marker.position = level + np.array([*prompt.place, 0])
             self.ghost.visible = wanted is not None
             if wanted is not None:
                 self._robot.place(data, wanted)
                 for body, link in self.ghost_links.items():
-                    link.position, link.wxyz = data.xpos[body] + self._offset, data.xquat[body].copy()
+                    link.position, link.wxyz = data.xpos[body] + level, data.xquat[body].copy()
 
     def _add_ghost_links(self) -> dict[int, viser.MeshHandle]:
         model, links = self._robot.model, {}
