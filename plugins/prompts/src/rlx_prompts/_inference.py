@@ -63,8 +63,6 @@ def infer(
 ) -> list[Prompt | None]:
     """A prompt for each reward, from its `values` in the states `obs`, or None if they are all zero."""
     values = np.where(np.abs(values) < _NEGLIGIBLE, 0, values)
-    if weighted:
-        values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1)
     rng, count = np.random.default_rng(episodes.seed), values.shape[1]
     draws = [rng.choice(count, max(1, round(_SHARE_PER_DRAW * count)), replace=False) for _ in range(best_of - 1)]
     candidates: list[list[Prompt]] = [[] for _ in rewards]
