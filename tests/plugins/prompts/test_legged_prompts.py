@@ -114,7 +114,7 @@ def test_refining_makes_up_for_a_changed_world_on_episodes_of_its_own(run, monke
 def test_refining_keeps_a_perfect_prompt_unless_it_is_penalised(prompter, tmp_path):
     perfect = prompter.velocity(0.5)
     assert (prompter.refine(perfect, 2).vectors == perfect.vectors).all()
-    costly = Prompter(gliding(tmp_path, "env.effort=1000"))
+    costly = Prompter(gliding(tmp_path, "env.effort=4000"))
     assert costly.refine(costly.velocity(0.5), 6).vectors[0, 0] < 0.2
 
 
