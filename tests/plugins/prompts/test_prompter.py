@@ -124,6 +124,11 @@ def test_an_env_with_physics_alone_takes_a_function(tmp_path):
         prompter.reward("east")
 
 
+def test_an_env_without_physics_is_refused(tmp_path):
+    with pytest.raises(rlx.InputError, match="the env has none"):
+        Prompter(stored(tmp_path / "run", "env={type: gymnasium, id: Pendulum-v1}"))
+
+
 def frames_of(path):
     if path.suffix == ".gif":
         with Image.open(path) as image:

@@ -1,5 +1,7 @@
 """Every kind of prompt, with FB's untrained networks, on the envs that the project ships."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +91,21 @@ def test_prompts_report_where_the_robot_went(glides):
     assert (motion["completed"], motion["clip_speed"], reward["falls"]) == pytest.approx((0, 0.3, 1), abs=1e-3)
     assert motion["travel"] < 0.5
     assert {"forward_speed", "sideways_speed", "turn_rate"} <= reward.keys()
+
+
+def test_listing_and_mistyped_names_do_not_wait_for_pytorch(glides):
+    program = """
+import contextlib, sys
+from rlx._cli import main
+for arguments in (["--list"], ["--track", "lnog"], ["--goal", "long"], ["--reward", "move-ego"]):
+    with contextlib.suppress(SystemExit):
+        main(["prompt", sys.argv[1], *arguments])
+sys.exit("torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", program, glides[1].parent / "run"], capture_output=True, text=True)
+    assert "--track long" in done.stdout
+    assert all(text in done.stderr for text in ("Did you mean long?", "one of its frames", "no reward task"))
+    assert done.returncode == 0
 
 
 def test_motions_whose_names_look_like_those_of_clips_stay_apart(glides):

@@ -52,8 +52,10 @@ class Policy:
         self.takes_prompts = isinstance(self.agent, TakesPrompts) and run.env_spec.physics_size > 0
         if source.motions is not None and not self.takes_prompts:
             raise rlx.InputError(f"--motions: the agent of {source.path} takes no prompts")
-        self._prompter = Prompter(run, seed=source.seed, motions=source.motions, notify=notify)
-        self.names = self._prompter.names() if self.takes_prompts else {}
+        self.names: dict[str, list[str]] = {}
+        if self.takes_prompts:
+            self._prompter = Prompter(run, seed=source.seed, motions=source.motions, notify=notify)
+            self.names = self._prompter.names()
         self.can_travel = self.takes_prompts and isinstance(env, CanTravel)
         self.may_get_up = False
         """Whether it spent time on the floor in training."""
@@ -83,4 +85,5 @@ class Policy:
         return self._prompter.reward(command.name)
 
     def close(self) -> None:
-        self._prompter.close()
+        if self.takes_prompts:
+            self._prompter.close()

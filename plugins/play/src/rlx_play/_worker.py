@@ -81,7 +81,7 @@ class PromptWorker:
         """Opening a run verifies its weights, so that is done only when a new name has appeared."""
         policy = self.active.policy
         with suppress(OSError):
-            newest = max(os.listdir(policy.checkpoint.parent), default="")
+            newest = max((name for name in os.listdir(policy.checkpoint.parent) if name[0].isdigit()), default="")
             if policy.is_followed and newest > self._newest:
                 self._newest = newest
                 self._attempt(self._renew)

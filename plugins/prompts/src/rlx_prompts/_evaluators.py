@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 import rlx
-from rlx_prompts._inference import FRESH_STATES, infer, reward_prompt, sample_of
+from rlx_prompts._inference import infer, reward_prompt, sample_of
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._references import References, goal_prompt
 from rlx_prompts._rewards import Reward, compute_rewards
@@ -55,13 +55,13 @@ class _PromptEvaluator(rlx.Evaluator):
         return rewards
 
     def _infer(
-        self, episodes: Episodes, rewards: Sequence[Reward], weighted: bool, best_of: int, fresh_states: int
+        self, episodes: Episodes, rewards: Sequence[Reward], weighted: bool = True, best_of: int = 1
     ) -> list[tuple[Prompt, Scores]]:
         # Each rank keeps its own sample, and a stored run opens with that of rank 0.
         kept = self._group.broadcast(episodes.agent.visited_states())
         if not rewards:
             return []
-        sample = sample_of(episodes, self._env, kept, fresh_states)
+        sample = sample_of(episodes, self._env, kept, self._settings.fresh_states)
         values = compute_rewards(self._env, rewards, sample.physics)
         inferred = infer(episodes, rewards, values, sample.obs, self._steps, weighted, best_of)
         # Early in training no state may have earned a reward yet, which must not stop the run.
@@ -129,8 +129,7 @@ class RewardTasks(_ItemsEvaluator):
             raise rlx.InputError("tasks: the env has no standard tasks, so name some")
 
     def _prompts(self, episodes: Episodes, share: slice) -> list[tuple[Prompt, Scores]]:
-        settings = self._settings
-        return self._infer(episodes, self._rewards[share], settings.weighted, settings.best_of, settings.fresh_states)
+        return self._infer(episodes, self._rewards[share], self._settings.weighted, self._settings.best_of)
 
 
 class Goals(_ItemsEvaluator):
@@ -171,7 +170,7 @@ class Recovery(_PromptEvaluator):
 
     def evaluate(self, agent: rlx.Agent) -> rlx.Evaluation:
         episodes, lying, standing = self._episodes(agent), self._env.floor_starts(), starts(self._env)[0]
-        inferred = self._infer(episodes, self._rewards, True, 1, FRESH_STATES)
+        inferred = self._infer(episodes, self._rewards)
         prompt = inferred[0][0] if inferred else goal_prompt(episodes.agent, self._env, "", standing, self._steps)
         start = np.repeat(list(lying.values()), episodes.count, axis=0)
         with replace(episodes, count=len(start)).open() as env:

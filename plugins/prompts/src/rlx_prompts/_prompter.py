@@ -75,6 +75,8 @@ class Prompter:
     ) -> None:
         _at_least(1, episodes=episodes)
         _at_least(0, seed=seed)
+        if not run.env_spec.physics_size:
+            require_prompts(run.env_spec, type(run.agent))
         self._run, self._seed, self._count, self._notify = run, seed, episodes, notify
         self._env: Any = run.make_env(seed, num_envs=1)
         self._references = References(self._env, None if motions is None else os.path.expanduser(motions))

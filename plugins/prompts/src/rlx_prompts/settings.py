@@ -69,3 +69,5 @@ class RecoverySettings(ScoringSettings):
     """Episodes for each way of lying."""
     video: bool = False
     """Films the first episode of each, as `back.gif` and so on."""
+    fresh_states: PositiveInt = 50_000
+    """States to collect for inference if the agent has kept none."""
