@@ -12,6 +12,7 @@ from rlx._registry import Registry
 from tests.plugins.bfm_lite import skater
 from tests.plugins.fb.point import Point
 from tests.plugins.fb.small import agent_settings
+from tests.plugins.prompts.gliding import Glider
 from tests.plugins.prompts.homing import Plane
 from tests.plugins.robot_team import walkers
 
@@ -134,10 +135,10 @@ case("evaluator", "tracking", env=POINT, agent={"type": "fb", **agent_settings("
 for name, items in {"reward_tasks": {"fresh_states": 64, "best_of": 2}, "goals": {}}.items():
     agent = {"type": "fb", **agent_settings("fb")}
     case("evaluator", name, {"episodes": 2, "episode_steps": 2, **items}, env={"type": Plane, "spread": 1}, agent=agent)
-for task in ("velocity=0,0,0", None):
-    settings, name = {"episodes": 2, "episode_steps": 2, "fresh_states": 64, "task": task}, "reward" if task else "goal"
-    g1 = {"type": "g1", "motions": None, "groups": ["state"], "num_envs": 4, "threads": 1}
-    case("evaluator", "recovery", settings, name, env=g1, agent={"type": "fb", **agent_settings("fb")})
+agent = {"type": "fb", "z_dim": 4, **{name: {"width": 8} for name in ("forward", "backward", "actor")}}
+case(
+    "evaluator", "recovery", {"episodes": 2, "episode_steps": 2, "fresh_states": 64}, env={"type": Glider}, agent=agent
+)
 case("evaluator", "safety", {"episodes": 2, "video": True}, env=TEAM, agent={"type": "defmarl", **TEAM_AGENT})
 
 for mode in ("lin", "exp", "bin"):
