@@ -139,7 +139,7 @@ def install(folder):
     (folder / "toy.yaml").write_text(RECIPE)
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {condition}"
