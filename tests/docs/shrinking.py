@@ -1,16 +1,12 @@
 """Makes the manual's work small. A recipe is first validated as it is written, and then its sizes are capped."""
 
-import contextlib
 import re
-import sys
 from collections.abc import Mapping
 from functools import partial
-from types import SimpleNamespace
 
 import rlx
 from rlx import to_plain
 from rlx_prompts._inference import sample_of
-from rlx_sweep.worker import Outcome
 
 CAPS = {
     "num_envs": 4,
@@ -86,9 +82,10 @@ def shrink_runs(monkeypatch, short_motions):
     # These episodes are too short for `bfm_lite` to keep states, and a reward's prompt would collect 50,000.
     monkeypatch.setattr("rlx_prompts._prompter.sample_of", partial(sample_of, fresh_states=256))
     # Ray takes longer to start than a page to run, and tests/plugins/sweep covers it.
-    monkeypatch.setattr("rlx_sweep.cluster.connected", lambda address: contextlib.nullcontext())
-    monkeypatch.setitem(sys.modules, "rlx_sweep.schedule", SimpleNamespace(Scheduler=_InTurn))
-    monkeypatch.setattr("rlx_sweep.local.LocalScheduler", _InTurn)
+    monkeypatch.setattr(
+        "rlx_sweep._sweep.running.supervise",
+        lambda pool, jobs, retries: [rlx.run(job.recipe, job.point.overrides, job.folder) for job in jobs],
+    )
 
 
 def _changes(section, caps, short_motions, prefix=""):
@@ -102,16 +99,3 @@ def _changes(section, caps, short_motions, prefix=""):
             yield f"{key}={short_motions}"
         elif (name, value) in (("threads", 0), ("compile", True), ("device", "auto")):
             yield f"{key}={ {'threads': 1, 'compile': 'false', 'device': 'cpu'}[name] }"
-
-
-class _InTurn:
-    """Does a sweep's runs one after another, in this process."""
-
-    fits, signal = True, None
-
-    def __init__(self, *resources):
-        pass
-
-    def outcomes(self, jobs):
-        for job in jobs:
-            yield job, Outcome(rlx.run(job.recipe, job.overrides, job.folder).summary["status"])
