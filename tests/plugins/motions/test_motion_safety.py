@@ -1,4 +1,5 @@
 import bz2
+import copyreg
 import gzip
 import io
 import lzma
@@ -100,6 +101,28 @@ def test_code_in_a_file_is_refused_and_not_run(tmp_path, carrier):
     assert not marker.exists()
 
 
+def test_an_extension_code_does_not_reach_a_function_that_another_pickle_has_loaded(tmp_path):
+    marker, path = tmp_path / "ran", tmp_path / "clip"
+    copyreg.add_extension(os.mkdir.__module__, "mkdir", 200)
+    try:
+        assert pickle.loads(pickle.dumps(os.mkdir, 2)) is os.mkdir
+        path.write_bytes(pickle.dumps(MakesFolder(marker), 2))
+        assert "damaged" in refusal(path)
+    finally:
+        copyreg.remove_extension(os.mkdir.__module__, "mkdir", 200)
+    assert not marker.exists()
+
+
+def test_the_pickles_in_an_npz_file_share_one_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PICKLE_STEPS", 1000)
+    arrays, notes = amp_arrays(sway()), np.array([None] * 600)
+    arrays["dof_names"] = np.array(arrays["dof_names"], dtype=object)
+    save_npz(tmp_path / "a.npz", first=notes, **arrays)
+    assert_same_poses(read(tmp_path / "a.npz").qpos, sway())
+    save_npz(tmp_path / "a.npz", first=notes, second=notes, **arrays)
+    assert "more than 1,000 instructions" in refusal(tmp_path / "a.npz")
+
+
 def sparse(start, size):
     def write(path):
         with path.open("wb") as file:
@@ -143,6 +166,10 @@ PAST_LIMITS = {
     "claimed bytes": (raw(lambda: b"\x80\x05\x96" + (2**40).to_bytes(8, "little")), "cut-off pickle"),
     "far memo": (raw(lambda: b"\x80\x04}r\xff\xff\xff\x7f."), "no layout"),
     "deep key": (raw(lambda: b"\x80\x04})" + b"\x85" * 20_000 + b"Ns."), "damaged"),
+    "long arguments": (
+        raw(lambda: b"\x80\x03cnumpy.core.multiarray\n_reconstruct\nB\0\0\0\x01" + bytes(2**24) + b"R."),
+        "not a dict",
+    ),
     "repeated rows": (raw(lambda: pickle.dumps({"qpos": [[[0.0] * 1000] * 1000] * 1000})), "the limit"),
     "repeated clips": (
         raw(lambda: pickle.dumps(dict.fromkeys(range(6000), {"qpos": np.zeros((1000, 36))}))),  # noqa: RUF024

@@ -2,6 +2,7 @@
 
 import bz2
 import io
+import itertools
 import json
 import lzma
 import re
@@ -10,7 +11,7 @@ import tokenize
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +118,7 @@ def _decompress(decompressor: Any, data: bytes) -> bytes:
     return content
 
 
-def _load_npy(data: bytes) -> Any:
+def _load_npy(data: bytes, pickle_steps: Iterator[int] | None = None) -> Any:
     """Not `numpy.load`, which refuses the arrays of objects that often hold names, or else unpickles them freely."""
     stream = io.BytesIO(data)
     try:
@@ -125,7 +126,7 @@ def _load_npy(data: bytes) -> Any:
             read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
             shape, by_column, dtype = read_header(stream)
         if dtype.kind == "O":
-            return load_pickle(stream)
+            return load_pickle(stream, pickle_steps)
         return array_from_bytes(memoryview(data)[stream.tell() :], dtype, shape, "F" if by_column else "C")
     except (ValueError, TypeError, SyntaxError, IndexError, RecursionError, MemoryError, tokenize.TokenError):
         raise Unreadable("is a damaged or cut-off NumPy array.") from None
@@ -135,7 +136,7 @@ def _load_npz(data: bytes) -> dict[str, Any]:
     """A member that cannot be read gives its error as its value, which matters only if that is needed."""
     if data.count(b"PK\x01\x02") > limits.ARCHIVE_MEMBERS:
         raise Unreadable(f"is an archive of more than {limits.ARCHIVE_MEMBERS:,} members, the limit.")
-    arrays: dict[str, Any] = {}
+    arrays, pickle_steps = dict[str, Any](), itertools.count()
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
         members = {each.filename[:-4]: each for each in archive.infolist() if each.filename.endswith(".npy")}
@@ -144,7 +145,7 @@ def _load_npz(data: bytes) -> dict[str, Any]:
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("zipfile unpacks the other methods without a bound")
             try:
-                arrays[key] = _load_npy(archive.open(member).read(member.file_size))
+                arrays[key] = _load_npy(archive.open(member).read(member.file_size), pickle_steps)
             except Unreadable as error:
                 arrays[key] = Unreadable(f"{quoted(key)} {error}")
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError):

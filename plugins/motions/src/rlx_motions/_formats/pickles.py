@@ -1,16 +1,17 @@
 """Reads pickles, joblib's included, as plain data and arrays.
 
-Nothing that a file names is imported or called. The few NumPy and joblib names that are allowed stand for the
-functions below, which build arrays as views of the file's bytes.
+Nothing that a file names is imported or called. The few NumPy and joblib names that are allowed become mere labels,
+for which this module builds arrays as views of the file's bytes.
 """
 
 import io
+import itertools
 import math
 import pickle
 import re
 import struct
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -31,16 +32,21 @@ _ALLOWED = {
     "_codecs.encode": "bytes",
     "__builtin__.bytes": "bytes",
 }
-# These would allocate any size that they are told, need a class, or nest without bound in a dict's key.
-_READ_AS = {pickle.BYTEARRAY8: pickle.BINBYTES8, pickle.NEWOBJ: pickle.REDUCE, pickle.FROZENSET: pickle.LIST}
+# These would allocate any size that they are told, or nest without bound in a dict's key.
+_READ_AS = {pickle.BYTEARRAY8: pickle.BINBYTES8, pickle.FROZENSET: pickle.LIST}
+# Plain data needs none of these. EXT takes objects from a cache, without asking `find_class`.
+_REFUSED = (pickle.LONG4, pickle.EXT1, pickle.EXT2, pickle.EXT4, pickle.OBJ, pickle.NEWOBJ_EX)
 _DAMAGE = (pickle.UnpicklingError, struct.error, EOFError, ValueError, TypeError, LookupError, AttributeError)
 
 
-def load_pickle(stream: io.BytesIO) -> Any:
-    """The data in the pickle that starts at the stream's position. Tuples become lists."""
+def load_pickle(stream: io.BytesIO, steps: Iterator[int] | None = None) -> Any:
+    """The data in the pickle that starts at the stream's position. Tuples become lists.
+
+    The pickles within one file count their instructions with the same `steps`.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):  # About bad escapes in a damaged file.
-            return _Unpickler(stream).load()
+            return _Unpickler(stream, steps or itertools.count()).load()
     except (*_DAMAGE, OverflowError, RecursionError):
         raise Unreadable(f"is a damaged or cut-off pickle (near byte {stream.tell():,}).") from None
 
@@ -56,7 +62,7 @@ def text_of(data: bytes, dtype: np.dtype[Any]) -> str:
     return data.decode(encoding, "replace").rstrip("\0")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Pending:
     """A dtype or an array, whose content comes in a later instruction. `kind` is None once it has come."""
 
@@ -69,18 +75,19 @@ class _Unpickler(pickle._Unpickler):
 
     stack: list[Any]
 
-    def __init__(self, stream: io.BytesIO, outer: "_Unpickler | None" = None) -> None:
+    def __init__(self, stream: io.BytesIO, steps: Iterator[int], outer: "_Unpickler | None" = None) -> None:
         super().__init__(stream, encoding="latin-1")
-        self._stream, self._steps, self._bytes = stream, 0, 0
+        self._stream, self._steps, self._bytes = stream, steps, 0
         self._root: _Unpickler = outer._root if outer else self
         loads: dict[int, Callable[..., None]] = {**self.dispatch, pickle.BUILD[0]: _Unpickler._build}
+        loads |= dict.fromkeys(pickle.REDUCE + pickle.NEWOBJ, _Unpickler._reduce)
         loads |= {own[0]: loads[other[0]] for own, other in _READ_AS.items()}
-        del loads[pickle.LONG4[0]]
-        self.dispatch = {code: partial(_Unpickler._step, load=load) for code, load in loads.items()}  # type: ignore[misc]
+        allowed = loads.keys() - b"".join(_REFUSED)
+        self.dispatch = {code: partial(_Unpickler._step, load=loads[code]) for code in allowed}  # type: ignore[misc]
 
     def find_class(self, module: str, name: str) -> Any:
         if kind := _ALLOWED.get(f"{module}.{name}".replace("numpy._core.", "numpy.core.")):
-            return partial(self._make, kind)
+            return kind
         advice = " Save tensors as NumPy arrays." if module.startswith("torch") else ""
         raise Unreadable(
             f"is a pickle that needs {quoted(f'{module}.{name}')}. rlx reads only plain data and NumPy arrays, "
@@ -88,8 +95,7 @@ class _Unpickler(pickle._Unpickler):
         )
 
     def _step(self, load: Callable[..., None]) -> None:
-        self._root._steps += 1
-        if self._root._steps > limits.PICKLE_STEPS:
+        if next(self._steps) >= limits.PICKLE_STEPS:
             raise Unreadable(
                 f"is a pickle of more than {limits.PICKLE_STEPS:,} instructions, the limit. "
                 "Store frames as NumPy arrays, not lists."
@@ -109,7 +115,10 @@ class _Unpickler(pickle._Unpickler):
         # The protocols of Python 2 write bytes as text.
         return data.encode("latin-1") if isinstance(data, str) else data
 
-    def _make(self, kind: str, *arguments: Any) -> Any:
+    def _reduce(self) -> None:
+        self.stack[-2:] = [self._make(*self.stack[-2:])]
+
+    def _make(self, kind: str, arguments: Any) -> Any:
         match kind, arguments:
             case "dtype", (str(code), _, _) if re.fullmatch(r"[biufSUO]\d{0,6}", code):
                 return _Pending(kind, np.dtype("O" if code[0] == "O" else code))
@@ -141,7 +150,7 @@ class _Unpickler(pickle._Unpickler):
             case "array", (_, shape, np.dtype() as dtype, int(by_column), data):
                 pending.value = array_from_bytes(self._data(data), dtype, shape, "F" if by_column else "C")
             case "joblib array", {"dtype": np.dtype(kind="O")}:
-                pending.value = _Unpickler(self._stream, self).load()
+                pending.value = _Unpickler(self._stream, self._steps, self).load()
             case "joblib array", {"dtype": np.dtype() as dtype, "shape": shape, "order": "C" | "F" as order}:
                 # joblib puts the bytes between two instructions, after padding whose length is its first byte.
                 if state.get("numpy_array_alignment_bytes") is not None:
