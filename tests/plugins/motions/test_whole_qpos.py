@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rlx
 from rlx_buffers import Demonstrations
+from rlx_motions import limits
 from tests.plugins.legged import dog
 
 ARM = Path(__file__).resolve().parents[3] / "examples/arm/arm.xml"
@@ -75,6 +77,36 @@ def test_a_file_without_a_rate_takes_the_setting(content, tmp_path):
     assert_allclose(make(file, demonstration_fps=10).demonstrations()[0].physics, STATES, atol=1e-5)
     with pytest.raises(rlx.InputError, match=r"does not give its frame rate.*env\.motion_format\.fps"):
         make(file)
+
+
+def test_a_log_of_every_physics_step_is_neither_too_long_nor_too_fast(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CLIP_FRAMES", 100)
+    log = np.linspace(QPOS[0], QPOS[-1], 2001)
+    np.savetxt(tmp_path / "table.csv", log)
+    np.savez(tmp_path / "fps.npz", qpos=log, fps=10_000)
+    np.savez(tmp_path / "dt.npz", qpos=log, dt=1e-4)
+    clips = make(tmp_path, demonstration_fps=10_000).demonstrations()
+    assert_allclose([clip.physics for clip in clips], [STATES] * 3, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "header"),
+    [("joint1", "joint2", "Joint2,JOINT1"), ("épaule", "Fuß", "Fuß,Épaule")],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_columns_go_by_name_in_any_letter_case_and_encoding(tmp_path, first, second, header, encoding):
+    text = ARM.read_text().replace('"shoulder"', f'"{first}"').replace('"elbow"', f'"{second}"')
+    file = written(tmp_path, f"time,{header}\n0,1,0\n0.1,0.8,0.1\n0.2,0.6,0.2\n".encode(encoding))
+    assert_allclose(make(file, written(tmp_path, text, "arm.xml")).demonstrations()[0].physics, STATES, atol=1e-5)
+
+
+def test_a_released_run_still_passes_over_the_pickles_beside_its_clips(tmp_path):
+    stored = ARM.parents[2] / "tests/integration/released/0.2.0/mujoco_clips"
+    folder = shutil.copytree(stored, tmp_path / "run")
+    written(folder / "inputs/clips", pickle.dumps({"raw": 1}), "source.pkl")
+    assert rlx.load(folder).env_spec.demonstration_frames == rlx.load(stored).env_spec.demonstration_frames
+    steps = 2 * rlx.load(folder).summary["env_steps"]
+    assert rlx.resume(folder, {"train.env_steps": steps}).summary["env_steps"] == steps
 
 
 def test_rotations_take_the_short_way(tmp_path):

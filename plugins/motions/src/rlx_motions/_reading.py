@@ -163,7 +163,7 @@ def _names(clips: list[_Found]) -> list[str]:
 
     def choices(number: int, clip: _Found) -> list[str]:
         path = clip.file.absolute().relative_to(root)
-        if path.suffix.lower() in (".gz", ".bz2", ".xz"):
+        if path.suffix.lower() in (".gz", ".bz2", ".xz") and not clip.is_whole_qpos:
             path = path.with_suffix("")
         inner = f"/{clip.key}" if clip.key else ""
         short = re.split(r"[/\\]", clip.key or "")[-1] or path.stem

@@ -16,10 +16,10 @@ TITLE_LINES = 1000
 NAMES = 1000
 """Joints or bodies in one list."""
 
-CLIP_FRAMES = 500_000
 FILE_CLIPS = 20_000
 TOTAL_FRAMES = 20_000_000
 FOLDER_ENTRIES = 200_000
-MIN_FPS, MAX_FPS = 1, 2000
+CLIP_FRAMES, MIN_FPS, MAX_FPS = 500_000, 1, 2000
+"""These do not hold for a model's whole qpos, which may be a log of every physics step."""
 MAGNITUDE = 1e19
 """Of any number. It leaves room for time stamps in nanoseconds."""

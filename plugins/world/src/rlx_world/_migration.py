@@ -1,12 +1,17 @@
 """Keeps the stored runs of the worlds working."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 import rlx
 import rlx_motions
+
+_PLAIN_FORMAT = {"quaternion": "wxyz", "joint_order": "mujoco", "empty_rows": "skip"}
+_PLAIN_FILES = "*.[cntCNT][psxPSX][tvyzTVYZ]"
+"""Matches .csv, .tsv, .txt, .npz and .npy. Without a `motion_format`, format 1 passed over the rest of a folder."""
 
 
 class Format2(rlx.Migration):
@@ -36,7 +41,7 @@ def _keep_model(run: rlx.OldRun) -> None:
     uses_limits, keeps_middle = env.pop("ranges_from_joints", False), env.pop("scale_about_middle", False)
     is_plain = env.get("motion_format") is None
     env["armature"] = env.get("armature") or 0.0
-    env["motion_format"] = {"quaternion": "wxyz", "joint_order": "mujoco"} if is_plain else env["motion_format"]
+    env["motion_format"] = dict(_PLAIN_FORMAT) if is_plain else env["motion_format"]
     # Without its model the run cannot open, and the env then says why.
     with suppress(rlx.InputError):
         source = {key: env.get(key) for key in ("menagerie", "floating_base_height")}
@@ -53,7 +58,10 @@ def _keep_model(run: rlx.OldRun) -> None:
             then = then + (env.get("action_scale", 1) - 1) * then.mean(axis=1, keepdims=True)
         if env.get("normalize_actions", True) and not np.array_equal(then, today):
             env["control_ranges"] = then.tolist()
-        if env.get("demonstrations") and not is_plain:
-            files, _ = rlx_motions.find_files(run.path("env", "demonstrations"), any_txt=True)
-            robot, fps = rlx_motions.qpos_skeleton(model), env.get("demonstration_fps")
-            env["motion_format"] = rlx_motions.pinned_options(files, robot, env["motion_format"], fps)
+        if env.get("demonstrations"):
+            files, _ = rlx_motions.find_files(clips := run.path("env", "demonstrations"), any_txt=True)
+            if not is_plain:
+                robot, fps = rlx_motions.qpos_skeleton(model), env.get("demonstration_fps")
+                env["motion_format"] = rlx_motions.pinned_options(files, robot, env["motion_format"], fps)
+            elif Path(clips).is_dir() and not all(file.match(_PLAIN_FILES) for file in files):
+                env["demonstrations"] += f"/**/{_PLAIN_FILES}"

@@ -22,7 +22,16 @@ def joint_index(name: str, robot: Skeleton) -> int | None:
     # A floating model's whole qpos must not claim `root_pos_x` as its `root_x`, since its units would go unchecked.
     stem = squash if robot.floating else _stem
     spellings = _spellings(robot.joint_names, stem)
-    return spellings.get(name, spellings.get(stem(name)))
+    return next((spellings[key] for key in (name, _plain(name), stem(name)) if key in spellings), None)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.casefold())
+
+
+def _garbled(name: str) -> str:
+    """As it is read from a file in an 8-bit code page, whose letters beyond ASCII are lost."""
+    return _plain(re.sub(r"[^\0-\x7f]", "\ufffd", name))
 
 
 def _stem(name: str) -> str:
@@ -31,9 +40,11 @@ def _stem(name: str) -> str:
 
 @lru_cache
 def _spellings(names: tuple[str, ...], stem: Callable[[str], str]) -> dict[str, int]:
-    counts = Counter(map(stem, names))
-    # A bare number is no name: dof_1 may well be the column of joint2.
-    loose = {key: index for index, key in enumerate(map(stem, names)) if re.search(r"\D", key) and counts[key] == 1}
+    loose: dict[str, int] = {}
+    for spell in (stem, _garbled, _plain):
+        counts = Counter(keys := list(map(spell, names)))
+        # A bare number is no name: dof_1 may well be the column of joint2.
+        loose |= {key: index for index, key in enumerate(keys) if re.search(r"\D", key) and counts[key] == 1}
     return loose | {name: index for index, name in enumerate(names)}
 
 

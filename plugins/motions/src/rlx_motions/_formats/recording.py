@@ -61,8 +61,8 @@ class Recording:
     """What the file itself shows, for each setting that says otherwise."""
 
 
-def check_length(frames: int) -> None:
+def check_length(frames: int, has_base: bool) -> None:
     if frames < 2:
         raise Unreadable(f"is too short: a clip needs at least 2 frames, and it has {frames}.")
-    if frames > limits.CLIP_FRAMES:
-        raise Unreadable(f"has more than {limits.CLIP_FRAMES:,} frames, the limit for one clip. Cut it into pieces.")
+    if frames > (most := limits.CLIP_FRAMES if has_base else limits.TOTAL_FRAMES):
+        raise Unreadable(f"has more than {most:,} frames, the limit for one clip. Cut it into pieces.")

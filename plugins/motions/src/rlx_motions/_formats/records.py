@@ -15,7 +15,7 @@ from .columns import are_quaternions, qpos_columns, read_rows, read_table
 from .headers import heading_of
 from .joints import check_count, counted, joint_index, match_joints, squash
 from .pickles import text_of
-from .rates import is_rate, rate_of_times, set_uneven_times
+from .rates import rate_of_times, set_uneven_times
 from .recording import Bodies, Convention, Recording, check_length
 from .table import Table
 
@@ -56,8 +56,8 @@ def _size(value: Any, depth: int = 64) -> int:
 class _Record:
     """Checked access to a dict from a file."""
 
-    def __init__(self, content: dict[Any, Any]) -> None:
-        self.content = content
+    def __init__(self, content: dict[Any, Any], robot: Skeleton) -> None:
+        self.content, self._has_base = content, bool(robot.base)
         self._frames: tuple[str, int] | None = None
 
     def first_of(self, *keys: str) -> str | None:
@@ -90,7 +90,7 @@ class _Record:
     def numbers(self, key: str, *shape: int | None) -> Floats:
         """The finite array (frames, *shape) under a key. None in `shape` is any size."""
         if isinstance(value := self._value(key), np.ndarray) and value.ndim:
-            check_length(max(2, *value.shape))
+            check_length(max(2, *value.shape), self._has_base)
         values = self.array(key)
         if values.ndim != len(shape) + 1 or any(
             n not in (None, m) for n, m in zip(shape, values.shape[1:], strict=True)
@@ -100,7 +100,7 @@ class _Record:
         first_key, frames = self._frames = self._frames or (key, len(values))
         if len(values) != frames:
             raise Unreadable(f"{key} has {len(values)} frames, but {first_key} has {frames}.")
-        check_length(frames)
+        check_length(frames, self._has_base)
         for frame, *_ in np.argwhere(~(np.abs(values) < limits.MAGNITUDE))[:1]:
             raise Unreadable(f"frame {frame}: {key} is NaN, infinite or too large.")
         return values
@@ -132,25 +132,26 @@ def read_record(content: Any, options: Conventions, robot: Skeleton) -> Recordin
     if isinstance(content, Table):
         return read_table(content, options, robot)
     if isinstance(content, np.ndarray):
-        record = _Record({"the array": content})
+        record = _Record({"the array": content}, robot)
         if robot.base:
             return read_rows(record.numbers("the array", None), None, options, robot)
         return _whole_qpos(record, "the array", robot)
     if not isinstance(content, dict):
         raise Unreadable(f"is a {type(content).__name__}, not a dict of arrays.")
-    record = _Record(content)
+    record = _Record(content, robot)
     clip = _floating_robot(record, robot) if robot.base else _whole_qpos(record, "qpos", robot)
     times = record.first_of("time", "times", "timestamps")
+    low, high = (limits.MIN_FPS, limits.MAX_FPS) if robot.base else (1e-9, 1e9)
     if times and not robot.base:
         set_uneven_times(clip, record.numbers(times))
     elif key := record.first_of("fps", "frame_rate", "framerate", "frequency", *(() if robot.base else ["rate"])):
         clip.fps = record.scalar(key)
-        if not is_rate(clip.fps):
-            raise Unreadable(f"has {key} {clip.fps:g}; a frame rate lies from {limits.MIN_FPS} to {limits.MAX_FPS}.")
+        if not low <= clip.fps <= high:
+            raise Unreadable(f"has {key} {clip.fps:g}; a frame rate lies from {low:g} to {high:g}.")
     elif times:
         clip.fps = rate_of_times(record.numbers(times), None, options.fps)
     elif key := record.first_of("dt", "FrameDuration"):
-        if not 1 / limits.MAX_FPS <= (step := record.scalar(key)) <= 1 / limits.MIN_FPS:
+        if not 1 / high <= (step := record.scalar(key)) <= 1 / low:
             raise Unreadable(f"has {key} {step:g}, which cannot be the seconds between frames.")
         clip.fps = 1 / step
     return clip

@@ -1,11 +1,12 @@
 """Splits text into rows of numbers, however it was saved."""
 
 import csv
+import itertools
 import re
 import unicodedata
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -36,25 +37,29 @@ def _is_number(field: str) -> bool:
     return len(field) < 100 and bool(_NUMBER.fullmatch(field))
 
 
-def _lines(text: str) -> list[tuple[int, str]]:
-    # Counted first, since a list of very many lines would take much memory.
-    check_length(max(2, (max(text.count("\n"), text.count("\r")) - limits.TITLE_LINES) // 2))
-    # The full-width forms of East Asian keyboards, and the typographic minus.
-    lines = re.split(r"\r\n?|\n", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
-    if len(longest := max(lines, key=len)) > limits.LINE_CHARACTERS:
-        raise Unreadable(
-            f"line {lines.index(longest) + 1} is longer than {limits.LINE_CHARACTERS:,} characters, the limit. "
-            "A motion has one frame on each line."
-        )
-    # A spreadsheet that took a whole row for one cell saves it in quotes.
-    return [(number, line[1:-1] if re.fullmatch('"[^"]*"', line) else line) for number, line in enumerate(lines, 1)]
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    for number, found in enumerate(re.finditer(r"(?!\Z)([^\r\n]*)\r?\n?", text), 1):
+        if len(line := found[1]) > limits.LINE_CHARACTERS:
+            raise Unreadable(
+                f"line {number} is longer than {limits.LINE_CHARACTERS:,} characters, the limit. "
+                "A motion has one frame on each line."
+            )
+        # A spreadsheet that took a whole row for one cell saves it in quotes.
+        yield number, line[1:-1] if re.fullmatch('"[^"]*"', line) else line
 
 
 class Table:
-    """With `has_base`, a row has at least a base's seven numbers, which tells rows from titles more surely."""
+    """Examines the first lines of a text. `read` goes through the rest, once.
+
+    With `has_base`, a row has at least a base's seven numbers, which tells rows from titles more surely.
+    """
 
     def __init__(self, text: str, has_base: bool) -> None:
-        self.has_base, lines = has_base, _lines(text)
+        # Counted first, so that far too many lines are refused at once.
+        check_length(max(2, (max(text.count("\n"), text.count("\r")) - limits.TITLE_LINES) // 2), has_base)
+        # The full-width forms of East Asian keyboards, and the typographic minus.
+        self._text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+        self.has_base, lines = has_base, _lines(self._text)
         self.titles: list[tuple[int, str]] = []
         """The lines above the numbers, comments and header included."""
         for number, line in lines:
@@ -67,17 +72,14 @@ class Table:
         else:
             last = f" The last is line {self.titles[-1][0]}, {quoted(self.titles[-1][1])}." if self.titles else ""
             raise Unreadable(f"has no frames: no line is a row of numbers.{last}")
-        self._separator, self._last_line = separator, len(lines)
-        self._rows = [
-            (n, each) for n, each in lines[number - 1 :] if not (_BLANK.fullmatch(each) or _COMMENT.match(each))
-        ]
-        if self._rows[1:] and self._counts_columns(line):
-            self.titles.append(self._rows.pop(0))
-        gaps = [(n, each) for n, each in lines[number : self._rows[-1][0]] if _BLANK.fullmatch(each)]
-        self.empty_rows = [n for n, each in gaps if separator != " " and each.count(separator) >= _BASE_COLUMNS]
-        """Lines of bare separators between frames."""
+        self.empty_rows: list[int] = []
+        """The lines of bare separators between the frames that have been read."""
+        self._separator, self._rest = separator, self._rows_in(lines)
+        self._top = [(number, line), *itertools.islice(self._rest, _SAMPLE_ROWS)]
+        if self._top[1:] and self._counts_columns(line):
+            self.titles.append(self._top.pop(0))
 
-        sample = [split(line, separator) for _, line in self._rows[:_SAMPLE_ROWS]]
+        sample = [split(line, separator) for _, line in self._top[:_SAMPLE_ROWS]]
         self.width = Counter(map(len, sample)).most_common(1)[0][0]
         self._sample = [row for row in sample if len(row) == self.width]
         self.filled = [column for column in range(self.width) if any(row[column] for row in self._sample)]
@@ -85,6 +87,16 @@ class Table:
         self.starts_with_index = all(row[0].isdecimal() for row in self._sample)
         self.starts_with_number = all(_is_number(row[0]) for row in self._sample)
         self._check_top()
+
+    def _rows_in(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        gap = list[int]()
+        for number, line in lines:
+            if _BLANK.fullmatch(line):
+                gap += [number] if self._separator != " " and line.count(self._separator) >= _BASE_COLUMNS else []
+            elif not _COMMENT.match(line):
+                self.empty_rows += gap
+                gap.clear()
+                yield number, line
 
     def _is_row(self, line: str, separator: str) -> bool:
         """Whether a line is a row of numbers, even a faulty one, and not a title or a header."""
@@ -116,7 +128,7 @@ class Table:
         is_wide = self.has_base and self._separator == "," and self.width > 44
         if is_wide and all(re.fullmatch(r"-?\d+(e[-+]\d+)?", cell) for cell in cells):
             raise Unreadable(
-                f"line {self._rows[0][0]}: commas seem to be both the separator and the decimal mark. "
+                f"line {self._top[0][0]}: commas seem to be both the separator and the decimal mark. "
                 "Save it with semicolons between fields, or with decimal points."
             )
 
@@ -125,23 +137,24 @@ class Table:
 
         Rows may differ in the empty cells and notes at their ends, up to the `named` columns of the header.
         """
-        check_length(len(self._rows))
         least = max(*columns, self.filled[-1] if self.has_base else 0) + 1
         most = max(self.filled[-1] + 1, named)
         cells = "".join(cell for row in self._sample for column, cell in enumerate(row) if column in columns)
         mark = "," if cells.count(",") > cells.count(".") else "."
-        values, lines = array("d"), [number for number, _ in self._rows]
-        for number, line in self._rows:
+        values, lines, rows = array("d"), array("l"), itertools.chain(self._top, self._rest)
+        for number, line in rows:
+            lines.append(number)
             fields = split(line, self._separator)
             if len(fields) < least or (len(fields) != self.width and any(fields[most:])):
-                raise self._misfit(number, fields, least)
+                raise self._misfit(number, fields, least, is_last=next(rows, None) is None)
             try:
                 if mark == ",":
                     raise ValueError
                 values.fromlist([float(fields[column]) for column in columns])
             except ValueError:
                 values.fromlist([_parse(number, column, fields[column], mark) for column in columns])
-        if self.has_base and lines[-1] == self._last_line and self.width - 1 in columns:
+        check_length(len(lines), self.has_base)
+        if self.has_base and self._text.endswith(line) and self.width - 1 in columns:
             _check_last_number(lines[-1], fields[-1], [row[-1] for row in self._sample[: len(lines) - 1]])
         table = np.frombuffer(values).reshape(len(lines), len(columns))
         for frame, column in np.argwhere(~(np.abs(table) < limits.MAGNITUDE))[:1]:
@@ -150,10 +163,10 @@ class Table:
             raise Unreadable(f"line {lines[frame]}, column {columns[column] + 1}: the value is {what}.")
         return table, lines
 
-    def _misfit(self, number: int, fields: list[str], least: int) -> Unreadable:
+    def _misfit(self, number: int, fields: list[str], least: int, is_last: bool) -> Unreadable:
         if not any(map(_is_number, fields)):
             return Unreadable(f"line {number}: {quoted(self._separator.join(fields))} is not a row of numbers.")
-        cause = " The last row is cut off." if number == self._rows[-1][0] and len(fields) < least else ""
+        cause = " The last row is cut off." if is_last and len(fields) < least else ""
         return Unreadable(f"line {number}: has {len(fields)} values, but the other rows have {least}.{cause}")
 
 
