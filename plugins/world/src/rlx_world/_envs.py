@@ -12,7 +12,6 @@ from gymnasium import spaces
 import rlx
 from rlx_motions import Clips, find_files
 from rlx_world import _rewards
-from rlx_world._demonstrations import DemonstratedTask
 from rlx_world._functions import UserFunction
 from rlx_world._interface import control_interface
 from rlx_world._models import model_files
@@ -128,8 +127,6 @@ class WorldEnv(rlx.Env):
 
 
 class DemonstratedEnv(WorldEnv):
-    _task: DemonstratedTask
-
     def demonstrations(self, source: str | None = None) -> Clips:
         clips = self._clips(source)
         return replace(clips, obs=self.observe_physics(clips.physics)) if clips else clips
@@ -217,7 +214,7 @@ def _describe(task: Task, task_steps: int | None) -> rlx.EnvSpec:
     if not model.nu:
         raise rlx.InputError(f"{task.name} has no actuators, so an agent has nothing to control")
     state_size = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
-    frames = task.clips.lengths if isinstance(task, DemonstratedTask) else {}
+    frames = task.clips.lengths
     groups: Any = {name: spaces.Box(-np.inf, np.inf, (size,), np.float32) for name, size in task.group_sizes.items()}
     return rlx.EnvSpec(
         num_envs=num_envs,

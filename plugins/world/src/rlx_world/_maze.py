@@ -8,10 +8,10 @@ import numpy as np
 import rlx
 from rlx_motions import Clips
 from rlx_world._classic import BLUE, GREY, ORANGE, add_motor
-from rlx_world._demonstrations import DemonstratedTask
 from rlx_world._pictures import Camera
 from rlx_world._simulator import Simulator
 from rlx_world._streams import Streams
+from rlx_world._task import Task
 from rlx_world.settings import MazeSettings
 
 YARD, BLOCK, RADIUS = 1.0, 0.4, 0.05
@@ -24,7 +24,7 @@ _BOX = mujoco.mjtGeom.mjGEOM_BOX
 _CLIPS_EACH_WAY, _CLIP_SECONDS = 8, 4.0
 
 
-class Maze(DemonstratedTask):
+class Maze(Task):
     Settings = MazeSettings
     settings: MazeSettings
     start = "west"

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Set
+from functools import cached_property
 from typing import Any, ClassVar
 
 import mujoco
@@ -10,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlx
+import rlx_motions
 from rlx_world._functions import ResetFunction, UserFunction
 from rlx_world._joints import Joints
 from rlx_world._models import compile_spec
@@ -35,7 +37,9 @@ class Task:
     Settings: ClassVar[type[WorldSettings]]
     aux_terms: ClassVar[tuple[tuple[str, float], ...]] = ()
     """The name and suggested weight of each column of `aux`."""
-    start: ClassVar[str | None] = None
+    name = "model"
+    """What messages call the model."""
+    start: str | None = None
     """The keyframe in which episodes start."""
 
     def __init__(
@@ -79,10 +83,20 @@ class Task:
         self.episode_steps: int | None = min((limit for limit in limits if limit), default=None)
         self._plan_actions()
 
-    @property
-    def name(self) -> str:
-        """What messages call the model."""
-        return "model"
+    @cached_property
+    def clips(self) -> rlx_motions.Clips:
+        """The task's own demonstrations."""
+        return rlx_motions.Clips.join({})
+
+    def read_clips(self, source: str, *reading: Any) -> rlx_motions.Clips:
+        """Those in the files at `source`. `reading` is passed on to `read_motions`."""
+        robot, states = rlx_motions.qpos_skeleton(self.model), {}
+        for motion in rlx_motions.read_motions(source, robot, *reading):
+            self.notices += motion.notices
+            # Files hold no activations.
+            physics = rlx_motions.resample(motion, robot, self.control_period)
+            states[motion.name] = np.pad(physics, ((0, 0), (0, self.model.na)))
+        return rlx_motions.Clips.join(states)
 
     def build_spec(self, source: mujoco.MjSpec | None) -> mujoco.MjSpec:
         raise NotImplementedError

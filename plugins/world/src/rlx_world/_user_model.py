@@ -9,27 +9,23 @@ import numpy as np
 
 import rlx
 import rlx_motions
-from rlx_world._demonstrations import DemonstratedTask
 from rlx_world._models import is_urdf, load_spec
 from rlx_world._simulator import Simulator
 from rlx_world._streams import Streams
+from rlx_world._task import Task
 from rlx_world.settings import MujocoSettings
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _ARMATURE_PER_EFFORT = 0.00025
 
 
-class UserModel(DemonstratedTask):
+class UserModel(Task):
     Settings = MujocoSettings
     settings: MujocoSettings
 
-    @property
-    def name(self) -> str:
-        return str(self.settings.model or self.settings.menagerie)
-
-    @property
-    def start(self) -> str | None:  # type: ignore[override]
-        return self.settings.keyframe
+    def __init__(self, settings: MujocoSettings, *given: Any) -> None:
+        self.name, self.start = str(settings.model or settings.menagerie), settings.keyframe
+        super().__init__(settings, *given)
 
     @cached_property
     def clips(self) -> rlx_motions.Clips:
