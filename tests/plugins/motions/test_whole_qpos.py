@@ -1,7 +1,9 @@
 """Demonstrations of a user's own model."""
 
 import copy
+import hashlib
 import io
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -103,7 +105,11 @@ def test_columns_go_by_name_in_any_letter_case_and_encoding(tmp_path, first, sec
 def test_a_released_run_still_passes_over_the_pickles_beside_its_clips(tmp_path):
     stored = ARM.parents[2] / "tests/integration/released/0.2.0/mujoco_clips"
     folder = shutil.copytree(stored, tmp_path / "run")
-    written(folder / "inputs/clips", pickle.dumps({"raw": 1}), "source.pkl")
+    # That release recorded the hashes also of the files that it did not read.
+    extra, (record,) = written(folder / "inputs/clips", pickle.dumps({}), "raw.pkl"), folder.glob("kept_inputs/*.json")
+    inputs = json.loads(record.read_text())
+    inputs["files"]["env.demonstrations"][extra.name] = hashlib.sha256(extra.read_bytes()).hexdigest()
+    record.write_text(json.dumps(inputs))
     assert rlx.load(folder).env_spec.demonstration_frames == rlx.load(stored).env_spec.demonstration_frames
     steps = 2 * rlx.load(folder).summary["env_steps"]
     assert rlx.resume(folder, {"train.env_steps": steps}).summary["env_steps"] == steps
@@ -191,6 +197,9 @@ def test_folders_and_globs(tmp_path):
             make(folder / source)
     written(folder, SAME_CLIP["fps"], "b.npz")
     assert list(make(folder).spec.demonstration_frames) == ["a", "b.csv", "b.npz", "day2/b"]
+    assert make(folder, motion_format={"files": [{"name": "b.*", "skip": True}]}).demonstrations().names == ("a",)
+    with pytest.raises(rlx.InputError, match="skips every file"):
+        make(folder, motion_format={"files": [{"name": "*", "skip": True}]})
 
 
 def test_episodes_start_on_clips_by_priority_and_resume(tmp_path):

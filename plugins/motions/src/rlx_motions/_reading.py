@@ -50,6 +50,8 @@ def read_motions(
     """
     source, options = os.fspath(source), options or ReadOptions()
     files, passed_over = find_files(source, any_txt=not robot.base)
+    if not (files := [file for file in files if not getattr(options.of(file), "skip", False)]):
+        raise rlx.InputError(f"{source}: env.motion_format.files skips every file there.")
     if {each.joint_order for each in (options, *options.files)} - {"auto", *robot.orders}:
         raise rlx.InputError(f"{setting('joint_order')}: for {robot.name} it is {' or '.join(robot.orders)}.")
     clips, problems, frames = list[_Found](), list[str](), 0

@@ -35,6 +35,8 @@ class FileOptions(Conventions):
 
     name: str = Field(min_length=1)
     """A pattern for the end of their paths, such as `walk*.csv` or `day2/*`."""
+    skip: bool = False
+    """Leaves these files out."""
 
 
 class ReadOptions(Conventions):

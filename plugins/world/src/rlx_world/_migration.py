@@ -1,5 +1,6 @@
 """Keeps the stored runs of the worlds working."""
 
+import glob
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -10,8 +11,8 @@ import rlx
 import rlx_motions
 
 _PLAIN_FORMAT = {"quaternion": "wxyz", "joint_order": "mujoco", "empty_rows": "skip"}
-_PLAIN_FILES = "*.[cntCNT][psxPSX][tvyzTVYZ]"
-"""Matches .csv, .tsv, .txt, .npz and .npy. Without a `motion_format`, format 1 passed over the rest of a folder."""
+_PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".npz", ".npy")
+"""Without a `motion_format`, format 1 passed over the other files of a folder or glob."""
 
 
 class Format2(rlx.Migration):
@@ -63,5 +64,6 @@ def _keep_model(run: rlx.OldRun) -> None:
             if not is_plain:
                 robot, fps = rlx_motions.qpos_skeleton(model), env.get("demonstration_fps")
                 env["motion_format"] = rlx_motions.pinned_options(files, robot, env["motion_format"], fps)
-            elif Path(clips).is_dir() and not all(file.match(_PLAIN_FILES) for file in files):
-                env["demonstrations"] += f"/**/{_PLAIN_FILES}"
+            elif not Path(clips).is_file():
+                others = {file.name for file in files if file.suffix.lower() not in _PLAIN_SUFFIXES}
+                env["motion_format"]["files"] = [{"name": glob.escape(name), "skip": True} for name in sorted(others)]
