@@ -74,7 +74,8 @@ class Tracking(rlx.Evaluator):
         prompted = clips[1:] + clips[:1] if settings.wrong_prompts else clips
         mine = list(zip(clips, prompted, strict=True))[rank :: self._group.size]
         seed = int(rng.integers(2**31)) + rank * len(clips)
-        rows, extremes = {}, {}
+        rows: dict[str, Row] = {}
+        extremes: dict[str, rlx.Array] = {}
         for start in range(0, len(mine), settings.num_envs):
             batch, played = self._play(agent, mine[start : start + settings.num_envs], seed + start)
             rows |= batch

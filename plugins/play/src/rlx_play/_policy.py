@@ -45,11 +45,12 @@ class Source:
 
 class Policy:
     def __init__(self, source: Source, run: rlx.Run, env: Any, notify: Callable[[str], None]) -> None:
-        self.agent: Any = run.agent
+        agent: Any = run.agent
+        self.agent = agent
         self.checkpoint = run.checkpoint
         self.is_followed = os.path.basename(os.path.realpath(os.path.expanduser(source.path))) != run.checkpoint.name
         """Whether newer checkpoints replace it, which they do unless the user named this one."""
-        self.takes_prompts = isinstance(self.agent, TakesPrompts) and run.env_spec.physics_size > 0
+        self.takes_prompts = issubclass(type(agent), TakesPrompts) and run.env_spec.physics_size > 0
         if source.motions is not None and not self.takes_prompts:
             raise rlx.InputError(f"--motions: the agent of {source.path} takes no prompts")
         self.names: dict[str, list[str]] = {}
@@ -61,7 +62,7 @@ class Policy:
         """Whether it spent time on the floor in training."""
         self.limits = np.array([[-0.5, 0, -1], [0.5, 0, 1]])
         """The least and the greatest velocity that it reached on its feet in training."""
-        if self.can_travel and len(visited := self.agent.visited_states()):
+        if self.can_travel and len(visited := agent.visited_states()):
             heights = env.relative_height(visited)
             self.may_get_up = (heights < FALLEN_HEIGHT).mean() > 0.01
             if (is_up := heights > 2 * FALLEN_HEIGHT).any():

@@ -190,7 +190,7 @@ class Recovery(_PromptEvaluator):
         env, period = self._env, self._env.spec.control_period
         stands = env.upright(states, np.tile(standing, (len(states), 1)))
         stands &= env.relative_height(states) >= _STANDING_HEIGHT
-        stays = np.lib.stride_tricks.sliding_window_view(stands, min(round(1 / period), len(stands))).all(axis=1)
+        stays: Any = np.lib.stride_tricks.sliding_window_view(stands, min(round(1 / period), len(stands))).all(axis=1)
         return float(stays.argmax() * period) if stays[-1] else np.nan
 
     def _summary(self, seconds: rlx.Array) -> dict[str, float]:

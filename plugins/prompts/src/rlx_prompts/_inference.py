@@ -64,9 +64,10 @@ def infer(
     """A prompt for each reward, from its `values` in the states `obs`, or None if they are all zero."""
     values = np.where(np.abs(values) < _NEGLIGIBLE, 0, values)
     rng, count = np.random.default_rng(episodes.seed), values.shape[1]
-    draws = [rng.choice(count, max(1, round(_SHARE_PER_DRAW * count)), replace=False) for _ in range(best_of - 1)]
+    draws: list[Any] = [slice(None)]
+    draws += [rng.choice(count, max(1, round(_SHARE_PER_DRAW * count)), replace=False) for _ in range(best_of - 1)]
     candidates: list[list[Prompt]] = [[] for _ in rewards]
-    for rows in (slice(None), *draws):
+    for rows in draws:
         if usable := np.flatnonzero(values[:, rows].any(axis=1)).tolist():
             part = {name: group[rows] for name, group in obs.items()}
             vectors = episodes.agent.reward_prompts(part, values[usable][:, rows], weighted)

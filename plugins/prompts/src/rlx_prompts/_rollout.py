@@ -29,7 +29,9 @@ class Rollout:
     """An agent acting in an env, from the physics states `start`, or else from a reset."""
 
     def __init__(self, agent: Any, env: Any, start: rlx.Array | None = None) -> None:
-        self.env, self.states = env, start
+        self.env = env
+        self.states: Any = start
+        """The latest physics states, if the env has any."""
         self._obs = env.reset() if start is None else env.start_from(start.copy())
         self.actor = agent.actor(env.spec.num_envs)
 
