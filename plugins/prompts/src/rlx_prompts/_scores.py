@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
-from scipy.special import stdtrit
+import scipy  # Its parts load when first used, which keeps `rlx prompt --list` quick.
 
 import rlx
 from rlx_prompts._prompt import Prompt
@@ -85,8 +83,8 @@ def _local_links(env: HasLinks, states: rlx.Array) -> rlx.Array:
 
 def _emd(poses: rlx.Array, wanted: rlx.Array) -> float:
     """Between sets of one size the best transport is an assignment."""
-    cost = cdist(poses, wanted)
-    return float(cost[linear_sum_assignment(cost)].mean())
+    cost = scipy.spatial.distance.cdist(poses, wanted)
+    return float(cost[scipy.optimize.linear_sum_assignment(cost)].mean())
 
 
 def summarize(scores: Mapping[str, rlx.Array]) -> dict[str, float]:
@@ -95,5 +93,5 @@ def summarize(scores: Mapping[str, rlx.Array]) -> dict[str, float]:
     main, values = next(iter(scores.items()))
     if main not in _MAIN or len(values) < 2:
         return means
-    margin = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values)))
+    margin = float(scipy.special.stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values)))
     return means | {f"{main}_low": means[main] - margin, f"{main}_high": means[main] + margin}

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.special import softmax
+import scipy
 
 import rlx
 from rlx_prompts._prompt import Prompt
@@ -69,7 +68,7 @@ class _Search:
             scores = shares.T @ values
             # A standard deviation that the few candidates which fall do not inflate.
             deviation = np.subtract(*np.percentile(scores, [84, 16], axis=1, keepdims=True)) / 2
-            weights = softmax(scores / (deviation + 1e-9), axis=1)
+            weights = scipy.special.softmax(scores / (deviation + 1e-9), axis=1)
             mean = mean + np.einsum("tc,tcd->td", shares @ weights, noise)
             best = np.argsort(-values.sum(axis=0))[: max(1, round(_ELITE_SHARE * values.shape[1]))]
             error = wanted - np.mean([self._encode(states[:, each]) for each in best], axis=0)
@@ -89,7 +88,7 @@ class _Search:
                 values -= ~env.upright(rows, wanted).reshape(values.shape)
             if isinstance(env, CanTravel):
                 errors = (env.heading_velocity(rows) - env.heading_velocity(wanted)).reshape(*values.shape, 3)
-                values -= 0.25 * np.linalg.norm(uniform_filter1d(errors, _KNOT_STEPS, axis=0), axis=-1)
+                values -= 0.25 * np.linalg.norm(scipy.ndimage.uniform_filter1d(errors, _KNOT_STEPS, axis=0), axis=-1)
         return np.where(played.alive[1:], values[1:] + _PENALTY_WEIGHT * played.penalties, values.min()), played.states
 
     def _noise(self, knots: int, size: int) -> rlx.Array:
