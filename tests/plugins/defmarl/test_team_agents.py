@@ -259,10 +259,10 @@ def test_an_early_end_stops_an_agent_that_does_not_allow_for_it():
         training.train(8)
 
 
-@pytest.mark.parametrize("terminates", [False, True])
-def test_an_episode_that_ends_within_a_rollout_is_valued_like_one_that_fills_it(terminates):
+@pytest.mark.parametrize(("terminates", "rnn"), [(False, "gru"), (True, "gru"), (False, "none")])
+def test_an_episode_that_ends_within_a_rollout_is_valued_like_one_that_fills_it(terminates, rnn):
     """Rollouts of two episodes of 3 steps, in chunks of 2, against rollouts of one episode each."""
-    settings = {"policy_lr": 1e-30, "critic_lr": 1e-30, "network": SMALL | {"last_reward": True}}
+    settings = {"policy_lr": 1e-30, "critic_lr": 1e-30, "network": SMALL | {"last_reward": True, "rnn": rnn}}
     whole = Training(Recording, env={"episode_steps": 3}, chunk_steps=3, **settings)
     broken = Training(Recording, env={"episode_steps": 6}, **settings)
     broken.env, broken.agent.budget = make_target(0, episode_steps=3), whole.agent.budget

@@ -177,9 +177,7 @@ class TeamPpo(Checkpointed, rlx.Agent):
         log: defaultdict[str, list[Tensor]] = defaultdict(list)
 
         for _ in range(settings.epochs):
-            values, starts, ends = self._rollouts.run_critics(rollout, self._carried)
-            if finals:
-                values |= self._rollouts.final_values(rollout, finals, self._carried)
+            values, starts, ends = self._rollouts.run_critics(rollout, finals, self._carried)
             starts["policy"] = policy_starts
             if settings.chunk_start == "zero":
                 starts = {name: torch.zeros_like(state) for name, state in starts.items()}

@@ -27,6 +27,10 @@ def ends_early(batch: rlx.Batch) -> bool:
     return bool(batch.terminated.any() or batch.truncated[:, :-1].any())
 
 
+def _rows(tensors: Tensors, first: int, count: int) -> Tensors:
+    return {name: tensor[first : first + count] for name, tensor in tensors.items() if first < len(tensor)}
+
+
 def _joined(pieces: Mapping[str, list[Tensor]]) -> Tensors:
     return {name: torch.cat(parts) for name, parts in pieces.items()}
 
@@ -91,37 +95,29 @@ class Rollouts:
         return graph
 
     @torch.no_grad()
-    def run_critics(self, rollout: Tensors, carried: Tensors) -> tuple[Tensors, Tensors, Tensors]:
-        """Each critic's values along the rollout, its recurrent state as each chunk starts, and that at the end."""
+    def run_critics(self, rollout: Tensors, finals: Tensors, carried: Tensors) -> tuple[Tensors, Tensors, Tensors]:
+        """Each critic's values along the rollout, its recurrent state as each chunk starts, and that at the end.
+
+        If an episode ended early, `finals` holds what every step led to, whose values are given as `NAME_final`.
+        """
         values: defaultdict[str, list[Tensor]] = defaultdict(list)
         states, starts, ends = dict(carried), defaultdict(list), {}
         chunk_steps = self.settings.chunk_steps
         stride = math.gcd(chunk_steps, self._at_once(self._num_envs * self.team.num_agents, chunk_steps))
+        if finals and self.networks["policy"].recurrent.state_size:
+            stride = 1  # A final value needs the recurrent state after its step, before an episode's end clears it.
         # The last piece is the final state alone.
         for first in range(0, self._steps + 1, stride):
-            piece = {name: tensor[first : first + stride] for name, tensor in rollout.items() if first < len(tensor)}
-            graph = self.graph(piece)
+            piece, after = (_rows(part, first, stride) for part in (rollout, finals))
+            graph, next_graph = self.graph(piece), self.graph(after) if after else None
             for name, state in states.items():
                 if first == self._steps:
                     ends[name] = state
                 elif first % chunk_steps == 0:
                     starts[name].append(state)
-                outputs, states[name] = self.networks[name](graph, piece.get("z"), state, piece.get("ended"))
+                outputs, states[name] = self.networks[name](graph, piece.get("z"), state)
                 values[name].append(outputs)
+                if next_graph:
+                    values[f"{name}_final"].append(self.networks[name](next_graph, after.get("z"), states[name])[0])
+                    states[name] = states[name].masked_fill(piece["ended"][-1].view(-1, 1, 1), 0)
         return _joined(values), _joined(starts), ends
-
-    @torch.no_grad()
-    def final_values(self, rollout: Tensors, finals: Tensors, carried: Tensors) -> Tensors:
-        """Each critic's value of what every step led to, in the recurrent state that an ending episode would lose."""
-        values: defaultdict[str, list[Tensor]] = defaultdict(list)
-        states = dict(carried)
-        for step in range(self._steps):
-            now, then = ({name: rows[step : step + 1] for name, rows in part.items()} for part in (rollout, finals))
-            graph, next_graph = self.graph(now), self.graph(then)
-            for name, state in states.items():
-                network = self.networks[name]
-                if network.recurrent.state_size:
-                    state = network(graph, now.get("z"), state)[1]
-                    states[name] = state.masked_fill(now["ended"].view(-1, 1, 1), 0)
-                values[f"{name}_final"].append(network(next_graph, then.get("z"), state)[0])
-        return _joined(values)
