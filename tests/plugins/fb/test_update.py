@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+import rlx
 from tests.plugins.fb.reference import Reference
-from tests.plugins.fb.small import AGENTS, ConstantMean, build, online_weights
+from tests.plugins.fb.small import AGENTS, ConstantMean, build, online_weights, recipe
 
 RESIDUAL = {"kind": "residual", "layers": 2, "embedding_layers": 3}
 VARIANTS = {
@@ -114,6 +115,15 @@ def test_auto_precision_follows_the_processor(monkeypatch, is_fast):
 def fresh_compiler():
     yield
     torch.compiler.reset()
+
+
+def test_without_a_compiler_training_is_refused_and_a_stored_run_still_acts(fresh_compiler, tmp_path):
+    compiling = recipe("fb", 16, compile=True) | {"evaluators": {}}
+    stored = rlx.store(compiling, build("fb").agent.state_dict(), out=tmp_path / "stored")
+    with torch._inductor.config.patch({"cpp.cxx": (str(tmp_path / "absent"),)}):
+        with pytest.raises(rlx.InputError, match=r"agent\.compile: .*C\+\+ compiler.*agent\.compile=false"):
+            rlx.run(compiling, out=tmp_path / "run")
+        assert stored.agent.actor(1).prompt.shape == (1, compiling["agent"]["z_dim"])
 
 
 def test_compiled_updates_give_the_same_result_without_breaks_or_recompiling(fresh_compiler):

@@ -1,18 +1,21 @@
 """What the toolkit offers beyond the needs of FB, whose tests cover the rest."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
 import rlx
-from rlx_toolkit import Blueprint, Inputs, Network, ObsNormalizer, PolicyActor, Trained, torch_tools
+from rlx_toolkit import Blueprint, Inputs, Network, ObsNormalizer, PolicyActor, PromptFollower, Trained, torch_tools
 
 
 def test_layers_of_any_kind_and_bare_parameters_are_initialized():
+    ones = torch.ones(2)  # Unlike the layers, this is not on the meta device.
     with torch.device("meta"):
         network = Network(Inputs((), 0))
-        network.filter, network.norm, network.shift = nn.Conv1d(2, 3, 4), nn.RMSNorm(3), nn.Parameter(torch.ones(2))
+        network.filter, network.norm, network.shift = nn.Conv1d(2, 3, 4), nn.RMSNorm(3), nn.Parameter(ones)
     built = Trained(Blueprint(network, lr=0, weight_decay=0), torch.Generator(), rlx.Group()).frozen
     rows = built.filter.weight.flatten(1)
     torch.testing.assert_close(rows @ rows.T, torch.eye(3))
@@ -35,6 +38,13 @@ def test_pooled_statistics_count_the_distance_between_batches():
 def test_a_policy_actor_holds_its_action():
     actor = PolicyActor(lambda obs: torch.as_tensor(obs["x"]), repeat=2)
     assert [actor.act({"x": np.full((1, 1), step)}).action.item() for step in range(5)] == [0, 0, 2, 2, 4]
+
+
+def test_a_copy_of_an_actor_follows_its_own_prompt():
+    actor = PromptFollower(lambda obs, prompt: -prompt, np.ones((1, 1)), torch.device("cpu"))
+    twin = copy.deepcopy(actor)
+    twin.prompt = np.full((1, 1), 2.0)
+    assert [each.act({}).action.item() for each in (actor, twin)] == [-1, -2]
 
 
 def test_a_gpu_that_this_build_has_no_kernels_for_is_not_used(monkeypatch, capsys):

@@ -47,7 +47,7 @@ class BFMLite(Base):
         return metrics
 
     def run(self, network: Network, x: Tensor) -> Tensor:
-        with self.autocast():
+        with self.products():
             return network(x)
 
     def read(self, obs: Groups, z: Tensor) -> tuple[Tensor, Tensor]:

@@ -52,7 +52,7 @@ class FBCPR(FB):
         length = self.settings.expert_window
         frames = to_tensors(expert.sample_windows(self.settings.batch_size // length, length), self.device)
         frames = self.model.actor.normalized(frames) if self.settings.practice else self.normalizer(frames)
-        with self.autocast():
+        with self.products():
             codes = self.networks["backward"].frozen({name: x[:, 1:] for name, x in frames.items()})
         z = to_sphere(codes.mean(1)) if self.settings.normalize_z else codes.mean(1)
         return {name: x[:, :-1].flatten(0, 1) for name, x in frames.items()}, z.repeat_interleave(length, dim=0)
@@ -80,7 +80,7 @@ class FBCPR(FB):
         discriminator: Any = self.networks["discriminator"].online
         gp_coef = self.settings.discriminator.gp_coef
         real, replayed = self.pair(expert_obs, expert_z), self.pair(batch.obs, batch.stored["z"])
-        with self.autocast():
+        with self.products():
             expert_logits, replay_logits = discriminator(torch.cat([real, replayed])).chunk(2)
             loss = softplus(-expert_logits).mean() + softplus(replay_logits).mean()
             metrics = {"discriminator_loss": loss}
@@ -98,7 +98,7 @@ class FBCPR(FB):
     @compiled
     def discriminator_reward(self, batch: Replayed, z: Tensor) -> Tensor:
         """log D - log(1 - D) for each row, with D kept 1e-7 away from 0 and 1."""
-        with self.autocast():
+        with self.products():
             return self.networks["discriminator"].frozen(self.pair(batch.obs, z)).clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
 
     def step_critics(self, batch: Replayed, z: Tensor, next_mean: Tensor) -> Metrics:
@@ -125,7 +125,7 @@ class FBCPR(FB):
         self, name: str, batch: Replayed, z: Tensor, next_mean: Tensor, noise: Tensor, reward: Tensor
     ) -> tuple[Tensor, Metrics]:
         critic, settings = self.networks[name], getattr(self.settings, name)
-        with self.autocast():
+        with self.products():
             values = critic.online(batch.obs, batch.action, z).squeeze(-1)
             target_values = critic.target(batch.next_obs, perturb(next_mean, noise), batch.next_z(z)).squeeze(-1)
         weights, discount = batch.steps.weights(_discount(name, self.settings))

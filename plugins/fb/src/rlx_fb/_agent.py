@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import rlx
 from rlx_fb import losses
 from rlx_fb._base import FBBase
 from rlx_fb._batches import Replayed
-from rlx_fb._compiling import compiled
+from rlx_fb._compiling import compiled, require_compiler
 from rlx_fb.settings import FBSettings
 from rlx_toolkit import Metrics, Network, descend, detached, perturb
 
@@ -22,6 +23,12 @@ class FB(FBBase):
     """One policy for every task z, whose action value is F(s, a, z) . z."""
 
     Settings = FBSettings
+
+    def __init__(self, settings: FBSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:
+        super().__init__(settings, env, context)
+        # A stored run that is only opened has no budget, and needs no compiler.
+        if settings.compile and context.budget != rlx.Budget():
+            require_compiler(self.device)
 
     def learn(self, buffers: Mapping[str, Any]) -> Metrics:
         batch = self.draw_replay(buffers["replay"])
@@ -57,7 +64,7 @@ class FB(FBBase):
     @compiled
     def next_mean(self, batch: Replayed, z: Tensor) -> Tensor:
         """The mean action at s'. All targets share it, and each adds noise of its own."""
-        with self.autocast():
+        with self.products():
             return self.networks["actor"].frozen(batch.next_obs, batch.next_z(z)).tanh()
 
     def draw_noise(self, batch: Replayed) -> Tensor:
@@ -80,7 +87,7 @@ class FB(FBBase):
         settings, forward, backward = self.settings, self.networks["forward"], self.networks["backward"]
         pessimism, steps, next_z = settings.forward.pessimism, batch.steps, batch.next_z(z)
         weights, discount = steps.weights(settings.discount, ends_at_fall=True)
-        with self.autocast():
+        with self.products():
             f = forward.online(batch.obs, batch.action, z)
             target_f = forward.target(batch.next_obs, perturb(next_mean, noise), next_z)
             target_b = backward.target(batch.b_obs)
@@ -115,7 +122,7 @@ class FB(FBBase):
     @compiled
     def actor_loss(self, batch: Replayed, z: Tensor, noise: Tensor, critics: Critics, scale_critics: bool) -> Loss:
         settings = self.settings.actor
-        with self.autocast():
+        with self.products():
             before_tanh = self.networks["actor"].online(batch.obs, z)
             action = perturb(before_tanh.tanh(), noise)
             f = self.networks["forward"].frozen(batch.obs, action, z)

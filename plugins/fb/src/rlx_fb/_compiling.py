@@ -6,7 +6,21 @@ from typing import Any, TypeVar, cast
 
 import torch
 
+import rlx
+
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+@functools.cache
+def require_compiler(device: torch.device) -> None:
+    """Compiles one small function, as only that shows whether the compiler and its libraries are all there."""
+    try:
+        torch.compile(lambda x: x.sin() + 1)(torch.zeros(8, device=device))
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise rlx.InputError(
+            f"agent.compile: PyTorch cannot compile here ({cause}); install a C++ compiler, or use agent.compile=false"
+        ) from None
 
 
 def compiled(method: Method) -> Method:

@@ -55,7 +55,7 @@ class FBRND(FB):
     @classmethod
     def storage(cls, settings: Any, env: rlx.EnvSpec, groups: tuple[str, ...]) -> dict[str, rlx.Storage]:
         replay = super().storage(settings, env, groups)["replay"]
-        window = settings.novelty.return_steps
+        window = max(replay.window, settings.novelty.return_steps)
         return {"replay": replace(replay, source=SequenceSource, window=window, reads_tensors=False)}
 
     def __init__(self, settings: FBRNDSettings, env: rlx.EnvSpec, context: rlx.Context) -> None:

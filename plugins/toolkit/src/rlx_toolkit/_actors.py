@@ -22,9 +22,11 @@ class PolicyActor(rlx.Actor):
         return rlx.Decision(self._policy(obs).detach().cpu().numpy())
 
 
-class PromptFollower(PolicyActor, PromptedActor):
+class PromptFollower(PromptedActor):
     """Takes the action `policy(obs, prompt)`. It starts with `prompt`, which has a row for each environment."""
 
     def __init__(self, policy: Callable[[rlx.Obs, Tensor], Tensor], prompt: rlx.Array, device: torch.device) -> None:
-        super().__init__(lambda obs: policy(obs, to_tensor(self.prompt, device)))
-        self.prompt = prompt
+        self._policy, self.prompt, self._device = policy, prompt, device
+
+    def act(self, obs: rlx.Obs) -> rlx.Decision:
+        return rlx.Decision(self._policy(obs, to_tensor(self.prompt, self._device)).detach().cpu().numpy())

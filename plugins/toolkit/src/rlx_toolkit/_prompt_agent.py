@@ -53,9 +53,11 @@ class PromptAgent(TorchAgent):
         period = math.ceil(self.settings.burst_every / self.env.num_envs) * self.env.num_envs
         return self.context.budget.length(schedule, self.settings.burst_updates / period)
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        """The context in which updates run their networks."""
+    def products(self) -> AbstractContextManager[Any]:
+        """The context in which updates run their networks. It sets the precision of their matrix products."""
         return torch.autocast(self.device.type, torch.bfloat16) if self._uses_bfloat16 else nullcontext()
+
+    autocast = products
 
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):

@@ -22,7 +22,7 @@ class Blueprint:
     """A network on the meta device, where it takes no memory, and how it is to be trained with Adam.
 
     It may have parameters but no buffers. Those named `weight` start orthogonal, or at 1 in a norm, and others at 0.
-    A network that is not on the meta device starts from its own weights instead.
+    A network with no parameter on the meta device starts from its own weights instead.
     With `tau`, it has a target copy, which `move_targets` moves that share of the way. Otherwise it is its own target.
     """
 
@@ -68,7 +68,7 @@ class Trained:
         self._flat = torch.empty(blueprint.parameters, device=generator.device)
         self.online = _view_of(blueprint.network, self._flat, requires_grad=True)
         self.frozen = _view_of(blueprint.network, self._flat, requires_grad=False)
-        if all(parameter.is_meta for parameter in blueprint.network.parameters()):
+        if any(parameter.is_meta for parameter in blueprint.network.parameters()):
             initialize(self.online, generator)
         else:
             self._flat.copy_(nn.utils.parameters_to_vector(blueprint.network.parameters()).detach())
