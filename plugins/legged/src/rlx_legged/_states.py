@@ -50,7 +50,7 @@ def lying(robot: Robot, model: mujoco.MjModel) -> dict[str, rlx.Array]:
     data, starts = mujoco.MjData(model), {}
     for side, turn in (turns | {"left": (1, -1, 0, 0), "right": (1, 1, 0, 0)}).items():
         starts[side] = state = standing(robot)
-        state[2:7] = 0, *turn / np.linalg.norm(turn)
+        state[2:7] = 0, *np.divide(turn, np.linalg.norm(turn))
         data.qpos[:] = state[: robot.qpos_size]
         state[2] = depth_in_ground(model, data) + 0.02 * robot.size
     return starts
