@@ -135,6 +135,7 @@ def test_what_cannot_be_made_right_is_refused_with_its_cause(tmp_path, name, cha
     ("name", "settings", "message"),
     [
         ("stiff_spring_diverges.xml", {"substeps": 4}, "diverges as it stands, in steps of 5 ms. Raise env.substeps"),
+        ("dog.urdf", {"robot": {"feet": ["R?_foot"], "pose": {"*h_joint": 0.8}}}, "would tip over.*RL_foot, RR_foot"),
         ("sole_tilted_at_zero.xml", {"robot": {"pose": 0}}, "l_foot is tilted by 10 degrees.*env.robot.pose"),
     ],
 )
@@ -176,6 +177,16 @@ def test_a_fixed_link_that_states_no_mass_has_none(model):
 def test_a_straight_or_folded_knee_is_bent_for_walking(tmp_path, changes, pose):
     angles = list(guessed(edited(tmp_path, "biped.xml", *changes))["pose"].values())
     assert_allclose(angles[:4], pose or [0, -0.525, 1.05, -0.525], atol=0.02)
+
+
+def test_knees_that_lean_toward_each_other_bend_further_so(model):
+    text = dog.urdf().replace('lower="-2.6" upper="-0.6"', 'lower="-9" upper="9"')
+    for leg, x in (("F", 0.06), ("R", -0.06)):
+        text = re.sub(f'(<child link="{leg}._foot"/><origin xyz=")0', rf"\g<1>{x}", text)
+    model.write_text(text)
+    robot = guessed(model)
+    assert len(robot["feet"]) == 4
+    assert_allclose([robot["pose"][f"{leg}_calf_joint"] for leg in dog.LEGS], [-1.2, -1.2, 1.2, 1.2])
 
 
 def test_feet_that_are_far_behind_come_under_the_robot(tmp_path):

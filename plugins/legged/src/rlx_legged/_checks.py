@@ -37,6 +37,12 @@ def check_feet(anatomy: Anatomy, feet: list[int]) -> None:
             f"it stands on wheels ({', '.join(wheels)}), and this task only walks. To walk on them, list them in "
             "env.robot.locked. To roll, use env `mujoco`"
         )
+    places, ahead = anatomy.soles(feet)[0][:, 0], anatomy.data.subtree_com[1, 0]
+    if (gap := max(ahead - places.max(), places.min() - ahead)) > 0.25 * anatomy.height:
+        raise ValueError(
+            f"it would tip over: its centre of mass is {gap:.2f} m beyond its feet, "
+            f"{', '.join(model.body(foot).name for foot in feet)}. Set env.robot.pose or env.robot.feet"
+        )
     for foot in feet:
         if (normal := anatomy.sole_normal(foot)) is not None and (tilt := np.degrees(np.arccos(normal[2]))) > 6:
             raise ValueError(

@@ -53,8 +53,10 @@ def with_usable_knees(anatomy: Anatomy, feet: list[int], unset: list[int]) -> rl
             if whole < _FOLDED * (thigh + shin) and room < 0.1:
                 _bend(model, unset, qpos, knee, model.jnt_range[knee].mean())
             elif whole > _STRAIGHT * (thigh + shin) and room > 1.2:
-                # A biped's knees point forward, and a dog's backward.
-                _bend(model, unset, qpos, knee, angle + data.xaxis[knee, 1].round() * (0.8 if len(feet) <= 2 else -1.2))
+                # It bends further as it leans. If it does not, a biped's knees point forward and a dog's backward.
+                lean = (middle - top)[0] / thigh - (sole[0] - middle[0]) / shin
+                is_forward, bend = lean > 0 if abs(lean) > 0.1 else len(feet) <= 2, 0.8 if len(feet) <= 2 else 1.2
+                _bend(model, unset, qpos, knee, angle + data.xaxis[knee, 1].round() * (bend if is_forward else -bend))
     return qpos
 
 
