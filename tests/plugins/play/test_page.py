@@ -1,5 +1,7 @@
 """The page, in a real browser."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -120,3 +122,14 @@ def test_a_reward_is_sent_whole_from_a_slow_page_and_a_mistake_moves_no_control(
         throttle.send("Emulation.setCPUThrottlingRate", {"rate": 1})
     press_once_released(page, "x")
     commanded(session, "steer")
+
+
+def test_a_teams_picture_is_whole_and_beside_the_panel(play, page):
+    session = play(Path(__file__).parents[2] / "integration/released/0.1.0/defmarl")
+    page.goto(session.address)
+    picture = page.locator("img[src^='blob:']")
+    until(session, lambda: picture.count() and picture.evaluate("image => image.naturalWidth") == 720)
+    box, button = picture.bounding_box(), page.get_by_role("button", name="Pause").bounding_box()
+    assert (box["x"], box["y"], box["height"]) == (0, 0, page.viewport_size["height"])
+    assert button["x"] - 30 < box["width"] <= button["x"]
+    assert picture.evaluate("image => getComputedStyle(image).objectFit") == "contain"

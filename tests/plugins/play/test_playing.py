@@ -7,7 +7,6 @@ import socket
 import sys
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -249,16 +248,6 @@ def test_a_team_of_cheetahs_is_a_model_and_counts_who_stayed_safe(tmp_path, play
     assert "0 of 2" in status(session)
     turns(session, 6)
     assert "2 of 2, last episode 0" in status(session)
-
-
-def test_a_picture_is_whole_in_a_narrow_page(play, monkeypatch):
-    session, shown = play(TEAM), []
-    narrow = SimpleNamespace(camera=SimpleNamespace(image_width=480, image_height=740))
-    monkeypatch.setattr(session.server, "get_clients", lambda: {0: narrow})
-    monkeypatch.setattr(session.server.scene, "set_background_image", lambda image, *_, **__: shown.append(image))
-    session.view.draw(session.player)
-    assert shown[0].shape == (1110, 720, 3)
-    assert (shown[0][285:825] == session.player.env.picture(0, 720, 540)).all()
 
 
 def test_an_env_with_nothing_to_show_is_refused(tmp_path, play):

@@ -52,8 +52,6 @@ class Session:
                 worker.ask(Command("reward", policy.names["reward"][0]))
             elif policy.names.get("track"):
                 worker.ask(Command("track", policy.names["track"][0]))
-            # A page then has something to show at once, and an env that cannot draw here says so now.
-            self.view.draw(self.player)
             self.close = stack.pop_all().close
         self._turns = 0
         self._step_times: deque[float] = deque(maxlen=100)

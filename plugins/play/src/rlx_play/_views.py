@@ -8,7 +8,6 @@ import numpy as np
 import viser
 from mjviser import ViserMujocoScene
 from mjviser.conversions import merge_geoms
-from PIL import Image, ImageOps
 
 from rlx_play._player import Player
 from rlx_play._robot import Robot
@@ -19,6 +18,10 @@ _FIELD_OF_VIEW = np.radians(45)
 _AZIMUTH, _ELEVATION = 30.0, -18.0
 _CATCHING_UP = 0.15
 _PICTURE_SIZE = (720, 540)
+_OVER_THE_VIEW = (
+    "position: fixed; left: 0; top: 0; width: calc(100vw - 330px) !important; height: 100vh !important;"
+    "max-width: none !important; object-fit: contain; background: white"
+)
 _GREEN, _GHOST_OPACITY, _FARTHEST_CLICK = (40, 170, 90), 0.35, 30.0
 
 
@@ -111,14 +114,12 @@ class ModelView:
 
 
 class PictureView:
+    """An image that is laid over the 3D view. viser's own backgrounds are stretched, and stay blank on a slow page."""
+
     def __init__(self, server: viser.ViserServer, env: HasPictures) -> None:
-        self._server, self._env = server, env
+        self._env = env
+        server.gui.add_html(f"<style>img[src^='blob:'] {{{_OVER_THE_VIEW}}}</style>")
+        self._image = server.gui.add_image(env.picture(0, *_PICTURE_SIZE), format="jpeg", jpeg_quality=85)
 
     def draw(self, player: Player) -> None:
-        picture = Image.fromarray(self._env.picture(0, *_PICTURE_SIZE))
-        # A background is stretched to the view, so it is given margins that make it the shape of the newest page's.
-        cameras = [client.camera for client in self._server.get_clients().values()]
-        aspect = np.clip(cameras[-1].image_width / max(cameras[-1].image_height, 1), 0.25, 4) if cameras else 1
-        width = max(picture.width, round(picture.height * aspect))
-        padded = ImageOps.pad(picture, (width, round(width / aspect)), color="white")
-        self._server.scene.set_background_image(np.asarray(padded), "jpeg", jpeg_quality=85)
+        self._image.image = self._env.picture(0, *_PICTURE_SIZE)
