@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cache
 
 import rlx_motions
 from rlx_humanoid._description import SKELETON
@@ -22,6 +23,11 @@ _SYNTHETIC = (
 
 
 def library_motions(name: str) -> list[Motion]:
+    return list(_made_once(name))
+
+
+@cache
+def _made_once(name: str) -> list[Motion]:
     first, *others = starter_motions() + (gait_motions() if name == STARTER_GAITS else [])
     return [replace(first, notices=(_SYNTHETIC,)), *others]
 

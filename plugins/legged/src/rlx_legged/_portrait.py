@@ -35,7 +35,7 @@ def portrait(assembly: Assembly, settings: TaskSettings) -> rlx.Array:
         if geom.conaffinity:
             geom.group, geom.material, geom.rgba = 0, "", (0.8, 0.8, 0.8, 0.7)
     for axis in np.eye(3):
-        ends = (0, 0, 0, *0.5 * robot.view * axis)
+        ends = (0, 0, 0, *robot.view * axis * (0.8, 0.5, 0.5))
         base.add_site(
             type=shapes.mjGEOM_CAPSULE, fromto=ends, size=(0.008 * robot.view, 0, 0), rgba=(*axis, 1), group=0
         )
