@@ -1,10 +1,12 @@
-"""Writes the references for commands, settings and Python names from the code. `make reference` runs it."""
+"""Writes the references and the index of components from the code. `make reference` runs it."""
 
 import ast
 import dataclasses
 import importlib
 import inspect
 import itertools
+import json
+import tomllib
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -31,7 +33,23 @@ def pages():
         HERE / "commands.md": "\n\n".join(commands_page(registry)) + "\n",
         HERE / "settings.md": "\n\n".join(settings_page(registry)) + "\n",
         HERE / "python.md": "\n\n".join(python_page()) + "\n",
+        HERE.parents[1] / "recipes/components.json": json.dumps(component_index(registry), indent=2) + "\n",
     }
+
+
+def component_index(registry):
+    """The folders to install for each component, which the core names when one is missing."""
+    return {
+        kind: {name: " ".join(sorted(folders_for(entries[0].package))) for name, entries in sorted(offered.items())}
+        for kind, offered in registry.entries.items()
+    }
+
+
+def folders_for(package):
+    folder = f"plugins/{package.removeprefix('rlx-')}"
+    project = tomllib.loads((HERE.parents[1] / folder / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    needed = {text.partition("==")[0] for text in project["dependencies"]} & OWN_PACKAGES
+    return {f"./{folder}"}.union(*map(folders_for, needed))
 
 
 def commands_page(registry):

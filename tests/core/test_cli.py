@@ -88,8 +88,7 @@ def test_list_and_describe(capsys):
         (
             ["run", TOY, "agent.type=twni"],
             2,
-            "override: agent.type: no agent named 'twni' is installed. Did you mean 'twin'? "
-            "To find its plugin, see docs/reference/settings.md.",
+            "override: agent.type: no agent named 'twni' is installed. Did you mean 'twin'?",
         ),
     ],
 )

@@ -78,26 +78,27 @@ def test_the_best_weights_are_no_place_to_go_back_to():
         rlx.resume("run/checkpoints/best")
 
 
-def test_a_misspelt_best_metric_is_refused_before_a_resume_trains():
+@pytest.mark.parametrize("changes", [[], ["evaluators.new.type=distance", "prioritizer.evaluator=distance"]])
+def test_a_misspelt_best_metric_is_refused_before_a_resume_trains(changes):
+    metric = f"eval/{'new' if changes else 'distance'}/er"
     rlx.run(TOY, out="run")
     before = records()
-    with pytest.raises(rlx.InputError, match="Did you mean 'eval/distance/error'"):
-        rlx.resume("run", [*BEST, "train.best_metric=eval/distance/eror", "train.env_steps=200"])
+    with pytest.raises(rlx.InputError, match=f"Did you mean '{metric}ror'"):
+        rlx.resume("run", [*BEST, *changes, f"train.best_metric={metric}or", "train.env_steps=200"])
     assert records() == before
 
 
-def test_a_best_metric_that_stops_coming_costs_no_training(monkeypatch):
+def test_a_best_metric_may_be_new_to_the_run_and_costs_no_training_if_it_stops_coming(monkeypatch):
+    rlx.run(TOY, out="run")
     evaluate = toys.Distance.evaluate
 
     def with_a_passing_metric(self, agent):
         evaluation = evaluate(self, agent)
-        return (
-            replace(evaluation, metrics={"passing": 1.0, **evaluation.metrics}) if agent.updates < 100 else evaluation
-        )
+        return replace(evaluation, metrics={"passing": 1.0}) if agent.updates < 100 else evaluation
 
     monkeypatch.setattr(toys.Distance, "evaluate", with_a_passing_metric)
     with pytest.raises(rlx.InputError, match="no evaluator gives"):
-        rlx.run(TOY, [*BEST, "train.best_metric=eval/distance/passing", "train.env_steps=200"], "run")
+        rlx.resume("run", [*BEST, "train.best_metric=eval/distance/passing", "train.env_steps=200"])
     rlx.resume("run", BEST)
     assert toys.Diary.latest.run.resumed_at == 160
     rlx.run(TOY, ["train.env_steps=200"], "whole")

@@ -1,6 +1,7 @@
 """Shares of the machine's memory, cores and GPUs."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,6 +32,14 @@ def test_the_memory_limit_is_the_least_of_the_cgroups_above_the_process(membersh
     monkeypatch.setattr(_machine, "_CGROUPS", Path("cgroup"))
     with pytest.raises(rlx.InputError, match=r"this machine has 9\.0 kB"):
         rlx.run(TOY, ["buffers.replay.capacity=1000"])
+
+
+def test_only_the_hosts_copy_of_an_agent_on_a_gpu_is_counted(monkeypatch):
+    needs = rlx.check(TOY).memory_bytes
+    limit = sum(needs.values()) - needs["agent"] // 3
+    for device, memory, fits in (("cuda", limit, True), ("cuda", limit - 1, False), ("cpu", limit, False)):
+        monkeypatch.setattr("psutil.virtual_memory", lambda memory=memory: SimpleNamespace(total=memory))
+        assert any("of memory" in notice for notice in rlx.check(TOY, [f"device={device}"]).notices) != fits
 
 
 def test_ranks_share_the_cores_unless_a_number_is_given(monkeypatch):

@@ -1,7 +1,5 @@
 """Classes and functions as values, defined as a notebook defines them."""
 
-import itertools
-import linecache
 import re
 import subprocess
 import sys
@@ -39,15 +37,11 @@ class Mine(toys.Regressor):
     def mark(self):
         return scaled({mark}) + self.settings.offset
 """
-CELLS = itertools.count()
 
 
 def cell(mark=1, scale=1, offset=0):
-    """Keeps the source as IPython does."""
-    names, file = {"__name__": "__main__"}, f"<cell {next(CELLS)}>"
-    source = CELL.format(mark=mark, scale=scale, offset=offset)
-    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    exec(compile(source, file, "exec"), names)
+    names = {"__name__": "__main__"}
+    exec(CELL.format(mark=mark, scale=scale, offset=offset), names)
     return names["Mine"]
 
 
@@ -86,6 +80,32 @@ def test_a_name_follows_the_definition_and_what_it_reads():
     ]
     names = [stored_as("env.reward", function) for function in functions]
     assert [rlx.import_code(name) for name in names] == functions
+
+
+def name_of_reward(source):
+    names = {"__name__": "__main__"}
+    exec(source, names)
+    return rlx.to_plain(names["reward"])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "W = {}\ndef reward(xs): return sum(W * x for x in xs)",
+        "import functools\n@functools.cache\ndef weight(): return {}\ndef reward(): return weight()",
+        "class reward:\n    _weight = {}",
+        "class reward:\n    @staticmethod\n    def _weight(): return {}",
+        "reward = [None, lambda a, b: a + b, lambda a, b: a - b][{}]",
+        "import pydantic, rlx\nclass reward(rlx.Settings):\n    x: list = pydantic.Field(default_factory=lambda: [{}])",
+    ],
+)
+def test_no_change_of_a_definition_goes_unseen(source):
+    assert name_of_reward(source.format(1)) == name_of_reward(source.format(1)) != name_of_reward(source.format(2))
+
+
+def test_a_counter_is_no_part_of_a_definition():
+    source = "calls = {}\ndef reward():\n    global calls\n    calls += 1"
+    assert name_of_reward(source.format(1)) == name_of_reward(source.format(2))
 
 
 def test_another_process_must_give_the_code_again(capsys):

@@ -1,5 +1,6 @@
 import codecs
 import contextlib
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
@@ -142,8 +143,7 @@ def test_all_mistakes_are_reported_together_with_file_line_and_key():
         "child.yaml, line 4: env.num_envs: should be greater than 0 (got 0)",
         "child.yaml, line 8: agent.optimiser.learning_rat: unknown key. Did you mean 'learning_rate'?",
         "child.yaml, line 8: agent.optimiser.momentum: should be a number, such as 0.5 or 3e-4 (got 'high')",
-        "child.yaml, line 10: buffers.replay.type: no buffer named 'rnig' is installed. Did you mean 'ring'? "
-        "To find its plugin, see docs/reference/settings.md.",
+        "child.yaml, line 10: buffers.replay.type: no buffer named 'rnig' is installed. Did you mean 'ring'?",
         "override: train.env_steps: should be a whole number, such as 1000 or 1e3 (got 1.5)",
         "override: agent.momentum: unknown key. Did you mean 'optimiser.momentum'?",
         "override 'oops': expected key=value, such as seed=1",
@@ -172,7 +172,8 @@ def test_all_mistakes_are_reported_together_with_file_line_and_key():
         ("env_steps: 3", "Did you mean 'train.env_steps'?"),
         ("agent: twin", "name the agent with agent.type"),
         ("agent: null", "agent.type: must name the agent. Choose from: regressor, twin."),
-        ("agent: {type: fb_cpr}", "To find its plugin"),
+        ("agent: {type: fb_cpr}", "pip install ./plugins/fb ./plugins/fb-cpr "),
+        ("extend: sac", "Did you mean 'extends'?"),
         ("agent: {type: 'tests.core.toys:Ring'}", "is not a subclass of rlx.Agent"),
         ("agent: {type: 'absent:Agent'}", "cannot import absent:Agent"),
         ("evaluators: {../up: {type: size}}", "use letters, digits"),
@@ -196,9 +197,13 @@ def test_files_that_are_not_recipes():
     assert "is a folder" in refusal(".")
 
 
-def test_the_section_of_a_disabled_listener_is_only_a_notice():
+def test_the_section_of_an_absent_listener_is_only_a_notice(monkeypatch):
+    monkeypatch.setattr("rlx._registry.entry_points", lambda group: entry_points(group=group, name="toys"))
+    monkeypatch.delenv("RLX_DISABLE_PLUGINS")
+    monkeypatch.syspath_prepend(write("elsewhere/empty.py", "").parent)  # So the plugins are loaded anew.
     report = rlx.check(TOY, ["mlflow.experiment=x"])
     assert "the section mlflow has no effect" in report.notices[0]
+    assert "pip install ./plugins/mlflow" in report.notices[0]
     assert report.recipe["mlflow"] == {"experiment": "x"}
 
 

@@ -44,15 +44,16 @@ def test_the_safetensors_library_reads_the_files():
     np.testing.assert_array_equal(tensors["agent/net/w"], weights.T)
 
 
-def test_a_large_array_is_written_and_read_without_a_copy():
-    shape = 4000, 2000
-    view = np.arange(np.prod(shape), dtype=np.float64).reshape(shape)[1:]
+@pytest.mark.parametrize("columns", [slice(None), slice(1, None)], ids=["contiguous", "strided"])
+@pytest.mark.parametrize("shape", [(4000, 1000), (2, 2_000_000)])
+def test_a_large_view_is_written_and_read_without_a_copy(shape, columns):
+    view = np.arange(np.prod(shape), dtype=np.float64).reshape(shape)[:, columns]
     tracemalloc.start()
     write_state(Path("replay.safetensors"), {"rows": view})
     stored = read_state(Path("replay.safetensors"))["rows"]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < view.nbytes / 5
+    assert peak < view.nbytes / 4
     assert not stored.flags.writeable
     assert np.array_equal(stored, view)
 

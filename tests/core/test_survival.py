@@ -1,6 +1,7 @@
 """Stops, kills, damage and full disks."""
 
 import errno
+import itertools
 import json
 import os
 import signal
@@ -390,16 +391,39 @@ def test_a_file_saved_in_a_checkpoint_neither_damages_it_nor_is_pruned():
     assert [file.name for file in own.parent.with_suffix(".pruned").iterdir()] == [own.name]
 
 
-def test_a_prune_that_fails_ends_nothing(monkeypatch, capsys):
-    rename = Path.rename
+def deny_renames(monkeypatch, is_denied):
+    replace = os.replace
 
     def denied(source, target):
-        if target.suffix == ".pruned":
+        if is_denied(Path(target)):
             raise PermissionError(errno.EACCES, "Access is denied")
-        return rename(source, target)
+        replace(source, target)
 
+    monkeypatch.setattr(os, "replace", denied)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+def test_renames_that_are_briefly_denied_and_a_prune_that_fails_end_nothing(monkeypatch, capsys):
+    calls = itertools.count(1)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "rename", denied)
+        deny_renames(patch, lambda target: target.suffix == ".pruned" or next(calls) % 3)
         assert rlx.run(TOY, out="run").summary["status"] == "finished"
     assert "Access is denied, so it stays for now" in capsys.readouterr().err
     assert_same_as_never_stopping()
+
+
+def test_a_finished_checkpoint_that_cannot_be_renamed_is_kept_for_the_resume(monkeypatch):
+    with monkeypatch.context() as patch:
+        deny_renames(patch, lambda target: target.name.endswith("-step-80"))
+        with pytest.raises(rlx.RunError, match="Access is denied"):
+            rlx.run(TOY, out="run")
+    rlx.resume("run")
+    assert toys.Diary.latest.run.resumed_at == 80
+    assert_same_as_never_stopping()
+
+
+def test_stored_weights_that_are_gone_are_not_trained_anew():
+    rlx.store(TOY, rlx.run(TOY).agent.state_dict(), out="run")
+    Path("run/checkpoints").rename("elsewhere")
+    with pytest.raises(rlx.InputError, match="put them back"):
+        rlx.resume("run")

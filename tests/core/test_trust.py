@@ -1,6 +1,7 @@
 """Secrets stay out of runs, and stored runs run no code unasked."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,11 @@ def test_messages_do_not_quote_secrets(monkeypatch):
         message = refusal(TOY, f"{key}=${{oc.env:TOY_SECRET}}")
         assert key in message
         assert "swordfish" not in message
+    assert "hunter2" not in refusal(TOY, f"diary.uri=https://me:{'hunter2' * 20}@example.org/${{nowhere}}")
+    with monkeypatch.context() as patch:
+        plan = toys.Drift.plan
+        patch.setattr(toys.Drift, "plan", lambda settings: replace(plan(settings), facts={"file": "refuse-swordfish"}))
+        assert rlx.check(TOY, ["diary.mood=${oc.env:TOY_SECRET}"]).facts == {"file": "${oc.env:TOY_SECRET}"}
     monkeypatch.setattr(toys.Regressor, "update", leak)
     with pytest.raises(ConnectionError):
         rlx.run(TOY, ["diary.mood=${oc.env:TOY_SECRET}"], "run")

@@ -16,7 +16,7 @@ def test_the_references_are_current(pages):
 
 
 def test_they_reach_nested_commands_and_settings(pages):
-    commands, settings, python = pages.values()
+    commands, settings, python, _ = pages.values()
     assert "## rlx_fb_cpr\n" in python
     assert "| `WorldVecEnv` |" in python
     assert "| `Storage.groups` | Observation groups to keep. |" in python

@@ -99,6 +99,10 @@ def test_an_added_clip_leaves_the_exported_default_pose_as_it_was(g1, capsys):
     again = rlx.run("run/recipe.yaml", ["train.init_from=run", "train.env_steps=0"], "again")
     assert "trained with another" not in capsys.readouterr().err
     assert default_pose(again.folder) == trained
+    # A kill just after the folder is claimed leaves only the recipe.
+    Path("killed").mkdir()
+    shutil.copy("again/recipe.yaml", "killed")
+    assert default_pose(rlx.resume("killed").folder) == trained
     other = rlx.run(
         "run/recipe.yaml", ["train.init_from=run", "train.env_steps=0", "env.default_pose=nominal"], "other"
     )

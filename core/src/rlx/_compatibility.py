@@ -50,7 +50,7 @@ class Compatibility:
 
         Its `public` stays as it is, so that the stored recipe goes on saying what the user asked for.
         """
-        record = self._folder.read_inputs() or InputRecord(derived=self._derived(self._stored))
+        record = self._folder.read_inputs() or InputRecord(derived=self._derived(self._stored) | self._inherited())
         varied, notices, mistakes = list(self._varied(self._stored)), [], []
         values = {key: self.recipe.choices[key].data for key in ("env", "agent")}
         values["env"] |= {
@@ -102,7 +102,7 @@ class Compatibility:
 
     def _inherited(self) -> dict[str, Any]:
         """What the run of `train.init_from` derived, unless this recipe asks for another value or another model."""
-        if self._draft or not self.recipe.train.init_from:
+        if not self.recipe.train.init_from or self._folder.checkpoints.series():
             return {}
         source = RunFolder.find(self.recipe.train.init_from)
         stored = Draft(source.recipe_file, stored=True).data

@@ -62,7 +62,7 @@ def make_plan(recipe: Recipe) -> Plan:
         recipe=recipe.public,
         parameters=dict(agent.parameters),
         memory_bytes=memory,
-        facts=dict(env.facts),
+        facts={name: scrub(fact) for name, fact in env.facts.items()},
         offline=offline,
         notices=tuple(map(scrub, notices)),
     )
@@ -91,7 +91,9 @@ def plan_evaluators(recipe: Recipe, env: EnvSpec, mistakes: list[str]) -> dict[s
 
 def shortage(plan: Plan) -> str | None:
     """If the run cannot fit in this machine's memory, why, with the settings to lower."""
-    needs, limit = plan.report.memory_bytes, memory_limit()
+    needs, limit = dict(plan.report.memory_bytes), memory_limit()
+    if plan.recipe.top.device != "cpu":  # Saving brings an agent from a GPU to the host, but not its gradients.
+        needs["agent"] -= needs["agent"] // 3
     if (total := sum(needs.values())) <= limit:
         return None
     part = max(needs, key=lambda part: needs[part])

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from rlx._errors import InputError, cause, suggestion
+from rlx._recipes import how_to_install
 
 hookspec = pluggy.HookspecMarker("rlx")
 hookimpl = pluggy.HookimplMarker("rlx")
@@ -114,8 +115,8 @@ class Registry:
     def entry(self, kind: str, name: str) -> Entry:
         """The one offer of a name."""
         if name not in self.entries[kind]:
-            advice = [suggestion(name, self.entries[kind]), "To find its plugin, see docs/reference/settings.md."]
-            raise InputError(" ".join([f"no {kind} named {name!r} is installed.", *advice, *self.broken]))
+            advice = how_to_install(kind, name) or suggestion(name, self.entries[kind])
+            raise InputError("\n  ".join([f"no {kind} named {name!r} is installed. {advice}", *self.broken]))
         if clash := self._clash(kind, name):
             raise InputError(clash)
         return self.entries[kind][name][0]

@@ -66,11 +66,9 @@ class TransitionSource(Protocol):
 
     def __len__(self) -> int:
         """The transitions that can be drawn now."""
-        ...
 
     def sample(self, rows: int) -> Batch:
         """Draws transitions with replacement. None spans a reset."""
-        ...
 
 
 @runtime_checkable
@@ -79,8 +77,6 @@ class EpisodeSource(Protocol):
 
     def is_full(self) -> bool:
         """Whether a whole rollout is waiting."""
-        ...
 
     def take(self) -> Batch:
         """Hands over the rollout, with leading axes (environments, steps), and empties the buffer."""
-        ...

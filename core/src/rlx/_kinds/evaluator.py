@@ -15,7 +15,6 @@ class MakeEnv(Protocol):
 
     def __call__(self, seed: int, **settings: Any) -> Env:
         """`settings`, such as `num_envs`, replace those of the recipe."""
-        ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,4 +72,3 @@ class AcceptsPriorities(Protocol):
 
     def set_priorities(self, weights: Mapping[str, float]) -> None:
         """Replaces the weights with which items are drawn. They are part of the component's state."""
-        ...

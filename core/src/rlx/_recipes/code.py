@@ -1,17 +1,17 @@
 """Gives the classes and functions that Python code hands over a `module:name`, since a recipe holds only text."""
 
-import ast
+import dis
 import hashlib
 import inspect
 import re
 import sys
-import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from rlx._recipes.fields import fields_of, models_in
 from rlx._registry import HANDED_OVER
 
 _first_seen: dict[int, tuple[Any, str]] = {}
@@ -57,22 +57,38 @@ def _parts(value: Any) -> Iterator[Any]:
         yield _import_path(value) or value.__name__
     elif isinstance(value, type):
         yield from (value.__name__, value.__bases__)
-        yield from ((key, field.default) for key, field in getattr(value, "model_fields", {}).items())
-        yield from (each for each in vars(value).items() if each[0][0] != "_" or isinstance(each[1], FunctionType))
+        for key, field in fields_of(value).items() if models_in(value) else ():
+            yield key, field.default, field.default_factory, *models_in(field.annotation)
+        for name, member in list(vars(value).items()):
+            # The rest is what Python and pydantic note down, some of it on first use.
+            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_")):
+                yield name, member
     elif isinstance(value, FunctionType):
-        with suppress(OSError, SyntaxError):  # Python keeps no source of what is typed at its prompt.
-            yield ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(value.__code__))))
-        with suppress(ValueError):  # A variable that it reads has no value yet.
-            yield from (tuple(read.items()) for read in inspect.getclosurevars(value)[:2])
-        yield from (value.__code__.co_names, value.__code__.co_consts, value.__defaults__, value.__kwdefaults__)
+        yield from (value.__code__, value.__defaults__, value.__kwdefaults__, *_variables_read(value))
+    elif isinstance(value, CodeType):
+        yield from (value.co_code, value.co_names, value.co_consts)
     elif isinstance(value, partial | MethodType):
         yield value.__reduce__()[1:] if isinstance(value, partial) else (value.__func__, value.__self__)
-    elif isinstance(value, classmethod | staticmethod | property | cached_property):
-        yield from (getattr(value, name, None) for name in ("__func__", "fget", "func"))
+    elif isinstance(value, property | cached_property) or hasattr(value, "__wrapped__"):
+        yield from (getattr(value, name, None) for name in ("__wrapped__", "fget", "func"))
     elif isinstance(value, list | tuple | dict):
         yield from value.items() if isinstance(value, dict) else value
     elif hasattr(value, "__dict__") and not _import_path(type(value)):
         yield from (type(value), vars(value))
-    elif not inspect.iscode(value):
+    else:
         text = value.tobytes().hex() if hasattr(value, "tobytes") else re.sub(r"\b0x[0-9a-f]+", "", repr(value))
         yield str(sorted(map(repr, value))) if isinstance(value, set | frozenset) else text
+
+
+def _variables_read(function: FunctionType) -> Iterator[Any]:
+    """Those outside the function, but for the ones that it also sets, such as a counter."""
+    codes = [function.__code__]
+    for code in codes:  # Lambdas and generator expressions have code of their own.
+        codes += filter(inspect.iscode, code.co_consts)
+    steps = [step for code in codes for step in dis.get_instructions(code)]
+    written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    yield from map(function.__globals__.get, sorted(read - written))
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The variable has no value yet.
+            yield None if name in written else cell.cell_contents

@@ -13,7 +13,7 @@ from omegaconf.grammar_parser import parse
 from omegaconf.grammar_visitor import GrammarVisitor
 from omegaconf.resolvers import oc
 
-from rlx._errors import SECRET_VARIABLES, InputError, refuse, suggestion
+from rlx._errors import SECRET_VARIABLES, InputError, refuse, scrub, suggestion
 from rlx._recipes import shipped_recipes
 from rlx._recipes.code import name_of
 from rlx._storage.folder import RunFolder
@@ -170,7 +170,7 @@ def interpolate(draft: Draft) -> dict[Keys, str]:
             try:
                 put(draft.data, keys, resolver.value(keys, ()))
             except (InputError, KeyError, TypeError, OmegaConfBaseException) as error:
-                draft.blame(keys, f"cannot resolve {text[:80]}: {str(error.args[0]).splitlines()[0]}")
+                draft.blame(keys, f"cannot resolve {scrub(text)[:80]}: {str(error.args[0]).splitlines()[0]}")
             if resolver.variables > variables_before:
                 secret[keys] = text
     # Every setting that reads such a value would be wrong too.

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlx._errors import InputError, refuse, suggestion, without_credentials
+from rlx._recipes import how_to_install
 from rlx._recipes.code import local_name
 from rlx._recipes.draft import Draft, interpolate, to_plain
 from rlx._recipes.fields import marked, place_of, requirement, unknown_key
@@ -211,12 +212,13 @@ def _conclude(reader: SectionReader) -> None:
     """Checks the remaining top-level keys, and raises for all mistakes."""
     draft, known = reader.draft, (*_KEYS, *installed().entries["listener"])
     for key in [key for key in draft.data if key not in known]:
-        is_section = isinstance(draft.data[key], dict)
-        if is_section and key in draft.run_sections | installed().left_out:
-            reader.notices.append(f"the section {key} has no effect, as no listener of that name is loaded")
+        advice = how_to_install("listener", key) or ""
+        if isinstance(draft.data[key], dict) and (advice or key in draft.run_sections | installed().left_out):
+            reader.notices.append(f"the section {key} has no effect, as no listener of that name is loaded. {advice}")
         else:
-            advice = f"Did you mean 'train.{key}'?" if key in TrainSettings.model_fields else suggestion(key, known)
-            draft.blame((key,), f"unknown key. {advice}{' A listener needs its plugin installed.' * is_section}")
+            advice = suggestion(key, {*known, "extends"} - {key})
+            advice = f"Did you mean 'train.{key}'?" if key in TrainSettings.model_fields else advice
+            draft.blame((key,), f"unknown key. {advice}")
     refuse(draft.mistakes)
 
 

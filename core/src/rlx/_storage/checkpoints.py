@@ -1,7 +1,7 @@
 """A run's checkpoints: folders that appear whole, with a safetensors file and a checksum for each `State`.
 
 A state's arrays are the file's tensors, and the rest is JSON in its metadata. A replay can be most of the machine's
-memory, so arrays are read back as views of the mapped file.
+memory and the library would copy it, so arrays are written in pieces, and read back as views of the mapped file.
 """
 
 import json
@@ -10,7 +10,7 @@ import mmap
 import re
 import shutil
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
 from rlx._errors import InputError, RunError, cause, notify
 from rlx._kinds.component import Array, Group, State, on_first_rank, together
-from rlx._storage.files import replace_json, sync, writing
+from rlx._storage.files import rename, replace_json, sync_folder, write_pieces, writing
 from rlx._storage.migrations import FORMAT, migrate_state, require_known
 
 MANIFEST = "checkpoint.json"
@@ -69,7 +69,7 @@ class Checkpoint:
     def set_aside(self, reason: str) -> None:
         """Renames it, so that it is neither resumed from nor pruned."""
         with writing(self.folder):
-            self.folder.rename(self.folder.with_suffix(f".{reason}"))
+            rename(self.folder, self.folder.with_suffix(f".{reason}"))
 
 
 @dataclass(frozen=True)
@@ -100,18 +100,24 @@ class Checkpoints:
             name = f"{1 + max(map(serial, self.folder.iterdir())):05}-{series}-{step}"
             manifest = {"format": FORMAT, "name": name, "ranks": group.size, **facts, "files": files}
             replace_json(partial / MANIFEST, manifest)
-            with writing(self.folder):
-                sync(partial)
-                partial.rename(self.folder / name)
-                sync(self.folder)
+            self.finish_saving()
 
         try:
             on_first_rank(group, lambda: shutil.rmtree(partial, ignore_errors=True))
             files = {name: written for shard in together(group, write) for name, written in shard.items()}
             on_first_rank(group, lambda: commit(files))
         finally:
-            if group.rank == 0:
+            if group.rank == 0 and not (partial / MANIFEST).exists():
                 shutil.rmtree(partial, ignore_errors=True)
+
+    def finish_saving(self) -> None:
+        """Renames a checkpoint whose files are all written. A resume does this if the run could not."""
+        partial = self.folder / ".partial"
+        if name := Checkpoint(partial).manifest.get("name"):
+            with writing(self.folder):
+                sync_folder(partial)
+                rename(partial, self.folder / Path(name).name)
+                sync_folder(self.folder)
 
     def remove(self, checkpoints: Iterable[Checkpoint]) -> None:
         """Deletes only their own files. What a user saved beside those stays, in a folder `NAME.pruned`."""
@@ -136,7 +142,9 @@ def _file_name(part: str, rank: int = 0) -> str:
     return f"{part}.rank{rank}.safetensors" if rank else f"{part}.safetensors"
 
 
-_DTYPES = {"BOOL": "?", **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIUC" for size in (1, 2, 4, 8)}}
+_NUMBERS = "F16 F32 F64 C64 I8 I16 I32 I64 U8 U16 U32 U64"
+_DTYPES = {"BOOL": np.dtype(bool), **{x: np.dtype(f"<{x[0].lower()}{int(x[1:]) // 8}") for x in _NUMBERS.split()}}
+_CODES = {dtype.name: code for code, dtype in _DTYPES.items()}
 _TAGS = ("$array", "$float", "$dict")
 
 
@@ -144,13 +152,23 @@ def write_state(path: Path, state: State) -> dict[str, int]:
     """Returns the file's `fingerprint`."""
     arrays: dict[str, Array] = {}
     structure = json.dumps(_encode(state, path.stem, arrays))
-    try:
-        safetensors.numpy.save_file(arrays, path, {"state": structure})
-    except safetensors.SafetensorError as error:
-        raise RunError(f"cannot write {path}: {error}") from None
-    path.chmod(path.parent.stat().st_mode & 0o666)  # The library lets only the owner read it.
-    sync(path)
-    return fingerprint(path)
+    widest_first = dict(sorted(arrays.items(), key=lambda item: -item[1].itemsize))  # So every array is aligned.
+    return write_pieces(path, _safetensors_pieces(widest_first, {"state": structure}))
+
+
+def _safetensors_pieces(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[bytes]:
+    header: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name, array in arrays.items():
+        start, end = end, end + array.nbytes
+        header[name] = {"dtype": _CODES[array.dtype.name], "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    yield len(text).to_bytes(8, "little") + text
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    for array in arrays.values():
+        pieces: Any = np.nditer(array, flags, op_dtypes=[array.dtype.newbyteorder("<")], order="C", buffersize=1 << 18)
+        yield from (piece.tobytes() for piece in pieces)
 
 
 def fingerprint(path: Path) -> dict[str, int]:
@@ -182,10 +200,10 @@ def read_state(path: Path) -> State:
 def _encode(value: Any, place: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, np.ndarray) and value.dtype.kind in "bfiuc":
+    if isinstance(value, np.ndarray) and value.dtype.name in _CODES:
         while place in arrays:
             place += "'"
-        arrays[place] = np.asarray(value, order="C")
+        arrays[place] = value
         return {"$array": place}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         encoded = {key: _encode(item, f"{place}/{key}", arrays) for key, item in value.items()}

@@ -116,6 +116,7 @@ class RunFolder:
 
     def starting_point(self, ranks: int) -> Checkpoint | None:
         """The whole checkpoint from which a resume goes on, if the run has saved any."""
+        self.checkpoints.finish_saving()
         if not self.chosen:
             self._require_checkpoints()
         if not (checkpoint := self._whole()):
@@ -160,12 +161,13 @@ class RunFolder:
 
     def _require_checkpoints(self) -> None:
         """Refuses a run that has saved more than is there now, as when the disk of its checkpoints is not mounted."""
-        saved, present = self.read_summary().get("checkpoint"), self.checkpoints.series()
+        summary, present = self.read_summary(), self.checkpoints.series()
+        saved, is_finished = summary.get("checkpoint"), summary.get("status") == "finished"
         if present and saved and serial(present[0].folder) < serial(Path(saved)):
             advice = f"Put it back, or go back with `rlx resume {shlex.quote(str(present[0].folder))}`"
             raise InputError(f"{self.path / saved} is missing, though the run saved it. {advice}")
         # Every run saves before its first step.
-        if not present and (saved or any(row.get("step") for row in self.read_metrics())):
+        if not present and (saved or is_finished or any(row.get("step") for row in self.read_metrics())):
             place = os.path.realpath(self.checkpoints.folder)
             raise InputError(f"the run saved checkpoints, and there are none in {place}; put them back or mount them")
 

@@ -62,7 +62,7 @@ def require_known(number: Any, source: Path) -> None:
 def migrate_recipe(run: OldRun, number: int) -> None:
     for keys, value in list(leaves(run.recipe)):
         if number == FIRST_FORMAT and str(value).startswith("__main__:") and "@" in value:
-            put(run.recipe, keys, value.partition("@")[0] + "@")  # Its hash was of bytecode.
+            put(run.recipe, keys, value.partition("@")[0] + "@")  # Its hash was made another way.
     for migration in installed().migrations(after=number):
         migration.recipe(run)
 

@@ -3,14 +3,15 @@
 import copy
 import math
 import signal
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from rlx._errors import InputError, RunError, notify, suggestion
-from rlx._kinds.component import on_first_rank
+from rlx._kinds.component import Stateful, on_first_rank
 from rlx._kinds.env import repeated_step
 from rlx._kinds.evaluator import Evaluation
 from rlx._storage.folder import named_metrics
@@ -141,20 +142,17 @@ class Loop:
     def _evaluate(self, is_scheduled: bool) -> None:
         """One that is not scheduled leaves no trace in training, so that an extended run equals a longer one."""
         position, step, evaluations = self.position, self.schedule.step, None
-        before = [(part, copy.deepcopy(part.state_dict())) for part in self.parts.evaluating.values()]
         try:
-            evaluations = {key: self._evaluation(key, is_scheduled) for key in self.parts.evaluators}
-            metrics = named_metrics(evaluations)
-            if best := self.train.best_metric:
-                on_first_rank(self.group, lambda: require_metric(best, metrics))
+            with _restoring(self.parts.evaluating.values(), only_on_failure=is_scheduled):
+                evaluations = {key: self._evaluation(key, is_scheduled) for key in self.parts.evaluators}
+                metrics = named_metrics(evaluations)
+                if best := self.train.best_metric:
+                    on_first_rank(self.group, lambda: _require_metric(best, metrics))
         except Exception:
-            _restore(before)
             # Saving takes every rank, and the others may still be evaluating.
             if step and self._has_unsaved_work and (self.group.size == 1 or evaluations is not None):
                 self._save()
             raise
-        if not is_scheduled:
-            _restore(before)
         # A run that was resumed with a shorter interval may owe an evaluation where its last one was made.
         if position.evaluated_at != [position.env_steps, position.updates]:
             self.recorder.evaluations(step, evaluations)
@@ -167,6 +165,15 @@ class Loop:
             with self.stopwatch.timing("checkpoint"):
                 self._write("best", {"agent": self.parts.agent.state_dict} if self.group.rank == 0 else {}, best=facts)
                 on_first_rank(self.group, lambda: self.checkpoints.remove(self.checkpoints.series("best")[1:]))
+
+    def check_best_metric(self) -> None:
+        """One that the run has never logged is looked for in a trial evaluation, as the next may be hours away."""
+        name = self.train.best_metric
+        if name and on_first_rank(self.group, lambda: name not in self.position.last):
+            key = name.split("/")[1]
+            with _restoring([self.parts.evaluators[key]]):
+                metrics = named_metrics({key: self.parts.evaluators[key].evaluate(self.parts.agent)})
+            on_first_rank(self.group, lambda: _require_metric(name, metrics))
 
     def _evaluation(self, key: str, is_scheduled: bool) -> Evaluation:
         self.progress.show(f"evaluating {key}")
@@ -225,14 +232,20 @@ class Loop:
             self._save(is_urgent=self._on_any_rank(self.stop.signal == signal.SIGTERM)[0])
 
 
-def require_metric(name: str, known: Collection[str]) -> None:
+def _require_metric(name: str, known: Collection[str]) -> None:
     if name not in known:
         raise InputError(f"train.best_metric: no evaluator gives {name!r}. {suggestion(name, known)}")
 
 
-def _restore(states: list[tuple[Any, Any]]) -> None:
-    for part, state in states:
-        part.load_state_dict(state)
+@contextmanager
+def _restoring(parts: Iterable[Stateful], only_on_failure: bool = False) -> Iterator[None]:
+    """Afterwards the parts are as they were before."""
+    with ExitStack() as stack:
+        for part in parts:
+            stack.callback(part.load_state_dict, copy.deepcopy(part.state_dict()))
+        yield
+        if only_on_failure:
+            stack.pop_all()
 
 
 def _has_nan(state: Any) -> bool:

@@ -16,7 +16,7 @@ from rlx._recipes.validation import validate
 from rlx._registry import installed
 from rlx._storage.folder import RunFolder
 from rlx._training.display import closing_text
-from rlx._training.loop import Loop, require_metric
+from rlx._training.loop import Loop
 from rlx._training.parts import Parts
 from rlx._training.position import Position
 from rlx._training.recording import Recorder
@@ -58,12 +58,11 @@ def resume(folder: RunFolder, overrides: Overrides, trust_code: bool) -> None:
         if checkpoint:
             fresh = list(filter(compatibility.is_changed, parts.evaluating))
             together(group, lambda: parts.restore(checkpoint, position, fresh))
-            # The next evaluation may be hours away, so the metrics so far are the test.
-            if (best := recipe.train.best_metric) and f"evaluators.{best.split('/')[1]}" not in fresh:
-                on_first_rank(group, lambda: require_metric(best, position.last if position.evaluated_at else [best]))
+        loop = Loop(parts, Recorder(recipe, folder, position, group), is_saved=bool(checkpoint))
+        if checkpoint:
+            loop.check_best_metric()
             on_first_rank(group, lambda: folder.go_back_to(checkpoint))
         on_first_rank(group, compatibility.record)
-        loop = Loop(parts, Recorder(recipe, folder, position, group), is_saved=bool(checkpoint))
         _train(loop, loop.schedule.step)
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rlx._kinds.agent import Agent, AgentSpec
-from rlx._kinds.env import Decision, EnvSpec
+from rlx import Agent, AgentSpec, Decision, EnvSpec
 from rlx._training.parts import Observations
 from rlx.testing import _capabilities
 from rlx.testing._bench import Bench, Choice, Section, choose

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from rlx._errors import RunError
-from rlx._kinds.component import Context, Stateful
+from rlx import Context, RunError
+from rlx._kinds.component import Stateful
 from rlx._registry import installed
 from rlx._storage.checkpoints import read_state, write_state
 from rlx.testing._expect import expect

@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx._kinds.buffer import Batch, EpisodeSource, Storage, TransitionSource
-from rlx._kinds.component import Array, Column
-from rlx._kinds.env import Decision, EnvSpec
-from rlx._kinds.evaluator import AcceptsPriorities
+from rlx import AcceptsPriorities, Array, Batch, Column, Decision, EnvSpec, EpisodeSource, Storage, TransitionSource
 from rlx._training.parts import Observations
 from rlx.testing._bench import Bench, Section, choose
 from rlx.testing._contract import Contract, Exercise

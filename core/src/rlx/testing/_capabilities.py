@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 import rlx
-from rlx._errors import InputError
-from rlx._kinds.component import Array, Obs
-from rlx._kinds.env import EnvSpec, Step
+from rlx import Array, EnvSpec, InputError, Obs, Step
 from rlx.testing._expect import expect, expect_array, expect_columns, expect_same, snapshot
 
 

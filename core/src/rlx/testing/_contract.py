@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
+from rlx import EnvSettings, Settings
 from rlx._recipes.fields import all_keys
 from rlx._registry import installed
-from rlx._settings import EnvSettings, Settings
 from rlx.testing._bench import Bench, Choice, choose
 from rlx.testing._expect import Snapshot, expect, expect_same, no_global_randomness, snapshot
 

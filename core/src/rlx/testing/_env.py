@@ -7,10 +7,7 @@ from unittest import SkipTest
 import numpy as np
 from gymnasium import spaces
 
-from rlx._errors import InputError
-from rlx._kinds.component import Array, Obs
-from rlx._kinds.env import Env, EnvSpec, Step
-from rlx._kinds.evaluator import AcceptsPriorities
+from rlx import AcceptsPriorities, Array, Env, EnvSpec, InputError, Obs, Step
 from rlx.testing import _capabilities
 from rlx.testing._bench import Bench, Section
 from rlx.testing._contract import Contract, Exercise

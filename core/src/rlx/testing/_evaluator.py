@@ -5,8 +5,7 @@ from pathlib import PurePath
 from types import MappingProxyType
 from typing import Any
 
-from rlx._kinds.env import Env
-from rlx._kinds.evaluator import Evaluation, EvaluatorSpec
+from rlx import Env, Evaluation, EvaluatorSpec
 from rlx.testing._bench import Bench, Choice, Section, choose
 from rlx.testing._contract import Contract, Exercise
 from rlx.testing._examples.agent import ExampleAgent

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rlx._kinds.component import Column
+from rlx import Column
 
 __tracebackhide__ = True
 

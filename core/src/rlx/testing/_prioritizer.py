@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from rlx._kinds.evaluator import Prioritizer
+from rlx import Prioritizer
 from rlx.testing._bench import Bench, Section
 from rlx.testing._contract import Contract, Exercise
 from rlx.testing._expect import expect, expect_numbers

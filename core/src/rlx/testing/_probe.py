@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlx._kinds.component import Array, Context, Obs, State
-from rlx._kinds.env import Env, EnvSpec, Step
-from rlx._registry import import_code
-from rlx._settings import EnvSettings
+from rlx import Array, Context, Env, EnvSettings, EnvSpec, Obs, State, Step, import_code
 
 _CLIPS = {"short": 9, "middle": 14, "long": 23}
 

@@ -15,11 +15,9 @@ class SequenceSource(TransitionSource, Protocol):
 
         Where an episode or the data ends, the last index repeats. They hold until the next `add`.
         """
-        ...
 
     def read(self, column: str, indices: Array) -> Array:
         """A copy of `obs.GROUP`, `action`, `reward`, `terminated`, `info.NAME` or `extras.NAME` at these indices."""
-        ...
 
 
 @runtime_checkable
@@ -28,7 +26,6 @@ class WindowSource(Protocol):
 
     def sample_windows(self, windows: int, steps: int) -> Obs:
         """Draws runs of consecutive frames, with leading axes (windows, steps + 1)."""
-        ...
 
 
 @runtime_checkable
@@ -37,8 +34,6 @@ class ClipSource(Protocol):
 
     def clips(self) -> Sequence[Obs]:
         """The frames of each clip, which the caller must not change."""
-        ...
 
     def priorities(self) -> Array:
         """The share of the draws that each clip should now get."""
-        ...

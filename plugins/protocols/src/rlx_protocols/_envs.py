@@ -22,15 +22,12 @@ class HasPhysics(Protocol):
 
     def start_from(self, physics: Array) -> Obs:
         """Puts each environment in a state. Until the next `reset`, an episode ends only if it diverges."""
-        ...
 
     def observe_physics(self, physics: Array) -> Obs:
         """The groups that depend on the state alone, free of noise, for any number of states."""
-        ...
 
     def pose(self, physics: Array) -> Array:
         """The coordinates in which states are compared, such as joint angles: one row per state."""
-        ...
 
 
 @runtime_checkable
@@ -39,7 +36,6 @@ class HasDemonstrations(HasPhysics, Protocol):
 
     def demonstrations(self, source: str | None = None) -> Sequence[Demonstration]:
         """The env's own clips, or those in the files at `source`. Names are unique."""
-        ...
 
 
 @runtime_checkable
@@ -48,7 +44,6 @@ class HasWholeMotions(HasDemonstrations, Protocol):
 
     def whole_motions(self, source: str | None = None) -> Mapping[str, Array]:
         """The physics states of each motion, uncut, by name. `source` is as in `demonstrations`."""
-        ...
 
 
 @runtime_checkable
@@ -57,11 +52,9 @@ class HasRewardTasks(HasPhysics, Protocol):
 
     def reward_tasks(self) -> Sequence[str]:
         """The names of the standard tasks. `rewards` may understand more. No name has a space or one of `+*():,@`."""
-        ...
 
     def rewards(self, tasks: Sequence[str], physics: Array) -> Array:
         """Of shape (tasks, states), in [0, 1]. An unknown name raises `InputError`."""
-        ...
 
 
 @runtime_checkable
@@ -70,7 +63,6 @@ class TakesRewardFunctions(Protocol):
 
     def function_rewards(self, functions: Sequence[Callable[..., Any]], physics: Array) -> Array:
         """Of shape (functions, states). A stored state has no action, so each function gets the action zero."""
-        ...
 
 
 @runtime_checkable
@@ -79,11 +71,9 @@ class HasGoals(HasPhysics, Protocol):
 
     def goals(self, source: str | None = None) -> Mapping[str, Array]:
         """The standard goals, if any, each a physics state. `source` is as in `HasDemonstrations`."""
-        ...
 
     def at_rest(self, physics: Array) -> Array:
         """The same states with every velocity zero. This makes a goal of a demonstration's frame."""
-        ...
 
 
 @runtime_checkable
@@ -92,7 +82,6 @@ class HasTaskStarts(HasPhysics, Protocol):
 
     def task_starts(self) -> Array:
         """A physics state for each environment, to hand to `start_from`."""
-        ...
 
 
 @runtime_checkable
@@ -101,7 +90,6 @@ class CanFall(Protocol):
 
     def upright(self, physics: Array, reference: Array) -> Array:
         """For each pair of states, whether the root's height and tilt are near the reference's."""
-        ...
 
 
 @runtime_checkable
@@ -110,11 +98,9 @@ class CanTravel(CanFall, Protocol):
 
     def heading_velocity(self, physics: Array) -> Array:
         """For each state, the root's forward and leftward speed in m/s, and its rate of turning left in rad/s."""
-        ...
 
     def relative_height(self, physics: Array) -> Array:
         """For each state, the root's height as a share of its height when standing."""
-        ...
 
 
 @runtime_checkable
@@ -123,7 +109,6 @@ class HasPictures(Protocol):
 
     def picture(self, index: int = 0, width: int = 480, height: int = 360) -> Array:
         """One environment as it is now, as RGB bytes of shape (height, width, 3)."""
-        ...
 
 
 @runtime_checkable
@@ -135,7 +120,6 @@ class DrawsPaths(HasPictures, Protocol):
 
         `planned` may be empty. It is moved and turned so that it starts at `travelled[since]`.
         """
-        ...
 
 
 @runtime_checkable
@@ -147,7 +131,6 @@ class DescribesControl(Protocol):
 
         That maps each group to its parts in order, each with at least a `quantity` and a `size`.
         """
-        ...
 
 
 @runtime_checkable
@@ -156,11 +139,9 @@ class HasLinks(CanTravel, Protocol):
 
     def base_pose(self, physics: Array) -> Array:
         """For each state, the base's x, y, height above the ground and heading."""
-        ...
 
     def link_positions(self, physics: Array, links: Sequence[str] | None = None) -> Array:
         """Of shape (states, links, 3), in metres. None gives every link, the base first."""
-        ...
 
 
 @runtime_checkable
@@ -169,7 +150,6 @@ class HasFloorStarts(CanTravel, HasTaskStarts, Protocol):
 
     def floor_starts(self) -> Mapping[str, Array]:
         """A physics state for each way of lying, such as `back`."""
-        ...
 
 
 @runtime_checkable
@@ -178,7 +158,6 @@ class HasTaskTargets(Protocol):
 
     def task_targets(self, task: str) -> Mapping[str, float]:
         """Whichever of `forward_speed`, `sideways_speed`, `turn_rate` and `height` the task fixes."""
-        ...
 
 
 @runtime_checkable
@@ -187,4 +166,3 @@ class FiltersClips(Protocol):
 
     def left_out_clips(self) -> int:
         """How many it left out."""
-        ...

@@ -21,22 +21,18 @@ class TakesPrompts(Protocol):
 
     def goal_prompts(self, goals: Obs) -> Array:
         """One prompt per row of `goals`."""
-        ...
 
     def tracking_prompts(self, frames: Obs, window: int, decay: float = 1.0) -> Array:
         """One prompt for each step from a frame to the next, looking `window` frames ahead."""
-        ...
 
     def reward_prompts(self, obs: Obs, rewards: Array, weighted: bool = True) -> Array:
         """One prompt per task, from the rewards, of shape (tasks, states), of the states in `obs`.
 
         `weighted` leans on the best states. Rewards come at the user's own scale, and no row is all zero.
         """
-        ...
 
     def visited_states(self) -> Array:
         """A sample of the physics states met in training, on which to compute those rewards."""
-        ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +58,6 @@ class Exportable(TakesPrompts, Protocol):
 
     def networks_for_export(self) -> ExportedNetworks:
         """Copies, which training does not change."""
-        ...
 
 
 @runtime_checkable
@@ -71,4 +66,3 @@ class ProjectsPrompts(Protocol):
 
     def project_prompts(self, prompts: Array) -> Array:
         """For each row, such as a mixture of prompts, the nearest prompt that the policy understands."""
-        ...

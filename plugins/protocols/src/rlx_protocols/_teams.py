@@ -48,7 +48,6 @@ class FilmsSteps(Protocol):
 
     def pictures_of_step(self, index: int) -> list[Array]:
         """Evenly spaced pictures of the step just taken in one environment, even if it ended the episode."""
-        ...
 
 
 @runtime_checkable
@@ -62,4 +61,3 @@ class ExportsTeamPolicy(Protocol):
         `state_size` is not 0, a state that starts at zero. Its outputs, in `output_names`, begin with the action and
         end with the next state, if there is one.
         """
-        ...
