@@ -1,6 +1,5 @@
 """Classes and functions as values, defined as a notebook defines them."""
 
-import re
 import subprocess
 import sys
 from functools import partial
@@ -120,13 +119,12 @@ def test_another_process_must_give_the_code_again(capsys):
     assert saved_parts("run") == saved_parts(rlx.run(TOY, {"agent.type": cell(7)}).folder)
 
 
-def test_a_run_of_the_first_format_takes_its_code_again_whatever_its_hash():
+def test_a_run_of_the_first_format_takes_only_its_own_code_again():
     rlx.run(TOY, {"agent.type": cell(4), "train.env_steps": 80}, "run")
-    stored = Path("run/recipe.yaml").read_text().removeprefix("format: 2\n")
-    write("run/recipe.yaml", re.sub(r"Mine@\w+", "Mine@0123abcd", stored))
-    assert rlx.resume("run", {"agent.type": cell(4), "train.env_steps": 120}).summary["env_steps"] == 120
+    write("run/recipe.yaml", Path("run/recipe.yaml").read_text().removeprefix("format: 2\n"))
     with pytest.raises(rlx.InputError, match=r"agent\.type: cannot change"):
         rlx.resume("run", {"agent.type": cell(5)})
+    assert rlx.resume("run", {"agent.type": cell(4), "train.env_steps": 120}).summary["env_steps"] == 120
 
 
 def test_what_can_be_imported_is_stored_by_its_path_and_needs_trust():

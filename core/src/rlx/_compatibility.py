@@ -91,7 +91,8 @@ class Compatibility:
 
     def is_changed(self, key: str) -> bool:
         """Whether the value at a dotted key differs from the stored one."""
-        return _differs(*(get(data, tuple(key.split("."))) for data in (self._stored, self.recipe.public)))
+        keys = tuple(key.split("."))
+        return bool(get(self._stored, keys) != get(self.recipe.public, keys))
 
     def notify_of_evaluators(self) -> None:
         """A notice for each evaluator whose files have changed, since its scores then compare with no earlier ones."""
@@ -117,13 +118,13 @@ class Compatibility:
 
     def _varied(self, stored: dict[str, Any]) -> Iterator[str]:
         """The fixed settings that differ from a stored recipe's. Files may move, so two paths count as equal."""
-        if _differs(get(stored, ("env", "type")), self.recipe.public["env"]["type"]):
+        if get(stored, ("env", "type")) != self.recipe.public["env"]["type"]:
             yield "env.type"
         for choice in (self.recipe.choices["env"], self.recipe.choices["agent"]):
             for keys, found, now, default in walk(type(choice.settings), self.recipe.public[choice.key], choice.keys):
                 if isinstance(found, Fixed):
                     before = get(stored, keys, to_jsonable_python(default, serialize_unknown=True))
-                    if _differs(before, now) and not (dotted(keys) in self._inputs and before):
+                    if before != now and not (dotted(keys) in self._inputs and before):
                         yield dotted(keys)
 
     def _derived(self, stored: dict[str, Any]) -> dict[str, Any]:
@@ -136,11 +137,6 @@ class Compatibility:
 
     def _is_overridden(self, each: Input) -> bool:
         return self._draft is not None and not self._draft.origin(each.choice.keys + each.keys).stored
-
-
-def _differs(stored: Any, now: Any) -> bool:
-    """Code that is stored without a hash matches any definition of that name."""
-    return stored != now and not (str(stored).endswith("@") and str(now).startswith(stored))
 
 
 def _without_new_code(choice: Choice, values: dict[str, Any]) -> Choice:

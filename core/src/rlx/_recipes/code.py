@@ -5,17 +5,18 @@ import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 from rlx._recipes.fields import fields_of, models_in
 from rlx._registry import HANDED_OVER
 
 _first_seen: dict[int, tuple[Any, str]] = {}
-"""Lists, sets and dicts by `id`, with their hashes. Appending to a list must not change the agent that logs to it."""
+"""Mutable values by `id`, with their hashes. Appending to a list must not change the agent that logs to it."""
 
 
 def name_of(value: Any) -> str:
@@ -30,7 +31,7 @@ def name_of(value: Any) -> str:
 
 def local_name(value: Any) -> str | None:
     """The name that its author gave it, if a recipe's value stands for code that was handed over."""
-    match = re.fullmatch(r"__main__:(\w+)@[0-9a-f]*", value) if isinstance(value, str) else None
+    match = re.fullmatch(r"__main__:(\w+)@[0-9a-f]{8}", value) if isinstance(value, str) else None
     return match[1] if match else None
 
 
@@ -44,40 +45,49 @@ def _import_path(value: Any) -> str | None:
 
 
 def _hash(value: Any, around: tuple[int, ...]) -> str:
-    if isinstance(value, str) or id(value) in around:
-        return value if isinstance(value, str) else "itself"
-    parts = (_hash(part, (*around, id(value))) for part in _parts(value))
-    digest = hashlib.sha256(repr(list(parts)).encode()).hexdigest()
-    return _first_seen.setdefault(id(value), (value, digest))[1] if isinstance(value, list | set | dict) else digest
+    """Stored runs hold these hashes, so a change here needs a migration."""
+    if value is None or isinstance(value, str | bytes | int | float | complex):
+        return repr(value)
+    if inspect.ismodule(value) or (callable(value) and _import_path(value)):
+        return _import_path(value) or value.__name__
+    if id(value) in around:
+        return "itself"
+    parts = [_hash(part, (*around, id(value))) for part in _parts(value)]
+    digest = hashlib.sha256(repr(sorted(parts) if isinstance(value, set | frozenset) else parts).encode()).hexdigest()
+    is_constant = callable(value) or isinstance(value, tuple | frozenset | CodeType | classmethod | property)
+    return digest if is_constant else _first_seen.setdefault(id(value), (value, digest))[1]
 
 
 def _parts(value: Any) -> Iterator[Any]:
     """What defines a value, the same in every process."""
-    if inspect.ismodule(value) or (callable(value) and _import_path(value)):
-        yield _import_path(value) or value.__name__
-    elif isinstance(value, type):
+    if isinstance(value, type):
         yield from (value.__name__, value.__bases__)
-        for key, field in fields_of(value).items() if models_in(value) else ():
-            yield key, field.default, field.default_factory, *models_in(field.annotation)
         for name, member in list(vars(value).items()):
             # The rest is what Python and pydantic note down, some of it on first use.
             if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_")):
                 yield name, member
+        for key, field in fields_of(value).items() if models_in(value) else ():
+            yield key, field.default, field.default_factory, *models_in(field.annotation)
     elif isinstance(value, FunctionType):
         yield from (value.__code__, value.__defaults__, value.__kwdefaults__, *_variables_read(value))
     elif isinstance(value, CodeType):
         yield from (value.co_code, value.co_names, value.co_consts)
-    elif isinstance(value, partial | MethodType):
-        yield value.__reduce__()[1:] if isinstance(value, partial) else (value.__func__, value.__self__)
-    elif isinstance(value, property | cached_property) or hasattr(value, "__wrapped__"):
-        yield from (getattr(value, name, None) for name in ("__wrapped__", "fget", "func"))
-    elif isinstance(value, list | tuple | dict):
-        yield from value.items() if isinstance(value, dict) else value
+    elif isinstance(value, MethodType):
+        yield from (value.__func__, value.__self__)
+    elif isinstance(value, partial):
+        yield from (value.func, value.args, value.keywords)
+    elif isinstance(value, property | cached_property):
+        yield from (value.fget, value.fset) if isinstance(value, property) else (value.func,)
+    elif isinstance(value, classmethod) or (callable(value) and hasattr(value, "__wrapped__")):
+        yield inspect.unwrap(value)
+    elif isinstance(value, Mapping | list | tuple | set | frozenset):
+        yield from value.items() if isinstance(value, Mapping) else value
+    elif isinstance(value, np.ndarray):
+        yield from (value.shape, hashlib.sha256(value.tobytes()).digest())
     elif hasattr(value, "__dict__") and not _import_path(type(value)):
         yield from (type(value), vars(value))
     else:
-        text = value.tobytes().hex() if hasattr(value, "tobytes") else re.sub(r"\b0x[0-9a-f]+", "", repr(value))
-        yield str(sorted(map(repr, value))) if isinstance(value, set | frozenset) else text
+        yield re.sub(r"\b0x[0-9a-f]+", "", repr(value))
 
 
 def _variables_read(function: FunctionType) -> Iterator[Any]:
@@ -90,5 +100,7 @@ def _variables_read(function: FunctionType) -> Iterator[Any]:
     read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     yield from map(function.__globals__.get, sorted(read - written))
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # The variable has no value yet.
+        try:
             yield None if name in written else cell.cell_contents
+        except ValueError:  # The variable has no value yet.
+            yield None

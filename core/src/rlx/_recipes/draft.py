@@ -79,8 +79,6 @@ class Draft:
         chain = (*chain, path.resolve())
         if chain[-1] in chain[:-1]:
             raise InputError(f"{chain[-2]}: extends: goes round in a circle: {' -> '.join(p.name for p in chain)}")
-        if len(chain) > MAX_DEPTH:
-            raise InputError(f"{chain[0]}: extends: a chain may have at most {MAX_DEPTH} recipes")
         data, lines = read_file(path)
         folder = RunFolder(path.absolute().parent)
         is_of_run = path.name == folder.recipe_file.name and (self._stored or folder.provenance_file.exists())

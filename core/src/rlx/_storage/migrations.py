@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 from rlx._errors import InputError
 from rlx._kinds.component import State
 from rlx._registry import installed
-from rlx._tree import leaves, put
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +59,6 @@ def require_known(number: Any, source: Path) -> None:
 
 
 def migrate_recipe(run: OldRun, number: int) -> None:
-    for keys, value in list(leaves(run.recipe)):
-        if number == FIRST_FORMAT and str(value).startswith("__main__:") and "@" in value:
-            put(run.recipe, keys, value.partition("@")[0] + "@")  # Its hash was made another way.
     for migration in installed().migrations(after=number):
         migration.recipe(run)
 
