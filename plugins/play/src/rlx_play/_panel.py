@@ -10,8 +10,8 @@ from typing import Any
 
 import viser
 
-from rlx_play._command import Command, Kind
 from rlx_play._player import Player
+from rlx_play._policy import Command, Kind
 from rlx_play._robot import Robot
 from rlx_play._status import paragraph
 

@@ -7,10 +7,9 @@ from contextlib import ExitStack
 from typing import Any
 
 import rlx
-from rlx_play._command import Command
 from rlx_play._panel import Panel
 from rlx_play._player import Player
-from rlx_play._policy import Source
+from rlx_play._policy import Command, Source
 from rlx_play._robot import robot_of
 from rlx_play._server import Server
 from rlx_play._status import paragraph, status_html

@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import rlx
-from rlx_play._command import Command
-from rlx_play._policy import Policy, Source
+from rlx_play._policy import Command, Policy, Source
 from rlx_prompts import Prompt
 
 _POLL_SECONDS, _NOTE_SECONDS = 1.0, 15.0

@@ -2,13 +2,13 @@ from ._evaluators import Goals as Goals
 from ._evaluators import Recovery as Recovery
 from ._evaluators import RewardTasks as RewardTasks
 from ._files import destination as destination
-from ._hashing import weights_hash as weights_hash
 from ._prompt import Prompt as Prompt
 from ._prompter import Prompter as Prompter
 from ._prompter import Result as Result
 from ._rewards import Reward as Reward
 from ._rewards import compute_rewards as compute_rewards
 from ._rollout import Rollout as Rollout
+from ._saved import weights_hash as weights_hash
 from ._scores import following_scores as following_scores
 from ._scores import step_scores as step_scores
 from ._video import brief_gif as brief_gif

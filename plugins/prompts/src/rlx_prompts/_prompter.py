@@ -10,7 +10,6 @@ import numpy as np
 
 import rlx
 from rlx_prompts import _saved
-from rlx_prompts._hashing import weights_hash
 from rlx_prompts._inference import FRESH_STATES, Sample, infer, sample_of
 from rlx_prompts._notices import motion_notices, reach_notices, reward_notices
 from rlx_prompts._prompt import Prompt
@@ -94,7 +93,7 @@ class Prompter:
     @cached_property
     def weights_hash(self) -> str:
         """The hash that this model's prompts carry."""
-        return weights_hash(self._run.agent)
+        return _saved.weights_hash(self._run.agent)
 
     def names(self) -> dict[str, list[str]]:
         """The standard tasks, goals and motions, under `reward`, `goal` and `track`."""
