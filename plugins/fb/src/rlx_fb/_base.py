@@ -31,7 +31,9 @@ def aux_weights(chosen: Mapping[str, float], env: rlx.EnvSpec) -> list[float]:
 
 def _action_size(settings: FBSettings, env: rlx.EnvSpec) -> int:
     """Of the actor's output."""
-    return len(reference.body_columns(env.legged, "pd_targets")) if settings.practice else env.action_space.shape[0]
+    if not settings.practice:
+        return env.action_space.shape[0]
+    return len(reference.body_columns(reference.GaitPolicy.controlled(settings, env.legged), "pd_targets"))
 
 
 class FBBase(PromptAgent):
@@ -50,6 +52,8 @@ class FBBase(PromptAgent):
             parts = [part for _, part in settings if isinstance(part, NetworkSettings) and settings.mirror]
             mirrored = [name for part in parts for name in part.inputs or env.groups]
             reference.require_robot(env, "agent.practice", (*reference.GaitLayout.groups, "clock"), mirrored)
+        if settings.rise and not (env.legged.rise and "state" in (settings.actor.inputs or env.groups)):
+            raise rlx.InputError("agent.rise: needs a motion in env.rise, and `state` among agent.actor.inputs")
         spec = super().plan(settings, env)
         return replace(spec, memory_bytes=spec.memory_bytes + 4 * settings.z_buffer * settings.z_dim)
 
@@ -82,7 +86,8 @@ class FBBase(PromptAgent):
         own = getattr(settings, name)
         inputs = Inputs.of(env, own.inputs, f"agent.{name}.inputs")
         if settings.practice:
-            return reference.GaitPolicy.network_inputs(inputs.names, env.legged, isinstance(own, TwoStreamSettings))
+            robot = reference.GaitPolicy.controlled(settings, env.legged)
+            return reference.GaitPolicy.network_inputs(inputs.names, robot, isinstance(own, TwoStreamSettings))
         return inputs
 
     @classmethod
@@ -105,7 +110,8 @@ class FBBase(PromptAgent):
         parts = self.networks["actor"].frozen, self.networks["backward"].frozen, self.normalizer
         if settings.practice:
             policy = reference.GaitPolicy(settings, env.legged, *parts).to(self.device)
-            self.model = reference.ReferenceModel(policy, policy.encoder, settings.practice.reward_sharpness)
+            sharpness = settings.practice.reward_sharpness
+            self.model = reference.ReferenceModel(policy, policy.encoder, sharpness, env.legged.limbs)
         else:
             matches = settings.actor.overshoot_penalty > 0
             self.model = Model(*parts, settings.z_dim, settings.normalize_z, self.device, matches)
@@ -125,7 +131,8 @@ class FBBase(PromptAgent):
 
     def tensors(self) -> dict[str, Tensor]:
         stride = {"stride.harmonics": self.model.actor.stride.harmonics} if self.settings.practice else {}
-        return super().tensors() | stride
+        rise = {"rise.frames": self.model.actor.rise.frames} if self.settings.rise else {}
+        return super().tensors() | stride | rise
 
     def draw_replay(self, replay: Any) -> Replayed:
         """Draws a batch, lets the normaliser absorb it, and only then normalises."""
@@ -161,7 +168,7 @@ class FBBase(PromptAgent):
         drawn = Sequences(replay, settings.batch_size, settings.return_steps, self.device, self._mirrors)
         first, transitions = drawn.states[0], drawn.transitions
         ends = drawn.obs(storage.groups, drawn.states[[0, -1]])
-        self.normalizer.absorb(_row(ends, 0))
+        self.normalizer.absorb(self._upright(_row(ends, 0)) if settings.rise else _row(ends, 0))
         reached = drawn.obs(self.networks["backward"].online.inputs.names, drawn.states[1:])
         b_obs, b, b_inputs = self._encode(reached)
         steps = Steps(b, to_tensor(drawn.exists, self.device), 1 - drawn.read("terminated", transitions))
@@ -172,12 +179,20 @@ class FBBase(PromptAgent):
             prompts = torch.cat([drawn.read("extras.prompt", transitions), last_prompt])
             z, groups = policy.encoder.z(prompts), policy.read(ends, prompts[:: settings.return_steps])
             stays_up = ~policy.layout.has_fallen(reached["gait"], prompts[:-1]) if settings.end_at_fall else 1.0
+            if settings.rise and settings.end_at_fall:
+                # Only the fall itself ends the return, so that F also knows the value of getting up.
+                stays_up |= policy.layout.has_fallen(torch.cat([ends["gait"][:1], reached["gait"][:-1]]), prompts[:-1])
             steps, stored["z"] = replace(steps, stays_up=stays_up, z=z), z[0]
         else:
             action, groups = drawn.read("action", first), self.normalizer(ends)
             stored |= {name: drawn.read(f"extras.{name}", first) for name in storage.extras}
         obs, next_obs = _row(groups, 0), _row(groups, 1)
         return Replayed(obs, action, next_obs, steps.continues[0], b[0], b_inputs[0], stored, steps, _row(b_obs, 0))
+
+    def _upright(self, obs: Groups) -> Groups:
+        """Puts the mean in place of states on the floor. Their spread would hide the small errors of balance."""
+        is_up = self.model.actor.rise.is_up(obs["gait"][:, -1:])
+        return {name: obs[name].where(is_up, moments[0]) for name, moments in self.normalizer.tensors().items()}
 
 
 def _row(groups: Groups, index: int) -> Groups:

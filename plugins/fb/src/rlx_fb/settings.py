@@ -132,6 +132,8 @@ class FBPracticeSettings(PracticeSettings):
     """A reward's prompt weighs a state by r softmax(this times r). More leaves out the states that are nearly right."""
     correction_scale: Annotated[PositiveFloat, rlx.Fixed()] = 0.5
     """The change of the env's action that an output of 1 from the actor makes. It acts on the legs and the trunk."""
+    limb_scale: Annotated[Share, rlx.Fixed()] = 0.0
+    """The share of that with which it acts on the limbs. At 0 they only follow the pose, and no network reads them."""
 
 
 class FBSettings(rlx.Settings):
@@ -181,11 +183,13 @@ class FBSettings(rlx.Settings):
     """Transitions that every target sums before it bootstraps. Above 1 it needs the buffer `trajectories`."""
     practice: FBPracticeSettings | None = None
     """Train on motions and steady prompts from the clips, each as it was collected, in place of mixed tasks. This and
-    the next four are not in the papers, and those need this."""
+    the next five are not in the papers, and those need this."""
     feedforward: Annotated[bool, rlx.Fixed()] = False
     """Add the reference pose to the actor's action. The limbs follow it in any case."""
     gait_clock: Annotated[bool, rlx.Fixed()] = False
     """Move a steady prompt along the clips' mean stride, in time with the env's clock."""
+    rise: Annotated[bool, rlx.Fixed()] = False
+    """While the robot is down and its prompt is upright, take the reference pose from the motion `env.rise`."""
     end_at_fall: bool = False
     """F counts no state after the robot has fallen away from its reference."""
     mirror: Annotated[bool, rlx.Fixed()] = False
@@ -219,7 +223,7 @@ class FBSettings(rlx.Settings):
 
     @model_validator(mode="after")
     def _departures_fit(self) -> Self:
-        for name in ("feedforward", "gait_clock", "end_at_fall", "mirror"):
+        for name in ("feedforward", "gait_clock", "rise", "end_at_fall", "mirror"):
             if getattr(self, name) and not self.practice:
                 raise ValueError(f"{name} needs the reference poses of `practice`, which is null")
         if self.practice and not (self.normalize_z and self.normalize_obs and self.backward.inputs == ("gait",)):

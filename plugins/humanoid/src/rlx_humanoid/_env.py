@@ -12,6 +12,7 @@ from rlx_humanoid._reward_tasks import TASKS
 from rlx_humanoid.settings import LIBRARIES, G1Settings
 from rlx_legged import Assembly, LeggedTask, Library
 from rlx_legged.reward_tasks import Tasks
+from rlx_legged.settings import STARTER_RISE
 
 _GOAL_FRAMES = {
     "fallAndGetUp1_subject4": (2193, 2230, 3350, 5015),
@@ -43,7 +44,7 @@ class G1(LeggedTask):
 
     @classmethod
     def _library_of(cls, settings: G1Settings, name: str | None) -> Library | None:
-        return library_motions if name in LIBRARIES else None
+        return library_motions if name in (*LIBRARIES, STARTER_RISE) else None
 
     @cached_property
     def _tasks(self) -> Tasks:

@@ -3,12 +3,16 @@
 import os
 from dataclasses import replace
 from functools import cache
+from importlib import resources
+
+import numpy as np
 
 import rlx_motions
 from rlx_humanoid._description import SKELETON
 from rlx_humanoid._gaits import gait_motions
 from rlx_humanoid._starter import starter_motions
 from rlx_humanoid.settings import LIBRARIES, STARTER_GAITS
+from rlx_legged.settings import STARTER_RISE
 from rlx_motions import Motion as Motion
 from rlx_motions import ReadOptions as ReadOptions
 
@@ -28,6 +32,9 @@ def library_motions(name: str) -> list[Motion]:
 
 @cache
 def _made_once(name: str) -> list[Motion]:
+    if name == STARTER_RISE:
+        with resources.files("rlx_humanoid").joinpath("rise.csv").open(encoding="utf-8") as file:
+            return [Motion("rise", 50, np.loadtxt(file, delimiter=","))]
     first, *others = starter_motions() + (gait_motions() if name == STARTER_GAITS else [])
     return [replace(first, notices=(_SYNTHETIC,)), *others]
 

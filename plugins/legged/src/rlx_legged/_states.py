@@ -8,10 +8,7 @@ from rlx_legged._observations import observe
 from rlx_legged._robot import Robot
 from rlx_legged._rotations import from_quaternions
 from rlx_legged._terrain import depth_in_ground
-from rlx_legged.settings import TaskSettings
-from rlx_motions import Clips
 
-_DROP_HEIGHT = 0.5
 _UPRIGHT_HEIGHT_ERROR = 0.25
 _UPRIGHT_TILT_ERROR = np.radians(45)
 
@@ -27,20 +24,6 @@ def checked(robot: Robot, physics: rlx.Array) -> rlx.Array:
 
 def standing(robot: Robot) -> rlx.Array:
     return np.concatenate([robot.standing_qpos, np.zeros(robot.qvel_size)], dtype=np.float32)
-
-
-def draw_starts(robot: Robot, settings: TaskSettings, clips: Clips, count: int, rng: np.random.Generator) -> rlx.Array:
-    """Where training episodes begin: in a frame of a clip, standing, or dropped on the side."""
-    physics = clips.physics[clips.draw(rng, count)] if clips else np.tile(standing(robot), (count, 1))
-    physics = physics.astype(np.float64)
-    if settings.standing_probability:
-        physics[rng.random(count) < settings.standing_probability] = standing(robot)
-    dropped = rng.random(count) < settings.lying_probability
-    # A quarter turn either way about the world's x axis, as a product of quaternions.
-    side, quaternions = rng.choice((-1.0, 1.0), (dropped.sum(), 1)), physics[dropped, 3:7]
-    physics[dropped, 3:7] = (quaternions + side * quaternions[:, [1, 0, 3, 2]] * (-1, 1, -1, 1)) * np.sqrt(0.5)
-    physics[dropped, 2] = _DROP_HEIGHT * max(robot.size, robot.view)
-    return physics
 
 
 def lying(robot: Robot, model: mujoco.MjModel) -> dict[str, rlx.Array]:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,13 @@ from rlx_legged import _balance, _penalties, _states
 from rlx_legged._clips import Clips, Library, load_clips
 from rlx_legged._interface import control_interface
 from rlx_legged._model import Assembly, link_id
-from rlx_legged._observations import StateObserver, group_sizes, physics_groups
+from rlx_legged._observations import StateObserver, group_sizes, observe, physics_groups
 from rlx_legged._observer import Observer
 from rlx_legged._portrait import facts, portrait
 from rlx_legged._poser import Poser
 from rlx_legged._robot import CONTROL_PERIOD, Robot
 from rlx_legged._simulation import Simulation
+from rlx_legged._starts import Starts
 from rlx_legged._symmetry import legged_spec
 from rlx_legged._terrain import ground_height
 from rlx_legged.reward_tasks import TASK_STEPS, FeatureReader, Tasks, common_tasks
@@ -28,6 +30,8 @@ from rlx_motions import find_files
 from rlx_world import Camera, model_files
 
 _WORLD_BYTES = 32_000
+_UP = 0.65
+"""The share of its standing height above which a robot that started on the floor can fall."""
 
 
 class LeggedTask(rlx.Env):
@@ -71,7 +75,7 @@ class LeggedTask(rlx.Env):
             physics_size=robot.physics_size,
             demonstration_groups=clip_groups if clips else (),
             demonstration_frames=clips.lengths,
-            legged=legged_spec(robot, settings),
+            legged=replace(legged_spec(robot, settings), rise=cls._observed_rise(settings, robot)),
             memory_bytes=4 * clip_floats + _WORLD_BYTES * settings.num_envs,
             notices=assembly.notices + clips.notices,
             facts=facts(assembly, cls._default_pose(settings, robot)),
@@ -108,12 +112,29 @@ class LeggedTask(rlx.Env):
         added = cls._library_of(settings, STARTER) if settings.with_starter and is_own and not library else None
         return load_clips(source, robot, settings.motion_format, seconds, min_height, library, added)
 
+    @classmethod
+    def _rise_of(cls, settings: TaskSettings, robot: Robot) -> Clips:
+        library = cls._library_of(settings, settings.rise)
+        rise = load_clips(settings.rise, robot, settings.motion_format, None, library=library)
+        heights = rise.physics[:, 2] / robot.height
+        if rise and not (len(rise) == 1 and heights[0] < _UP < heights[-1]):
+            raise rlx.InputError(f"env.rise: {settings.rise} must hold one motion that begins lying and ends standing")
+        return rise
+
+    @classmethod
+    def _observed_rise(cls, settings: TaskSettings, robot: Robot) -> rlx.Obs | None:
+        if not (rise := cls._rise_of(settings, robot)):
+            return None
+        obs = observe(robot, rise.physics, cls._default_pose(settings, robot), ["state"])
+        return obs | {"height": rise.physics[:, 2]}
+
     def __init__(self, settings: TaskSettings, context: rlx.Context) -> None:
         super().__init__(settings, context)
         self._settings, self._assembly = settings, self._assemble(settings)
         self._robot = robot = self._assembly.robot
         self._rng = np.random.default_rng(context.seed)
         self._clips = self._clips_of(settings, robot)
+        self._starts = Starts(robot, settings, self._clips, self._rise_of(settings, robot), self._rng)
         self.default_pose = self._default_pose(settings, robot)
         self.default_pose.flags.writeable = False
         self._target_scale = robot.gains.target_scale
@@ -172,10 +193,11 @@ class LeggedTask(rlx.Env):
 
     def _start(self, worlds: rlx.Array, physics: rlx.Array | None = None) -> dict[str, rlx.Array]:
         if physics is None:
-            physics = _states.draw_starts(self._robot, self._settings, self._clips, len(worlds), self._rng)
-            physics = self._simulation.scattered(physics)
+            physics = self._simulation.scattered(self._starts.draw(worlds))
         for array in (self._last_action, self._observe.next_history, self._episode_steps, self._fallen_steps):
             array[worlds] = 0
+        # A count of -1 marks a robot that has yet to get up.
+        self._fallen_steps[worlds] -= worlds < self._settings.floor_share * self.spec.num_envs
         physics = self._simulation.start(worlds, physics)
         return self._observe(worlds, physics, self._last_action[worlds], self._episode_steps[worlds])
 
@@ -185,7 +207,8 @@ class LeggedTask(rlx.Env):
         over = self._episode_steps >= self._settings.episode_steps
         if self._settings.fallen_steps is not None:
             is_down = physics[:, 2] < (self._settings.fallen_height or self._robot.height / 2)
-            self._fallen_steps[:] = (self._fallen_steps + 1) * is_down
+            has_been_up = (self._fallen_steps >= 0) | (physics[:, 2] > _UP * self._robot.height)
+            self._fallen_steps[:] = np.where(has_been_up, (self._fallen_steps + 1) * is_down, -1)
             over |= self._fallen_steps >= self._settings.fallen_steps
         return over & self._timed
 

@@ -17,7 +17,7 @@ import rlx
 from rlx_motions import ReadOptions
 from rlx_world.settings import Pushes, Range
 
-STARTER = "starter"
+STARTER, STARTER_RISE = "starter", "starter_rise"
 
 Group = Literal[
     "state",
@@ -177,6 +177,11 @@ class TaskSettings(rlx.EnvSettings):
     """Whether the robot's links collide with each other."""
     lying_probability: float = Field(default=0.3, ge=0, le=1)
     """The share of episodes that start with the robot turned on its side or back and dropped."""
+    floor_share: float = Field(default=0.0, ge=0, le=1)
+    """The share of the environments that start on the floor: dropped, in a low frame of a clip, or in `rise`. Above 0
+    the others start upright, and `fallen_steps` counts only once the robot has been up."""
+    rise: Annotated[str | None, rlx.Location(keywords=(STARTER_RISE,), optional=True), rlx.Fixed()] = None
+    """A file with one motion of getting up, for `floor_share` and `agent.rise`. The G1 has `starter_rise`."""
     standing_probability: float = Field(default=0.0, ge=0, le=1)
     """The share of the other episodes that start at rest in the nominal pose, instead of in a frame of a clip."""
     episode_steps: PositiveInt = 500

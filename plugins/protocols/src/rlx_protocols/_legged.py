@@ -1,7 +1,9 @@
 """What an agent may know of a legged robot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import rlx
 
 
 @dataclass(frozen=True)
@@ -49,3 +51,5 @@ class LeggedSpec:
     """Of the observation groups that have one, by name. If the robot is not symmetric, all mirrors change nothing."""
     physics_mirror: Mirror | None = None
     """Of a physics state, if it has one."""
+    rise: rlx.Obs | None = field(default=None, compare=False, repr=False)
+    """A motion of getting up, if it has one: the group `state` and the base's `height` at each control step."""

@@ -1,6 +1,7 @@
 """Reference poses for the FB agents, whose B then reads the group `gait`."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rlx_fb.reference._clips import Clips
 from rlx_fb.reference._explorer import ReferenceExplorer
 from rlx_fb.reference._layout import Layout, body_columns
 from rlx_fb.reference._model import ReferencePolicy
+from rlx_fb.reference._rise import Rise
 from rlx_motions import SharesClips
 from rlx_protocols import LeggedSpec, Mirror
 from rlx_toolkit import Groups, Inputs, Network, ObsNormalizer, perturb, to_sphere, to_tensor
@@ -84,6 +86,11 @@ class GaitPolicy(ReferencePolicy):
     layout: GaitLayout
 
     @staticmethod
+    def controlled(settings: Any, robot: LeggedSpec) -> LeggedSpec:
+        """The robot as the networks see it: limbs that the actor corrects are like any other joints."""
+        return replace(robot, limbs=()) if settings.practice.limb_scale else robot
+
+    @staticmethod
     def network_inputs(names: tuple[str, ...], robot: LeggedSpec, reads_reference: bool) -> Inputs:
         """Those of a network that is given what `normalized` returns, or with `reads_reference` what `read` does."""
         sizes, gait = {name: len(body_columns(robot, name)) for name in names}, len(robot.joints["gait"])
@@ -95,16 +102,25 @@ class GaitPolicy(ReferencePolicy):
     def __init__(
         self, settings: Any, robot: LeggedSpec, actor: Network, backward: Network, normalizer: ObsNormalizer
     ) -> None:
-        encoder = GaitEncoder(backward, normalizer.tensors()["gait"], robot, settings.z_dim)
+        encoder = GaitEncoder(backward, normalizer.tensors()["gait"], self.controlled(settings, robot), settings.z_dim)
         groups = tuple(name for name in dict.fromkeys([*actor.inputs.names, "clock"]) if name in robot.joints)
         super().__init__(encoder.layout, groups, encoder.mirror, settings.mirror)
         self.actor, self.encoder, is_limb = actor, encoder, encoder.layout.is_limb
         self._has_clock, self._scale = settings.gait_clock, settings.practice.correction_scale
+        self.rise = Rise(encoder.layout) if settings.rise else None
+        self.to_joints = nn.Buffer(encoder.layout.from_body.clone())
+        self.to_joints[:, [joint for limb in robot.limbs for joint in limb]] *= settings.practice.limb_scale
         self.follows_reference = nn.Buffer(torch.ones_like(is_limb) if settings.feedforward else is_limb.clone())
         for name, statistics in normalizer.tensors().items():
             self.register_buffer(f"{name}_statistics", statistics)
-            if len(kept := body_columns(robot, name)) < statistics.shape[1]:
+            if len(kept := body_columns(encoder.layout.robot, name)) < statistics.shape[1]:
                 self.register_buffer(f"{name}_body", torch.eye(statistics.shape[1])[:, kept])
+
+    def forward(self, obs: Groups, prompt: Tensor) -> Tensor:
+        if self.rise is None:
+            return super().forward(obs, prompt)
+        prompt, share = self.rise(prompt, obs["state"])
+        return self.layout.action(self.encoder.reference(prompt)).lerp(super().forward(obs, prompt), share)
 
     def default_prompt(self) -> Tensor:
         reference = self.layout.reach.new_zeros(self.layout.size)
@@ -124,7 +140,7 @@ class GaitPolicy(ReferencePolicy):
 
     def action(self, prompt: Tensor, correction: Tensor) -> Tensor:
         pose = self.layout.action(self.encoder.reference(prompt)) * self.follows_reference
-        return (pose + self._scale * correction @ self.layout.from_body).clamp(-1, 1)
+        return (pose + self._scale * correction @ self.to_joints).clamp(-1, 1)
 
     def normalized(self, obs: Groups) -> dict[str, Tensor]:
         """Each group that some network reads, without the limbs."""
@@ -176,11 +192,17 @@ class GaitExplorer(ReferenceExplorer):
     def decide(self, obs: Groups, noise: Tensor) -> tuple[Tensor, Groups]:
         windows = to_tensor(torch.stack([self.practice.windows(ahead) for ahead in (0, 1)]), noise.device)
         clocks = torch.stack([obs["clock"], obs["clock"] @ self._clock_step])
-        prompt, next_prompt = self.policy.at_phase(self.policy.encoder.code(windows).mean(-2), clocks)
+        prompts, share = self.policy.encoder.code(windows).mean(-2), [1]
+        if self.policy.rise:
+            prompts, share = self.policy.rise(prompts, obs["state"])
+        prompt, next_prompt = self.policy.at_phase(prompts, clocks)
         correction = perturb(self.policy.correction(obs, prompt), noise)
         extras = {"prompt": prompt, "next_prompt": next_prompt, "correction": correction}
-        return self.policy.action(prompt, correction), extras
+        return self.policy.action(prompt, share[0] * correction), extras
 
     def observe(self, step: rlx.Step) -> None:
         super().observe(step)
         self._age = np.where(self.fell_or_ended, 0, self._age + 1)
+        if self.policy.rise:
+            # A robot that is down keeps a steady prompt until it is up again.
+            self.needs_prompt &= ~(self.fell_or_ended & self.practice.is_steady) | step.ended

@@ -1,7 +1,7 @@
 """The policy that corrects a reference pose, and the prompts that carry one."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -65,9 +65,12 @@ class ReferencePolicy(nn.Module):
 class ReferenceModel(PromptModel):
     """A reward's prompt weighs a state by r softmax(sharpness r), and is steady."""
 
-    def __init__(self, policy: ReferencePolicy, encoder: nn.Module, sharpness: float = 10) -> None:
+    def __init__(
+        self, policy: ReferencePolicy, encoder: nn.Module, sharpness: float = 10, limbs: Sequence[Sequence[int]] = ()
+    ) -> None:
         super().__init__(policy, encoder, len(policy.prompt_mirror.order), False, policy.layout.reach.device)
         self._layout, self._sharpness = policy.layout, sharpness
+        self._limbs = limbs or policy.layout.robot.limbs
 
     def default_prompt(self) -> Tensor:
         return self.actor.default_prompt()
@@ -84,7 +87,7 @@ class ReferenceModel(PromptModel):
         mean[:, -1] = 1
         # An arm is high when it points forward and when it points sideways, but not in the mean of the two.
         best, rows = weights.topk(min(_CANDIDATES, len(references)))
-        for limb in map(list, self._layout.robot.limbs if weighted else ()):
+        for limb in map(list, self._limbs if weighted else ()):
             mean[:, limb] = _commonest(references[:, limb][rows], best)
         return torch.cat([weights @ codes, self._layout.consistent(mean)], 1)
 

@@ -17,7 +17,7 @@ _LIMB_CANDIDATES = 2
 class TaskSampler(Checkpointed):
     """Gives each environment a motion to track or a steady prompt, and another when that is over."""
 
-    checkpointed = ("_frames", "_is_steady", "_steady")
+    checkpointed = ("_frames", "is_steady", "_steady")
 
     def __init__(self, settings: PracticeSettings, env: rlx.EnvSpec, clips: Clips, window: int, repeat: int) -> None:
         assert env.control_period
@@ -27,18 +27,18 @@ class TaskSampler(Checkpointed):
         self._p_change = repeat * env.control_period / settings.seconds
         self._median = clips.frames.median(0).values
         self._frames = np.zeros(env.num_envs, np.int64)
-        self._is_steady = np.zeros(env.num_envs, bool)
+        self.is_steady = np.zeros(env.num_envs, bool)
         self._steady = torch.zeros(env.num_envs, self._layout.size)
 
     def prompts(self, transitions_ahead: int = 0) -> Tensor:
         """The reference of each environment."""
-        is_steady = torch.from_numpy(self._is_steady)[:, None]
+        is_steady = torch.from_numpy(self.is_steady)[:, None]
         return torch.where(is_steady, self._steady, self._clips.ahead(self._later(transitions_ahead), self._window))
 
     def windows(self, transitions_ahead: int) -> Tensor:
         """Of shape (environments, window, size): the references whose mean `prompts` gives."""
         windows = self._clips.windows(self._later(transitions_ahead), self._window)
-        windows.numpy()[self._is_steady] = self._steady.numpy()[self._is_steady, None]
+        windows.numpy()[self.is_steady] = self._steady.numpy()[self.is_steady, None]
         return windows
 
     def _later(self, transitions: int) -> rlx.Array:
@@ -49,15 +49,15 @@ class TaskSampler(Checkpointed):
         last = self._clips.last_frame[self._frames]
         self._frames = np.minimum(self._frames + self._repeat, last)
         # A motion lasts twice as long, as joining the next takes longer.
-        is_late = rng.random(len(last)) < np.where(self._is_steady, 1, 0.5) * self._p_change
-        return is_late | (~self._is_steady & (self._frames == last))
+        is_late = rng.random(len(last)) < np.where(self.is_steady, 1, 0.5) * self._p_change
+        return is_late | (~self.is_steady & (self._frames == last))
 
     def renew(self, envs: rlx.Array, poses: rlx.Array, rng: np.random.Generator) -> None:
         """A robot that is in a frame of a clip, as at the start of an episode, goes on from that frame."""
         found = self._clips.find(poses)
         self._frames[envs] = frames = np.where(found < 0, self._clips.draw(rng, len(envs)), found)
         p_motion = np.where(found < 0, self._settings.p_join, 1 - self._settings.p_steady)
-        self._is_steady[envs] = rng.random(len(envs)) >= p_motion
+        self.is_steady[envs] = rng.random(len(envs)) >= p_motion
         self._steady[envs] = self._steady_prompts(frames, rng)
 
     def ask_for(self, envs: rlx.Array, references: Tensor) -> None:
