@@ -208,7 +208,7 @@ class LeggedTask(rlx.Env):
         if self._settings.fallen_steps is not None:
             is_down = physics[:, 2] < (self._settings.fallen_height or self._robot.height / 2)
             has_been_up = (self._fallen_steps >= 0) | (physics[:, 2] > _UP * self._robot.height)
-            self._fallen_steps[:] = np.where(has_been_up, (self._fallen_steps + 1) * is_down, -1)
+            self._fallen_steps[:] = np.where(has_been_up, (self._fallen_steps.clip(0) + 1) * is_down, -1)
             over |= self._fallen_steps >= self._settings.fallen_steps
         return over & self._timed
 
