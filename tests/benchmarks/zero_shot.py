@@ -16,8 +16,7 @@ import torch
 from stable_baselines3 import SAC
 
 import rlx
-from rlx_world import World
-from rlx_world import WorldVecEnv
+from rlx_world import World, WorldVecEnv
 
 EPISODES, EPISODE_SECONDS, EVALUATION_SEED = 64, 10, 1000
 EVALUATION_STARTS = {"maze": {}, "pendulum": {"env.initial_noise": 0.1}}

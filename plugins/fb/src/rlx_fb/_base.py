@@ -144,7 +144,7 @@ class FBBase(PromptAgent):
     def _encode(self, obs: Groups) -> tuple[Groups, Tensor, Tensor]:
         """The normalised observations, their B with its gradient, and the raw inputs of B."""
         backward, normalized = self.networks["backward"].online, self.normalizer(obs)
-        with self.autocast():
+        with self.products():
             return normalized, backward(normalized), backward.inputs.join(obs)
 
     def _draw_transitions(self, replay: rlx.TransitionSource) -> Replayed:

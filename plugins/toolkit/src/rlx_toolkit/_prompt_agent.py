@@ -57,8 +57,6 @@ class PromptAgent(TorchAgent):
         """The context in which updates run their networks. It sets the precision of their matrix products."""
         return torch.autocast(self.device.type, torch.bfloat16) if self._uses_bfloat16 else nullcontext()
 
-    autocast = products
-
     def updates_due(self, transitions: int, buffers: Mapping[str, Any]) -> int:
         if transitions < max(self.settings.warmup_steps, self._last_burst + self.settings.burst_every):
             return 0
