@@ -2,11 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar
-
-from pydantic import ValidationError
 
 from rlx import EnvSettings, Settings
 from rlx._recipes.fields import all_keys
@@ -48,7 +44,7 @@ class Contract:
             expect(key not in fields, f"the core reads the key {key!r} itself, so the setting needs another name")
         try:
             restored = model.model_validate(json.loads(choice.settings.model_dump_json(by_alias=True)))
-        except (ValidationError, ValueError) as error:
+        except ValueError as error:
             raise AssertionError(f"the settings cannot be read back from a stored recipe: {error}") from None
         expect(restored == choice.settings, f"from a stored recipe, {choice.settings!r} comes back as {restored!r}")
         if isinstance(name := getattr(self, self._kind)["type"], str):
@@ -72,10 +68,13 @@ class Contract:
             states = {name: bench.saved(part) for name, part in original.parts().items()}
             expect_same(unbroken, snapshot(original.go_on()), "calling state_dict changed what happened next")
             resumed = self._start(bench)
-            with _explaining_read_only():
+            try:
                 for name, part in resumed.parts().items():
                     part.load_state_dict(states[name])
                 outcome = snapshot(resumed.go_on())
+            except ValueError as error:
+                expect("read-only" not in str(error), "load_state_dict kept a read-only array; copy what you keep")
+                raise
             expect_same(unbroken, outcome, f"a resumed {self._kind} differs from one that went on; {_HOW_TO_SAVE}")
 
 
@@ -93,13 +92,3 @@ class Exercise(ABC):
     def warm_up(self) -> None:
         """Gets to a state that a new object is not in."""
         self.go_on()
-
-
-@contextmanager
-def _explaining_read_only() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        if "read-only" not in str(error):
-            raise
-        raise AssertionError("load_state_dict kept a read-only array of the checkpoint; copy what you keep") from error
