@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import rlx
+import rlx_export
+import rlx_prompts
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -26,5 +28,6 @@ def test_published_names_are_the_packages_own_objects():
         assert getattr(rlx, point.name) is point.load()
         if not point.attr:
             assert importlib.import_module(f"rlx.{point.name}") is point.load()
+    assert rlx_prompts.export_onnx is rlx_export.export_onnx
     with pytest.raises(AttributeError, match="an installed plugin has the name 'HasWings'"):
         _ = rlx.HasWings

@@ -106,14 +106,6 @@ def test_prompts_that_are_targets_are_weighted_means():
         np.testing.assert_allclose(agent.reward_prompts(frames, r[None] - 1, weighted)[0], prompt, atol=1e-5)
 
 
-def test_a_large_reward_gives_the_prompt_of_that_reward_scaled_to_one():
-    parts = build("fb", steps=0)
-    frames, r = {"position": np.random.default_rng(0).normal(size=(21, 2))}, np.linspace(0, 1, 21)
-    large, unit, small = parts.agent.reward_prompts(frames, np.stack([50 * r, r, 0.1 * r]))
-    np.testing.assert_allclose(large, unit, atol=1e-5)
-    assert np.abs(small - unit).max() > 0.01
-
-
 @pytest.mark.parametrize(("normalize_z", "length"), [(True, 6**0.5), (False, 5)])
 def test_a_perturbed_prompt_is_projected_onto_the_sphere_if_there_is_one(normalize_z, length):
     agent = build("fb", steps=0, normalize_z=normalize_z).agent

@@ -46,6 +46,15 @@ def command(run, capsys, tmp_path, monkeypatch):
     return call
 
 
+def test_the_agent_gets_a_large_reward_scaled_to_one_and_a_small_one_as_it_is(prompter, run, monkeypatch):
+    given = []
+    monkeypatch.setattr(
+        run.agent, "reward_prompts", lambda obs, rewards, _: given.append(rewards) or np.ones((len(rewards), 2))
+    )
+    prompter.rewards([lambda physics: np.full(len(physics), 50.0), lambda physics: np.full(len(physics), 0.1)])
+    np.testing.assert_allclose(given[0].max(axis=1), [1, 0.1], rtol=1e-6)
+
+
 def test_a_reward(prompter):
     prompt = prompter.reward("east")
     assert prompt.vectors == pytest.approx(np.array([[0.8, 0]]), abs=1e-6)

@@ -67,8 +67,6 @@ class Model(PromptModel):
         return self.project(torch.randn(rows, self.size, generator=generator, device=self.device))
 
     def reward_z(self, obs: rlx.Obs, rewards: Tensor, weighted: bool) -> Tensor:
-        if weighted:  # The softmax is made for rewards of at most 1.
-            rewards = rewards / rewards.abs().amax(1, keepdim=True).clamp(min=1)
         weights = (mean_weights if self._matches else _reward_weights)(rewards, weighted)
         chunks = (slice(start, start + _CHUNK_ROWS) for start in range(0, weights.shape[1], _CHUNK_ROWS))
         parts = [weights[:, rows] @ self.encode({name: x[rows] for name, x in obs.items()}) for rows in chunks]

@@ -63,6 +63,8 @@ def infer(
 ) -> list[Prompt | None]:
     """A prompt for each reward, from its `values` in the states `obs`, or None if they are all zero."""
     values = np.where(np.abs(values) < _NEGLIGIBLE, 0, values)
+    if weighted:  # The weighting is made for rewards of at most 1.
+        values = values / np.abs(values).max(axis=1, keepdims=True).clip(min=1)
     rng, count = np.random.default_rng(episodes.seed), values.shape[1]
     draws: list[Any] = [slice(None)]
     draws += [rng.choice(count, max(1, round(_SHARE_PER_DRAW * count)), replace=False) for _ in range(best_of - 1)]

@@ -28,7 +28,7 @@ class TakesPrompts(Protocol):
     def reward_prompts(self, obs: Obs, rewards: Array, weighted: bool = True) -> Array:
         """One prompt per task, from the rewards, of shape (tasks, states), of the states in `obs`.
 
-        `weighted` leans on the best states. Rewards come at the user's own scale, and no row is all zero.
+        `weighted` leans on the best states, and is made for rewards in [0, 1]. No row is all zero.
         """
 
     def visited_states(self) -> Array:
