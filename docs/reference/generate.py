@@ -134,7 +134,7 @@ def python_page():
     modules = [each.module for each in published if not each.attr]
     for title in dict.fromkeys([*CORE_MODULES, *sorted([*modules, *(stub.parent.name for stub in stubs)])]):
         module = importlib.import_module(title)
-        names = module.__all__
+        names = dir(module) if title == "rlx_world" else module.__all__  # Its `__all__` omits what needs an extra.
         yield f"## {title}"
         yield table(["Name", "Is"], [[f"`{name}`", summary(getattr(module, name))] for name in sorted(names)])
         if rows := [row for name in sorted(names) for row in field_rows(name, getattr(module, name))]:

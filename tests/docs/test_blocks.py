@@ -41,7 +41,7 @@ def own_robot(names, output):
 
 
 def prompts(names, output):
-    assert np.isfinite(names["obs"]["pd_targets"]).all()
+    assert np.isfinite(names["rollout"].states).all()
     assert not np.allclose(names["obs"]["pd_targets"], names["clip"].obs["pd_targets"][:1])
 
 

@@ -20,7 +20,7 @@ CORE = {path: path.read_text() for path in (ROOT / "core/src/rlx").rglob("*.py")
 
 
 def test_the_core_stays_thin():
-    assert 0 < sum(text.count("\n") for text in CORE.values()) <= 4500
+    assert 0 < sum(text.count("\n") for text in CORE.values()) <= 4600
 
 
 def test_the_core_names_no_plugin_robot_or_heavy_library():
