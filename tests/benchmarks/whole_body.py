@@ -55,7 +55,7 @@ def main():
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     recovery = ["evaluators.tracking=null", "prioritizer=null", "evaluators.recovery.type=recovery"]
-    run = rlx.load(args.run, ["env.clip_seconds=10", f"seed={args.seed}", *recovery])
+    run = rlx.load(args.run, ["env.clip_seconds=10", f"evaluators.recovery.seed={args.seed}", *recovery])
     print(run.evaluate())
     rows = []
     with Prompter(run, episodes=10, seed=args.seed) as prompter, closing(run.make_env(0, num_envs=1)) as env:
