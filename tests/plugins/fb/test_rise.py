@@ -93,6 +93,7 @@ def test_a_share_of_the_environments_starts_on_the_floor_and_has_time_to_get_up(
 
 def test_mistakes_are_named(recipe, tmp_path):
     assert "agent.rise: needs a motion in env.rise" in refusal(recipe, "agent.rise=true")
+    assert "need feedforward" in refusal(recipe, *WHOLE_BODY, "agent.feedforward=false")
     np.savetxt(tmp_path / "stand.csv", np.tile([0, 0, 0.79, 0, 0, 0, 1, *[0] * 29], (40, 1)), delimiter=",")
     with pytest.raises(rlx.InputError, match="one motion that begins lying and ends standing"):
         make_env(motions=None, rise=str(tmp_path / "stand.csv"))

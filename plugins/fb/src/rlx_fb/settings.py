@@ -226,6 +226,8 @@ class FBSettings(rlx.Settings):
         for name in ("feedforward", "gait_clock", "rise", "end_at_fall", "mirror"):
             if getattr(self, name) and not self.practice:
                 raise ValueError(f"{name} needs the reference poses of `practice`, which is null")
+        if self.practice and (self.rise or self.practice.limb_scale) and not self.feedforward:
+            raise ValueError("rise and practice.limb_scale need feedforward")
         if self.practice and not (self.normalize_z and self.normalize_obs and self.backward.inputs == ("gait",)):
             raise ValueError("practice needs normalize_z, normalize_obs and `backward.inputs: [gait]`")
         skips = any(getattr(part, "every", 1) > 1 for _, part in self)
