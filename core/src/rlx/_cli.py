@@ -12,8 +12,8 @@ from typer import Argument, Option
 
 import rlx
 from rlx._errors import InputError, RunError, cause, notify, suggestion
-from rlx._recipes import shipped_recipes
 from rlx._registry import KINDS, Registry, installed
+from rlx._shipped import shipped_recipes
 
 RecipeName = Annotated[str, Argument(metavar="RECIPE", help="A YAML file, or the name of a shipped recipe.")]
 RunName = Annotated[str, Argument(metavar="RUN", help="The folder of a run.")]

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from rlx._errors import InputError, cause, suggestion
-from rlx._recipes import how_to_install
+from rlx._shipped import how_to_install
 
 hookspec = pluggy.HookspecMarker("rlx")
 hookimpl = pluggy.HookimplMarker("rlx")

@@ -14,8 +14,8 @@ from omegaconf.grammar_visitor import GrammarVisitor
 from omegaconf.resolvers import oc
 
 from rlx._errors import SECRET_VARIABLES, InputError, refuse, scrub, suggestion
-from rlx._recipes import shipped_recipes
 from rlx._recipes.code import name_of
+from rlx._shipped import shipped_recipes
 from rlx._storage.folder import RunFolder
 from rlx._tree import Keys, children, dotted, get, leaves, put
 from rlx._yaml import MAX_BYTES, MAX_DEPTH, read_file, read_value

@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlx._errors import InputError, refuse, suggestion, without_credentials
-from rlx._recipes import how_to_install
 from rlx._recipes.code import local_name
 from rlx._recipes.draft import Draft, interpolate, to_plain
 from rlx._recipes.fields import marked, place_of, requirement, unknown_key
 from rlx._recipes.schema import Choice, Recipe, RunSettings, TrainSettings
 from rlx._registry import HANDED_OVER, installed
 from rlx._settings import Code, Location
+from rlx._shipped import how_to_install
 from rlx._tree import Keys, dotted, get, leaves, put
 
 _KEYS = (*RunSettings.model_fields, "env", "agent", "buffers", "evaluators", "prioritizer", "train")
