@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -46,15 +47,17 @@ def blocks(path):
     return found
 
 
+@cache
 def anchors(path):
     """The headings, as GitHub names them."""
-    tokens, seen = _tokens(path), Counter()
+    tokens, seen, names = _tokens(path), Counter(), set()
     for index, token in enumerate(tokens):
         if token.type == "heading_open":
             text = "".join(child.content for child in tokens[index + 1].children)
             name = re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-")
-            yield f"{name}-{seen[name]}" if seen[name] else name
+            names.add(f"{name}-{seen[name]}" if seen[name] else name)
             seen[name] += 1
+    return names
 
 
 def links(path):

@@ -97,5 +97,7 @@ def _changes(section, caps, short_motions, prefix=""):
             yield f"{key}={caps[name]}"
         elif key == "env.motions" and section["type"] == "g1" and value in ("starter", "starter_gaits"):
             yield f"{key}={short_motions}"
+        elif key == "env.with_starter" and value and section["type"] == "g1":
+            yield f"{key}=false"
         elif (name, value) in (("threads", 0), ("compile", True), ("device", "auto")):
             yield f"{key}={ {'threads': 1, 'compile': 'false', 'device': 'cpu'}[name] }"

@@ -42,7 +42,7 @@ def own_robot(names, output):
 
 def prompts(names, output):
     assert np.isfinite(names["rollout"].states).all()
-    assert not np.allclose(names["obs"]["pd_targets"], names["clip"].obs["pd_targets"][:1])
+    assert not np.allclose(names["rollout"].states, names["clip"].physics[:1])
 
 
 def export(names, output):
