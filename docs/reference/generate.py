@@ -134,7 +134,8 @@ def python_page():
     modules = [each.module for each in published if not each.attr]
     for title in dict.fromkeys([*CORE_MODULES, *sorted([*modules, *(stub.parent.name for stub in stubs)])]):
         module = importlib.import_module(title)
-        names = dir(module) if title == "rlx_world" else module.__all__  # Its `__all__` omits what needs an extra.
+        # A plugin's `__all__` omits the names that need an extra.
+        names = dir(module) if title != "rlx" and "__getattr__" in vars(module) else module.__all__
         yield f"## {title}"
         yield table(["Name", "Is"], [[f"`{name}`", summary(getattr(module, name))] for name in sorted(names)])
         if rows := [row for name in sorted(names) for row in field_rows(name, getattr(module, name))]:

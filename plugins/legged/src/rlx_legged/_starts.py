@@ -20,13 +20,14 @@ class Starts:
         self, robot: Robot, settings: TaskSettings, clips: Clips, rise: Clips, rng: np.random.Generator
     ) -> None:
         self._robot, self._settings, self._clips, self._rng = robot, settings, clips, rng
+        # A share of the environments and not of the episodes, since floor episodes are long and would fill the replay.
+        self.on_floor = np.arange(settings.num_envs) < settings.floor_share * settings.num_envs
         height = rise.physics[:, 2] / robot.height
         self._rising = rise.physics[(height > _RISING[0]) & (height < _RISING[1])]
 
     def draw(self, worlds: rlx.Array) -> rlx.Array:
         settings, rng, count, standing = self._settings, self._rng, len(worlds), _states.standing(self._robot)
-        # Fixed environments, since a share of the episodes would fill the replay: those on the floor last far longer.
-        on_floor = worlds < settings.floor_share * settings.num_envs
+        on_floor = self.on_floor[worlds]
         if not self._clips:
             physics = np.tile(standing, (count, 1))
         elif settings.floor_share:
@@ -49,7 +50,7 @@ class Starts:
         return physics
 
     def _frames(self, is_low: rlx.Array) -> rlx.Array:
-        """For each, the first of several frames that is low, or not, as asked. The clips may have none that is."""
+        """Rejection sampling of a low or an upright frame for each start. If no candidate fits, the first is used."""
         rows = self._clips.draw(self._rng, len(is_low) * _CANDIDATES).reshape(-1, _CANDIDATES)
         fits = (self._clips.physics[rows, 2] <= _LOW * self._robot.height) == is_low[:, None]
         return self._clips.physics[rows[np.arange(len(rows)), fits.argmax(1)]]

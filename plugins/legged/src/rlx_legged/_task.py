@@ -197,7 +197,7 @@ class LeggedTask(rlx.Env):
         for array in (self._last_action, self._observe.next_history, self._episode_steps, self._fallen_steps):
             array[worlds] = 0
         # A count of -1 marks a robot that has yet to get up.
-        self._fallen_steps[worlds] -= worlds < self._settings.floor_share * self.spec.num_envs
+        self._fallen_steps[worlds] -= self._starts.on_floor[worlds]
         physics = self._simulation.start(worlds, physics)
         return self._observe(worlds, physics, self._last_action[worlds], self._episode_steps[worlds])
 

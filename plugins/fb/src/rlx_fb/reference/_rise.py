@@ -9,8 +9,10 @@ from rlx_fb.reference._mirroring import Reflection
 _LEAD_FRAMES = 11
 # The weights of a joint's speed and of gravity's direction in the distance to a frame, beside 1 for a joint's angle.
 _RATE_WEIGHT, _GRAVITY_WEIGHT = 0.1, 3.0
-# Ranges over which one part hands over to the other: of the cosine of the tilt, and of the share of the full height.
-_TILTED, _OFF_THE_FLOOR = (0.85, 0.65), (0.43, 0.53)
+# The rise's pose is blended in over this range of the cosine of the tilt.
+_TILTED = (0.85, 0.65)
+# The actor's correction is blended in over this range of the height, as a share of the standing height.
+_OFF_THE_FLOOR = (0.43, 0.53)
 _UPRIGHT_PITCH, _UPRIGHT_HEIGHT = 0.4, 0.65
 
 
