@@ -20,9 +20,9 @@ NEWEST_RECIPE = $(shell ls -t runs/*/recipe.yaml 2>/dev/null | head -n 1)
 run: install
 	$(BIN)/rlx run recipes/bfm_zero.yaml $(ARGS)
 
-# Shows the newest run in a browser, or another: make play RUN=runs/NAME.
+# Shows the newest run in a browser, or the shipped G1 if there is none, or another: make play RUN=runs/NAME.
 play: install
-	$(BIN)/rlx play "$(or $(RUN),$(dir $(NEWEST_RECIPE)),$(error there is no run under runs/ yet; `make run` trains one))" $(ARGS)
+	$(BIN)/rlx play "$(or $(RUN),$(dir $(NEWEST_RECIPE)),g1)" $(ARGS)
 
 install: .venv/installed
 

@@ -44,6 +44,7 @@ from ._registry import Offer as Offer
 from ._registry import hookimpl as hookimpl
 from ._registry import import_code as import_code
 from ._registry import offers as offers
+from ._registry import run_path as run_path
 from ._settings import Code as Code
 from ._settings import EnvSettings as EnvSettings
 from ._settings import Fixed as Fixed

@@ -20,6 +20,7 @@ from rlx._planning import Report, make_plan, plan, plan_evaluators, shortage
 from rlx._recipes.draft import Draft, Overrides, RecipeSource, to_plain
 from rlx._recipes.schema import Recipe
 from rlx._recipes.validation import validate, validate_env
+from rlx._registry import run_path
 from rlx._storage.checkpoints import Checkpoint
 from rlx._storage.files import replace_json, writing
 from rlx._storage.folder import InputRecord, RunFolder, named_metrics, write_evaluation
@@ -140,6 +141,8 @@ def run(recipe: RecipeSource, overrides: Overrides = (), out: str | os.PathLike[
 
 def resume(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
     """Goes on from a run's last whole checkpoint, or from the one given. A larger budget extends a finished run."""
+    if run_path(run) != os.fspath(run):
+        raise InputError(f"{run} holds weights alone; to start a new run from them, use train.init_from={run}")
     folder = RunFolder.find(run)
     session.resume(folder, overrides, trust_code)
     # Either the stored code was trusted, or all the code that the recipe now names came from the caller.
@@ -169,7 +172,7 @@ def check(recipe: RecipeSource, overrides: Overrides = (), *, picture: str | os.
 
 
 def load(run: str | os.PathLike[str], overrides: Overrides = (), *, trust_code: bool = False) -> Run:
-    """Opens a run's folder, one of its checkpoints, or `RUN/checkpoints/best`.
+    """Opens a run's folder, one of its checkpoints, `RUN/checkpoints/best`, or a shipped run by its name.
 
     Code that the stored recipe names as `module:name` is imported only with `trust_code`.
     """

@@ -16,7 +16,7 @@ from rlx._registry import KINDS, Registry, installed
 from rlx._shipped import shipped_recipes
 
 RecipeName = Annotated[str, Argument(metavar="RECIPE", help="A YAML file, or the name of a shipped recipe.")]
-RunName = Annotated[str, Argument(metavar="RUN", help="The folder of a run.")]
+RunName = Annotated[str, Argument(metavar="RUN", help="The folder of a run, or the name of a shipped one.")]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, as in seed=1.")]
 TrustCode = Annotated[bool, Option("--trust-code", help="Import the code that the stored recipe names as module:name.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
@@ -119,7 +119,7 @@ def evaluate(
 
     with redirect_stdout(sys.stderr):
         opened = rlx.load(run, overrides or (), trust_code=trust)
-        metrics = opened.evaluate(out or opened.folder / "eval")
+        metrics = opened.evaluate(out or (opened.folder / "eval" if rlx.run_path(run) == run else None))
     lines = (f"{name:<{max(map(len, metrics))}}  {value:.4g}" for name, value in metrics.items())
     print(json.dumps(finite(metrics), indent=2) if as_json else "\n".join(lines))
 

@@ -54,6 +54,10 @@ class Hooks:
         """Instances of `rlx.Migration`. It is also called for a mistyped key, so keep it light."""
 
     @hookspec
+    def rlx_runs(self) -> Mapping[str, str]:
+        """The folders of trained runs that come with the plugin, by name."""
+
+    @hookspec
     def rlx_commands(self, app: Any) -> None:
         """Adds commands to the `rlx` program, which is a Typer app."""
 
@@ -205,6 +209,12 @@ def _registry_for(*state: object) -> Registry:
 def offers(kind: str) -> dict[str, Offer]:
     """What the installed plugins offer of a kind, such as `agent`, by name."""
     return {name: entries[0].offer for name, entries in installed().entries[kind].items()}
+
+
+def run_path(given: str | os.PathLike[str]) -> str:
+    """The folder of the shipped run of this name, if there is one and no such folder exists. Otherwise `given`."""
+    shipped = {name: path for runs in installed().hook.rlx_runs() for name, path in runs.items()}
+    return os.fspath(given) if os.path.isdir(given) else shipped.get(os.fspath(given), os.fspath(given))
 
 
 def import_code(target: str, key: str | None = None) -> Any:

@@ -43,6 +43,8 @@ class Location:
     """Values that are names and not paths."""
     optional: bool = False
     """Whether a trained agent can do without these files. If they are gone, its run opens with the setting null."""
+    is_run: bool = False
+    """Whether the name of a shipped run may stand for its folder."""
 
     def is_path(self, text: str) -> bool:
         return bool(text) and text not in self.keywords and "://" not in text

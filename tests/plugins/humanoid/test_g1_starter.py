@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
-from rlx_humanoid import JOINT_RANGES, starter_motions
+from rlx_humanoid import JOINT_RANGES, _motions, starter_motions
 from tests.plugins.humanoid.g1_helpers import make_env, resample
 
 STRIDE = 3
@@ -110,3 +110,22 @@ def test_clips_differ_from_each_other_and_from_the_mean_pose(env, clips):
     assert between.min() > 0.5
     assert np.median(between) > 3
     assert np.ptp(angles.mean(axis=1)[:, [0, 3, 6, 9]], axis=0).min() > 1, "hips and knees vary too"
+
+
+def test_the_cache_gives_the_same_clips_and_may_be_damaged_or_unwritable(tmp_path, monkeypatch):
+    made, calls = starter_motions()[:2], []
+    monkeypatch.setattr(_motions, "starter_motions", lambda: calls.append(1) or made)
+    monkeypatch.setattr(_motions.platformdirs, "user_cache_path", lambda name: tmp_path / name)
+
+    def solved_so_far():
+        clips = _motions._performed("starter")
+        np.testing.assert_equal(clips, {each.name: each.qpos for each in made})
+        return len(calls)
+
+    (tmp_path / "rlx").touch()
+    assert solved_so_far() == 1
+    (tmp_path / "rlx").unlink()
+    assert (solved_so_far(), solved_so_far()) == (2, 2)
+    (file,) = (tmp_path / "rlx").iterdir()
+    file.write_bytes(file.read_bytes()[:1000])
+    assert (solved_so_far(), solved_so_far()) == (3, 3)

@@ -41,7 +41,7 @@ class TrainSettings(Settings):
     """A metric such as `eval/tracking/emd`. The weights at its best value are kept as `checkpoints/best`."""
     best_mode: Literal["min", "max"] | None = None
     """Whether the lowest or the highest `best_metric` is the best."""
-    init_from: Annotated[str, Location()] | None = None
+    init_from: Annotated[str, Location(is_run=True)] | None = None
     """A run, or one of its checkpoints, whose weights this run starts from."""
 
 

@@ -14,7 +14,7 @@ from rlx._recipes.code import local_name
 from rlx._recipes.draft import Draft, interpolate, to_plain
 from rlx._recipes.fields import marked, place_of, requirement, unknown_key
 from rlx._recipes.schema import Choice, Recipe, RunSettings, TrainSettings
-from rlx._registry import HANDED_OVER, installed
+from rlx._registry import HANDED_OVER, installed, run_path
 from rlx._settings import Code, Location
 from rlx._shipped import how_to_install
 from rlx._tree import Keys, dotted, get, leaves, put
@@ -65,7 +65,10 @@ class SectionReader:
             return None
         for keys, text, marker, _ in list(marked(model, data, Location)):
             if marker.is_path(text):
-                put(data, keys, _absolute(text, self.draft.origin(section + keys).folder))
+                path = _absolute(text, folder := self.draft.origin(section + keys).folder)
+                put(
+                    data, keys, _absolute(run_path(text), folder) if marker.is_run and not os.path.isdir(path) else path
+                )
         try:
             settings = model.model_validate(data)
         except ValidationError as error:

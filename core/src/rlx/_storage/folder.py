@@ -22,7 +22,7 @@ from pydantic import BaseModel
 from rlx._errors import InputError, notify
 from rlx._kinds.component import State
 from rlx._kinds.evaluator import Evaluation
-from rlx._registry import installed
+from rlx._registry import installed, run_path
 from rlx._storage.checkpoints import MANIFEST, Checkpoint, Checkpoints, serial
 from rlx._storage.files import finite, replace_file, replace_json, writing
 from rlx._storage.migrations import FIRST_FORMAT, FORMAT, OldRun, migrate_recipe, require_known
@@ -54,8 +54,8 @@ class RunFolder:
 
     @classmethod
     def find(cls, given: str | os.PathLike[str]) -> "RunFolder":
-        """An existing run, from its folder, one of its checkpoints, or `RUN/checkpoints/best`."""
-        folder = cls(path := _absolute(given))
+        """An existing run, from its name or folder, one of its checkpoints, or `RUN/checkpoints/best`."""
+        folder = cls(path := _absolute(run_path(given)))
         # The path as it is written has the last word, since `checkpoints` may be a link that leads out of the run.
         for place in (path, Path(os.path.expanduser(given)).absolute()):
             if place.parent.name == "checkpoints" and (place.name == "best" or os.path.isfile(place / MANIFEST)):

@@ -1,13 +1,22 @@
 """The G1's motions: the built-in libraries, files, and the download that `rlx motions` offers."""
 
+import hashlib
+import io
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib import resources
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+import platformdirs
 
+import rlx
 import rlx_motions
+from rlx_humanoid._choreography import FPS
 from rlx_humanoid._description import SKELETON
 from rlx_humanoid._gaits import gait_motions
 from rlx_humanoid._starter import starter_motions
@@ -35,8 +44,23 @@ def _made_once(name: str) -> list[Motion]:
     if name == STARTER_RISE:
         with resources.files("rlx_humanoid").joinpath("rise.csv").open(encoding="utf-8") as file:
             return [Motion("rise", 50, np.loadtxt(file, delimiter=","))]
-    first, *others = starter_motions() + (gait_motions() if name == STARTER_GAITS else [])
+    first, *others = (Motion(clip, FPS, qpos) for clip, qpos in _performed(name).items())
     return [replace(first, notices=(_SYNTHETIC,)), *others]
+
+
+def _performed(name: str) -> dict[str, rlx.Array]:
+    """Solving a library takes seconds, so it is kept in the user's cache, under a hash of the code that made it."""
+    code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    file = platformdirs.user_cache_path("rlx") / f"{name}-{hashlib.sha256(code).hexdigest()[:16]}.npz"
+    with suppress(OSError, ValueError, EOFError, BadZipFile), file.open("rb") as stream:
+        return dict(np.load(stream))
+    motions = starter_motions() + (gait_motions() if name == STARTER_GAITS else [])
+    clips: dict[str, Any] = {each.name: each.qpos for each in motions}
+    np.savez(content := io.BytesIO(), **clips)
+    with suppress(OSError, rlx.RunError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        rlx.replace_file(file, content.getvalue())
+    return clips
 
 
 def read_motions(source: str | os.PathLike[str], options: ReadOptions | None = None) -> list[Motion]:

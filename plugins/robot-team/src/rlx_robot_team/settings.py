@@ -23,7 +23,7 @@ class Speeds(rlx.Settings):
 class RobotTeamSettings(rlx.EnvSettings):
     """Each robot walks to its own goal, keeps clear of the others and of the obstacles, and does not fall."""
 
-    run: Annotated[str, Field(min_length=1), rlx.Location(), rlx.Fixed()]
+    run: Annotated[str, Field(min_length=1), rlx.Location(is_run=True), rlx.Fixed()]
     """A run of a legged robot whose agent takes prompts, or one of its checkpoints. The team's run keeps a copy."""
     run_env: Annotated[dict[str, Any], rlx.Code()] = Field(default={})
     """Settings of that run's env to replace, such as `{randomize: false}`, which also stops the pushes."""

@@ -15,7 +15,7 @@ def find_runs(paths: Iterable[Path]) -> list[Path]:
     """The run folders at each path or up to two levels below it, each once."""
     runs: dict[Path, Path] = {}
     for given in paths:
-        path = Path(os.path.expanduser(given))
+        path = Path(os.path.expanduser(rlx.run_path(given)))
         if not os.path.isdir(path):
             raise rlx.InputError(f"{path} is not a folder; give run folders, or a folder of them")
         if not (found := _runs_under(path, depth=2)):

@@ -49,7 +49,7 @@ def read_runs(paths: Sequence[tuple[str | None, Path]]) -> list[tuple[str | None
 
 def _folders(path: Path) -> list[Path]:
     """A shell expands no pattern after `NAME=`."""
-    text = os.path.expanduser(path)
+    text = os.path.expanduser(rlx.run_path(path))
     return [Path(text)] if os.path.isdir(text) else [Path(found) for found in sorted(glob.glob(f"{text}/"))]
 
 
