@@ -1,0 +1,90 @@
+format: 2
+name: run
+seed: 0
+device: cpu
+env:
+  type: target
+  num_envs: 4
+  num_agents: 3
+  episode_steps: 8
+  training_steps: null
+  side: 0.6
+  sensing_radius: 0.5
+  full_observation: false
+  continue_share: 0.0
+  num_obstacles: 3
+  obstacle_radius: 0.05
+  keep_density: false
+  goal_range: null
+agent:
+  type: defmarl
+  network:
+    nearest: null
+    reach: 1.0
+    clip_lengths: true
+    facing: null
+    positions: false
+    value_scale: 1.0
+    last_reward: false
+    policy_layers: 2
+    value_layers: 2
+    constraint_layers: 1
+    heads: 2
+    message_width: 8
+    graph_width: 16
+    edge_scale: 1.0
+    width: 16
+    rnn: gru
+    rnn_layers: 1
+  rollout_steps: null
+  chunk_steps: 2
+  chunk_start: stored
+  epochs: 1
+  minibatches: 2
+  policy_lr: 0.0003
+  critic_lr: 0.001
+  lr_decay_updates: null
+  max_grad_norm: 2.0
+  discount: 0.99
+  trace_decay: 0.95
+  standardize_over: episode
+  clip: 0.25
+  entropy_coef: 0.01
+  entropy_decay_updates: null
+  reward_scale: 1.0
+  z_min: null
+  z_max: null
+  z_min_share: 0.3
+  z_max_share: 0.2
+  z_each_rollout: false
+  discount_to_max: true
+  z_choice: search
+  safety_margin: 0.4
+  consensus: none
+buffers:
+  rollout:
+    type: episodes
+evaluators:
+  safety:
+    type: safety
+    episodes: 4
+    num_envs: 32
+    seed: 2025
+    env: {}
+    extremes: false
+    video: false
+prioritizer: null
+train:
+  env_steps: 64
+  updates: null
+  minutes: null
+  action_repeat: 1
+  overlap: false
+  eval_every: 128
+  checkpoint_every: null
+  log_every: 32
+  keep_checkpoints: 1
+  save_replay: true
+  best_metric: null
+  best_mode: null
+  init_from: null

@@ -1,0 +1,36 @@
+<robot name="dog">
+<link name="base"><inertial><origin xyz="0 0 0"/><mass value="6"/><inertia ixx="0.024" iyy="0.024" izz="0.024" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><box size=".36 .1 .1"/></geometry></collision></link>
+<link name="FL_hip"><inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.002" iyy="0.002" izz="0.002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius=".03"/></geometry></collision></link>
+<joint name="FL_hip_joint" type="revolute"><parent link="base"/><child link="FL_hip"/><origin xyz="0.2 0.1 0"/><axis xyz="1 0 0"/><limit lower="-1" upper="1" effort="20" velocity="30"/></joint>
+<link name="FL_thigh"><inertial><origin xyz="0 0 -.1"/><mass value="1"/><inertia ixx="0.004" iyy="0.004" izz="0.004" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="FL_thigh_joint" type="revolute"><parent link="FL_hip"/><child link="FL_thigh"/><origin xyz="0 0 0"/><axis xyz="0 1 0"/><limit lower="-1.5" upper="3" effort="20" velocity="30"/></joint>
+<link name="FL_calf"><inertial><origin xyz="0 0 -.1"/><mass value="0.2"/><inertia ixx="0.0008" iyy="0.0008" izz="0.0008" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="FL_calf_joint" type="revolute"><parent link="FL_thigh"/><child link="FL_calf"/><origin xyz="0 0 -0.2"/><axis xyz="0 1 0"/><limit lower="-2.6" upper="-0.6" effort="40" velocity="30"/></joint>
+<link name="FL_foot"><inertial><origin xyz="0 0 0"/><mass value="0.05"/><inertia ixx="0.0002" iyy="0.0002" izz="0.0002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius="0.02"/></geometry></collision></link>
+<joint name="FL_foot_joint" type="fixed"><parent link="FL_calf"/><child link="FL_foot"/><origin xyz="0 0 -0.2"/></joint>
+<link name="FR_hip"><inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.002" iyy="0.002" izz="0.002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius=".03"/></geometry></collision></link>
+<joint name="FR_hip_joint" type="revolute"><parent link="base"/><child link="FR_hip"/><origin xyz="0.2 -0.1 0"/><axis xyz="1 0 0"/><limit lower="-1" upper="1" effort="20" velocity="30"/></joint>
+<link name="FR_thigh"><inertial><origin xyz="0 0 -.1"/><mass value="1"/><inertia ixx="0.004" iyy="0.004" izz="0.004" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="FR_thigh_joint" type="revolute"><parent link="FR_hip"/><child link="FR_thigh"/><origin xyz="0 0 0"/><axis xyz="0 1 0"/><limit lower="-1.5" upper="3" effort="20" velocity="30"/></joint>
+<link name="FR_calf"><inertial><origin xyz="0 0 -.1"/><mass value="0.2"/><inertia ixx="0.0008" iyy="0.0008" izz="0.0008" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="FR_calf_joint" type="revolute"><parent link="FR_thigh"/><child link="FR_calf"/><origin xyz="0 0 -0.2"/><axis xyz="0 1 0"/><limit lower="-2.6" upper="-0.6" effort="40" velocity="30"/></joint>
+<link name="FR_foot"><inertial><origin xyz="0 0 0"/><mass value="0.05"/><inertia ixx="0.0002" iyy="0.0002" izz="0.0002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius="0.02"/></geometry></collision></link>
+<joint name="FR_foot_joint" type="fixed"><parent link="FR_calf"/><child link="FR_foot"/><origin xyz="0 0 -0.2"/></joint>
+<link name="RL_hip"><inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.002" iyy="0.002" izz="0.002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius=".03"/></geometry></collision></link>
+<joint name="RL_hip_joint" type="revolute"><parent link="base"/><child link="RL_hip"/><origin xyz="-0.2 0.1 0"/><axis xyz="1 0 0"/><limit lower="-1" upper="1" effort="20" velocity="30"/></joint>
+<link name="RL_thigh"><inertial><origin xyz="0 0 -.1"/><mass value="1"/><inertia ixx="0.004" iyy="0.004" izz="0.004" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="RL_thigh_joint" type="revolute"><parent link="RL_hip"/><child link="RL_thigh"/><origin xyz="0 0 0"/><axis xyz="0 1 0"/><limit lower="-1.5" upper="3" effort="20" velocity="30"/></joint>
+<link name="RL_calf"><inertial><origin xyz="0 0 -.1"/><mass value="0.2"/><inertia ixx="0.0008" iyy="0.0008" izz="0.0008" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="RL_calf_joint" type="revolute"><parent link="RL_thigh"/><child link="RL_calf"/><origin xyz="0 0 -0.2"/><axis xyz="0 1 0"/><limit lower="-2.6" upper="-0.6" effort="40" velocity="30"/></joint>
+<link name="RL_foot"><inertial><origin xyz="0 0 0"/><mass value="0.05"/><inertia ixx="0.0002" iyy="0.0002" izz="0.0002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius="0.02"/></geometry></collision></link>
+<joint name="RL_foot_joint" type="fixed"><parent link="RL_calf"/><child link="RL_foot"/><origin xyz="0 0 -0.2"/></joint>
+<link name="RR_hip"><inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.002" iyy="0.002" izz="0.002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius=".03"/></geometry></collision></link>
+<joint name="RR_hip_joint" type="revolute"><parent link="base"/><child link="RR_hip"/><origin xyz="-0.2 -0.1 0"/><axis xyz="1 0 0"/><limit lower="-1" upper="1" effort="20" velocity="30"/></joint>
+<link name="RR_thigh"><inertial><origin xyz="0 0 -.1"/><mass value="1"/><inertia ixx="0.004" iyy="0.004" izz="0.004" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="RR_thigh_joint" type="revolute"><parent link="RR_hip"/><child link="RR_thigh"/><origin xyz="0 0 0"/><axis xyz="0 1 0"/><limit lower="-1.5" upper="3" effort="20" velocity="30"/></joint>
+<link name="RR_calf"><inertial><origin xyz="0 0 -.1"/><mass value="0.2"/><inertia ixx="0.0008" iyy="0.0008" izz="0.0008" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 -.1"/><geometry><box size=".02 .02 .15"/></geometry></collision></link>
+<joint name="RR_calf_joint" type="revolute"><parent link="RR_thigh"/><child link="RR_calf"/><origin xyz="0 0 -0.2"/><axis xyz="0 1 0"/><limit lower="-2.6" upper="-0.6" effort="40" velocity="30"/></joint>
+<link name="RR_foot"><inertial><origin xyz="0 0 0"/><mass value="0.05"/><inertia ixx="0.0002" iyy="0.0002" izz="0.0002" ixy="0.0" ixz="0.0" iyz="0.0"/></inertial><collision><origin xyz="0 0 0"/><geometry><sphere radius="0.02"/></geometry></collision></link>
+<joint name="RR_foot_joint" type="fixed"><parent link="RR_calf"/><child link="RR_foot"/><origin xyz="0 0 -0.2"/></joint>
+
+</robot>
