@@ -14,10 +14,11 @@ env:
   rise: starter_rise
   floor_share: 0.14
   lying_probability: 0.1
+  randomization: {action_delay: 0.02}
 
 agent:
   actor: {inputs: [state, last_action], width: 256, action_penalty: 0.05}
-  practice: {forward: [-0.8, 2.1], correction_scale: 0.36, limb_scale: 0.25}
+  practice: {forward: [-0.8, 2.6], correction_scale: 0.36, limb_scale: 0.25}
   rise: true
   discount: 0.96
   return_steps: 2

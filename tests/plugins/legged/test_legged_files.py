@@ -201,6 +201,12 @@ def test_actions_of_stiff_weak_servos_reach_the_walk(tmp_path):
     assert 0.8 < abs(env.actions_for(env.pose(forward_walk(env)))).max() < 1
 
 
+def test_actions_do_not_reach_far_past_a_narrow_joints_stops(tmp_path):
+    file = edited(tmp_path, "biped.xml", 'range="-.5 .5"', 'range="-.3 .3"')
+    assert_allclose(dog.make(file).spec.legged.reach, [0.75, 1.25, 1.25, 1.25] * 2)
+    assert_allclose(dog.make(file, repair=False).spec.legged.reach, 1.25)
+
+
 def test_without_repair_a_file_is_taken_as_it_is():
     assert dog.make(CASES / "base_footprint_low.urdf", repair=False).spec.facts["height of the base"] == "0.065 m"
     assert dog.make(CASES / "no_inertial.urdf", repair=False).spec.facts["mass"] == "5.51 kg"

@@ -20,11 +20,12 @@ class Gains:
     kp: rlx.Array
     kd: rlx.Array
     torque_limit: rlx.Array
+    largest_scale: rlx.Array | float = np.inf
 
     @property
     def target_scale(self) -> rlx.Array:
         """Radians of target per unit of scaled action: the error at which a drive gives a quarter of its limit."""
-        return 0.25 * self.torque_limit / self.kp
+        return np.minimum(0.25 * self.torque_limit / self.kp, self.largest_scale)
 
 
 @dataclass(frozen=True)

@@ -213,6 +213,6 @@ class LeggedSettings(TaskSettings):
     False takes the file as it is."""
     action_scale: Annotated[PositiveFloat | None, rlx.Fixed()] = None
     """An action of 1 moves a target by this many times the error at which its drive gives a quarter of its limit.
-    Null is 5, or more if a walk needs it."""
+    With `repair`, it is at most 1.25 times the joint's range. Null is 5, or more if a walk needs it."""
     substeps: Annotated[Annotated[int, Field(ge=1, le=100)] | None, rlx.Fixed()] = None
     """Physics steps in each control step of 20 ms. Null is 4, or more if the physics diverges in a trial."""

@@ -29,7 +29,7 @@ env:
     friction: [0.5, 1.25]
     center_of_mass: 0.02
     joint_offset: 0.02
-    action_delay: 0.0
+    action_delay: 0.02
   pushes:
     interval: [1.0, 3.0]
     linear: 0.5
@@ -108,7 +108,7 @@ agent:
     p_join: 0.15
     p_random_velocity: 0.9
     p_other_limb: 0.5
-    forward: [-0.8, 2.1]
+    forward: [-0.8, 2.6]
     sideways: 0.8
     turn: 2.6
     seconds: 4.0
