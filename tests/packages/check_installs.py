@@ -161,6 +161,7 @@ def check_main_job(environment):
     assert summary["last"]["eval/tracking/emd"] > 0
     assert summary["updates"] > 0
     assert summary["mlflow"]["run_id"]
+    assert "falls 0" in environment.run("rlx", "prompt", "g1", "--velocity", "0.5,0,0", "--steps", "50").stdout
 
 
 def test_the_core_alone_then_a_new_plugin_then_the_world(new, checkout):
