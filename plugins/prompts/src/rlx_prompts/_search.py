@@ -13,7 +13,7 @@ from rlx_prompts._scores import step_scores
 from rlx_protocols import CanFall, CanTravel
 
 CANDIDATES = 128
-_SEARCHED_STEPS, _ELITE_SHARE, _PENALTY_WEIGHT = 150, 0.25, 0.005
+_SEARCHED_STEPS, _ELITE_SHARE, _PENALTY_WEIGHT = (100, 350), 0.25, 0.02
 # Shares of how much each number of a prompt varies over the visited states.
 _REWARD_NOISE, _MOTION_NOISE = 0.5, 0.1
 _KNOT_STEPS, _SHRINK, _CORRECTION_NOISE, _WINDOW = 25, 0.9, 0.6, 4
@@ -42,11 +42,12 @@ class _Search:
     def cross_entropy(self, prompt: Prompt, rounds: int) -> rlx.Array:
         """Each round draws from a Gaussian that is fitted to the best candidates of the last."""
         mean, std = prompt.vectors, _REWARD_NOISE * self.spread
-        short = prompt.lasting(min(prompt.steps, _SEARCHED_STEPS))
-        # The last third stands in for the steps that are not played, so that a late fall costs what it would.
-        weights, tail = np.ones(short.steps), -(-short.steps // 3)
-        weights[-tail:] += (prompt.steps - short.steps) / tail
-        for _ in range(rounds):
+        # Early rounds are short, to be quick. Later ones are long, or a prompt that falls late would win.
+        for steps in np.linspace(*_SEARCHED_STEPS, rounds, dtype=int).tolist():
+            short = prompt.lasting(min(prompt.steps, steps))
+            # The last third stands in for the steps that are not played.
+            weights, tail = np.ones(short.steps), -(-short.steps // 3)
+            weights[-tail:] += (prompt.steps - short.steps) / tail
             candidates = mean + std * self._noise(1, len(std))
             ranked = candidates[0, np.argsort(-weights @ self.play(short, candidates)[0])]
             elites = ranked[: max(2, round(_ELITE_SHARE * len(ranked)))]
