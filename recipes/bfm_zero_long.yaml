@@ -1,4 +1,4 @@
-# The whole body: one policy that walks, jogs, dances and gets up, from what a real G1 senses. An hour on one core.
+# The whole body: one policy that walks, jogs, dances and gets up, from what a real G1 senses. About an hour on one core.
 # It is made for LAFAN1: run `rlx motions fetch lafan1`, and set env.motions to its folder.
 extends: bfm_zero.yaml
 name: bfm_zero_long

@@ -19,7 +19,7 @@ from rlx_protocols import video_tools
 from tests.benchmarks.walking import score_tasks
 
 REWARDS = ("move-ego-0-0.7", "move-ego-0-1.7", "move-ego-low0.45-0-0", "sitonground")
-SIDEWAYS_SPEED, SHOVE = 1, 3.0
+SIDEWAYS_SPEED, SHOVE = 1, 4.0
 
 
 def score_tracking(run, motions, seed):
