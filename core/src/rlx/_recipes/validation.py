@@ -65,10 +65,9 @@ class SectionReader:
             return None
         for keys, text, marker, _ in list(marked(model, data, Location)):
             if marker.is_path(text):
-                path = _absolute(text, folder := self.draft.origin(section + keys).folder)
-                put(
-                    data, keys, _absolute(run_path(text), folder) if marker.is_run and not os.path.isdir(path) else path
-                )
+                folder = self.draft.origin(section + keys).folder
+                may_be_shipped = marker.is_run and not os.path.isdir(_absolute(text, folder))
+                put(data, keys, _absolute(run_path(text) if may_be_shipped else text, folder))
         try:
             settings = model.model_validate(data)
         except ValidationError as error:
