@@ -11,7 +11,7 @@ import rlx
 
 OUT = Path(__file__).parent / "src/rlx_humanoid/g1"
 STATES = 12_000
-"""Of those from which reward prompts are inferred. In half precision, so many keep the folder under 3 MB."""
+"""How many visited states are kept for inferring reward prompts. As float16, they keep the folder under 3 MB."""
 
 if __name__ == "__main__":
     run = rlx.load(sys.argv[1])

@@ -33,7 +33,7 @@ def main():
     run, sheet, passed = rlx.load(args.run), [], True
     with Prompter(run, episodes=20, seed=args.seed) as prompter, closing(run.make_env(0, num_envs=1)) as env:
         leg = leg_length(env)
-        # Each is asked for more than it must reach.
+        # A policy falls short of its prompt, so each prompt asks for more than the pass mark.
         for velocity, score, least in [
             ((0.75 * leg, 0, 0), "forward_speed", leg / 2),
             ((0, 0, 1), "turn_rate", 0.5),

@@ -213,8 +213,9 @@ def offers(kind: str) -> dict[str, Offer]:
 
 def run_path(given: str | os.PathLike[str]) -> str:
     """The folder of the shipped run of this name, if there is one and no such folder exists. Otherwise `given`."""
-    shipped = {name: path for runs in installed().hook.rlx_runs() for name, path in runs.items()}
-    return os.fspath(given) if os.path.isdir(given) else shipped.get(os.fspath(given), os.fspath(given))
+    if os.path.isdir(text := os.fspath(given)):
+        return text
+    return next((runs[text] for runs in installed().hook.rlx_runs() if text in runs), text)
 
 
 def import_code(target: str, key: str | None = None) -> Any:

@@ -70,7 +70,7 @@ def _assemble(settings_json: str, stamps: object) -> DescribedAssembly:
         robot = replace(robot, action_scale=float(np.ceil(1.1 * needed)))
         notices.append(f"env.action_scale: is {robot.action_scale:g}, so that actions reach the poses of a walk")
     if settings.repair:
-        # With targets far beyond a joint's range, a policy learns to brace it against its stop, and never uses it.
+        # If PD targets can lie far outside a joint's range, the policy may learn to hold the joint at its limit.
         largest = 1.25 * np.ptp(robot.skeleton.joint_ranges, axis=1) / robot.action_scale
         robot = replace(robot, gains=replace(robot.gains, largest_scale=largest))
     if not settings.substeps and (substeps := _checks.stable_substeps(model, robot)) != robot.substeps:
