@@ -26,8 +26,9 @@ play: install
 
 install: .venv/installed
 
+# Files with few tests take longest, and would otherwise be left for the end.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

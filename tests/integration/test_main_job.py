@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import rlx
+from tests.integration import tiny
 
 ROOT = Path(__file__).resolve().parents[2]
-TINY = ["env.num_envs=8", "env.clip_seconds=3", "agent.warmup_steps=32", "train.env_steps=256", "train.eval_every=256"]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,8 @@ def test_another_fb_agent_changes_nothing_else_in_the_recipe(agent):
 
 def test_priorities_that_see_falls_and_travel_reach_the_expert_buffer(tmp_path):
     penalties = ["evaluators.tracking.fall_penalty=0.25", "evaluators.tracking.travel_penalty=1"]
-    run = rlx.run("bfm_zero", [*TINY, *penalties, "prioritizer.high=10", "prioritizer.scale=2"], out=tmp_path / "run")
+    curriculum = ["prioritizer.high=10", "prioritizer.scale=2", "train.overlap=false"]
+    run = rlx.run(tiny.bfm_zero(tmp_path), [*penalties, *curriculum], out=tmp_path / "run")
     assert list(run.summary["last"])[:2] == ["eval/tracking/completed", "eval/tracking/travel"]
     with open(run.folder / "evaluations" / "tracking" / "table.csv") as table:
         rows = list(csv.DictReader(table))
