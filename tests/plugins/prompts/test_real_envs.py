@@ -93,14 +93,14 @@ def test_prompts_report_where_the_robot_went(glides):
     assert {"forward_speed", "sideways_speed", "turn_rate"} <= reward.keys()
 
 
-def test_listing_and_mistyped_names_do_not_wait_for_pytorch(glides):
+def test_listing_and_mistyped_names_do_not_wait_for_pytorch_or_the_transport_solver(glides):
     program = """
 import contextlib, sys
 from rlx._cli import main
 for arguments in (["--list"], ["--track", "lnog"], ["--goal", "long"], ["--reward", "move-ego"]):
     with contextlib.suppress(SystemExit):
         main(["prompt", sys.argv[1], *arguments])
-sys.exit("torch" in sys.modules)
+sys.exit("torch" in sys.modules or "ot" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program, glides[1].parent / "run"], capture_output=True, text=True)
     assert "--track long" in done.stdout

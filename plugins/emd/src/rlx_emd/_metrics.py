@@ -1,21 +1,10 @@
 """How far a sequence of poses is from a reference. Both have shape (frames, coordinates)."""
 
 import numpy as np
-import ot
-from scipy.spatial.distance import cdist
 
 import rlx
-from rlx_protocols import travel_tools
-
-
-def emd(poses: rlx.Array, reference: rlx.Array) -> float:
-    """The exact earth mover's distance between the two sets of poses, whatever their order in time."""
-    cost = cdist(poses, reference)
-    # The usual 100,000 pivots are too few for long clips.
-    distance, log = ot.emd2([], [], cost, numItermax=max(100_000, 10 * cost.size), log=True)
-    if log["warning"]:
-        raise rlx.RunError(f"the transport solver did not converge: {log['warning']}")
-    return float(distance)
+from rlx_prompts import clip_emd
+from rlx_prompts import emd as emd
 
 
 def tracking_errors(poses: rlx.Array, reference: rlx.Array) -> dict[str, float]:
@@ -28,7 +17,7 @@ def tracking_errors(poses: rlx.Array, reference: rlx.Array) -> dict[str, float]:
         return 1000 * float(differences.mean()) if len(differences) else 0.0
 
     return {
-        "emd": travel_tools.clip_emd(emd, poses, reference),
+        "emd": clip_emd(poses, reference),
         "distance": float(distances.mean()),
         "proximity": float(np.clip((4 - distances) / 2, 0, 1).mean()),
         "velocity_error": change(1),

@@ -1,3 +1,5 @@
+from ._emd import clip_emd as clip_emd
+from ._emd import emd as emd
 from ._evaluators import Goals as Goals
 from ._evaluators import Recovery as Recovery
 from ._evaluators import RewardTasks as RewardTasks

@@ -32,6 +32,13 @@ class References:
         return {}
 
     @cached_property
+    def _frames(self) -> Mapping[str, int]:
+        """The length of each clip. The spec has those of the env's own, which saves observing them."""
+        if self._source:
+            return {name: len(physics) for name, physics in self.clips.items()}
+        return self._env.spec.demonstration_frames
+
+    @cached_property
     def motions(self) -> Mapping[str, rlx.Array]:
         return self._env.whole_motions(self._source) if isinstance(self._env, HasWholeMotions) else self.clips
 
@@ -43,7 +50,7 @@ class References:
         """The env's own, or else the middle frames of some clips."""
         if self._own_goals:
             return list(self._own_goals)
-        middles = [f"{name}_{len(physics) // 2}" for name, physics in self.clips.items()]
+        middles = [f"{name}_{frames // 2}" for name, frames in self._frames.items()]
         count = min(len(middles), _MOST_DEFAULT_GOALS)
         return [middles[index * len(middles) // count] for index in range(count)]
 
@@ -75,7 +82,7 @@ class References:
         # A motion that gives one clip shares its name, and may be the longer of the two.
         if name in self.motions:
             return name, self.motions[name]
-        if name in self.clips:
+        if name in self._frames:
             return name, self.clips[name]
         path = os.path.expanduser(name)
         if not os.path.exists(path):

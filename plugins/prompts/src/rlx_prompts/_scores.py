@@ -7,6 +7,7 @@ import numpy as np
 import scipy  # Its parts load when first used, which keeps `rlx prompt --list` quick.
 
 import rlx
+from rlx_prompts._emd import clip_emd
 from rlx_prompts._prompt import Prompt
 from rlx_prompts._rewards import compute_rewards
 from rlx_protocols import CanFall, CanTravel, HasLinks, travel_tools
@@ -52,7 +53,7 @@ def score(env: Any, prompt: Prompt, states: rlx.Array, alive: rlx.Array) -> Scor
 
 def _measures(env: Any, prompt: Prompt, states: rlx.Array) -> dict[str, float]:
     if prompt.motion is not None:
-        emd = travel_tools.clip_emd(_emd, env.pose(states), env.pose(prompt.motion))
+        emd = clip_emd(env.pose(states), env.pose(prompt.motion))
         return {"emd": emd} | following_scores(env, states, prompt.motion)
     if prompt.reference is not None:
         goal = prompt.reference.repeat(prompt.steps, axis=0)
@@ -79,12 +80,6 @@ def _local_links(env: HasLinks, states: rlx.Array) -> rlx.Array:
     x, y, z = np.moveaxis(links - links[:, :1], -1, 0)
     turned = (x + 1j * y) * np.exp(-1j * env.base_pose(states)[:, 3:])
     return np.stack([turned.real, turned.imag, z], axis=-1)
-
-
-def _emd(poses: rlx.Array, wanted: rlx.Array) -> float:
-    """Between sets of one size the best transport is an assignment."""
-    cost = scipy.spatial.distance.cdist(poses, wanted)
-    return float(cost[scipy.optimize.linear_sum_assignment(cost)].mean())
 
 
 def summarize(scores: Mapping[str, rlx.Array]) -> dict[str, float]:

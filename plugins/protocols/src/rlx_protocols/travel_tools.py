@@ -1,13 +1,13 @@
 """Measures of where a robot goes and whether it stays on its feet, for envs that are `CanTravel`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from rlx import Array
 
-__all__ = ["clip_emd", "following", "moving", "pooled"]
+__all__ = ["following", "moving", "pooled"]
 
 # Of the standing height. For the G1 these are 0.5 m and 0.4 m.
 _ON_FEET, _FALLEN = 0.625, 0.5
@@ -46,9 +46,3 @@ def moving(env: Any, states: Array) -> dict[str, float]:
 def _each_second(env: Any, physics: Array) -> Array:
     seconds = max(1, round(len(physics) * env.spec.control_period))
     return np.array([part.mean(axis=0) for part in np.array_split(env.heading_velocity(physics), seconds)])
-
-
-def clip_emd(emd: Callable[[Array, Array], float], poses: Array, reference: Array) -> float:
-    """The mean of an exact `emd` over equal stretches of a long clip, since its memory grows as the length squared."""
-    pieces = np.array_split(np.arange(len(poses)), -(-len(poses) // 2000))
-    return sum(len(rows) / len(poses) * emd(poses[rows], reference[rows]) for rows in pieces)

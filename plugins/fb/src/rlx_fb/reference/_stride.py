@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its parts load when first used, and scipy.signal is slow to load.
 import torch
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import hilbert
 from torch import Tensor, nn
 
 import rlx
@@ -53,7 +53,7 @@ class MeanStride(nn.Module):
         """For the frames that walk: the distance and turn of a stride, its phase as a clock, and the swing."""
         layout, tempo = self.layout, self.layout.robot.stride_rate / _HUMAN_STRIDE_RATE
         means = gaussian_filter1d(references, 0.6 / min(tempo, 1) / period, axis=0)
-        lift = hilbert(gaussian_filter1d((references - means)[:, layout.lift], 0.08 / tempo / period))
+        lift = scipy.signal.hilbert(gaussian_filter1d((references - means)[:, layout.lift], 0.08 / tempo / period))
         phase = gaussian_filter1d(np.unwrap(np.angle(lift)), 0.2 / tempo / period, mode="nearest")
         rate = np.gradient(phase) / (2 * np.pi * period)
         velocity = means[:, layout.velocity]
