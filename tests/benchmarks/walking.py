@@ -122,7 +122,7 @@ def score_tracking(run, motions):
     print("\n| Clips | Count | completed | travel | turn_error | EMD | distance |\n" + "|---" * 7 + "|")
     walks = [row for row in result.table if row["item"].startswith(("walk", "gait"))]
     for name, rows in {"walks": walks, "others": [row for row in result.table if row not in walks]}.items():
-        if on_feet := [row for row in rows if "completed" in row]:
+        if on_feet := [row for row in rows if row["kind"] != "floor"]:
             completed, turning = (np.mean([row[key] for row in on_feet]) for key in ("completed", "turn_error"))
             travel = f"{travel_tools.pooled(rows):.2f}" if any("travel" in row for row in rows) else ""
             errors = " | ".join(f"{np.mean([row[key] for row in rows]):.2f}" for key in ("emd", "distance"))
