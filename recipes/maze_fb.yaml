@@ -1,4 +1,4 @@
-# Plain FB on the maze, in a few minutes. docs/results.md has the results.
+# Plain FB on the maze, in a few minutes. tests/benchmarks/zero_shot.py scores it.
 name: maze_fb
 
 env:

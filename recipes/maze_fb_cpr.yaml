@@ -1,4 +1,4 @@
-# FB-CPR with the EMD curriculum on the maze, whose demonstrations all pass north of the block. See docs/results.md.
+# FB-CPR with the EMD curriculum on the maze, whose demonstrations all pass north of the block.
 name: maze_fb_cpr
 
 env: {type: maze, num_envs: 128, threads: 1, waves: 3, time_limit: 1}

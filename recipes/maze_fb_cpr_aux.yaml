@@ -1,4 +1,4 @@
-# FB-CPR-Aux on the maze: it also pays for each step in a puddle. See docs/results.md.
+# FB-CPR-Aux on the maze: it also pays for each step in a puddle. tests/benchmarks/routes.py shows the effect.
 extends: maze_fb_cpr.yaml
 name: maze_fb_cpr_aux
 

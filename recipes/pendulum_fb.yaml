@@ -1,4 +1,4 @@
-# Plain FB on the pendulum, in a few minutes. docs/results.md has the results.
+# Plain FB on the pendulum, in a few minutes. tests/benchmarks/zero_shot.py scores it.
 extends: maze_fb.yaml
 name: pendulum_fb
 
