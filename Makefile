@@ -26,7 +26,7 @@ play: install
 
 install: .venv/installed
 
-# Files with few tests take longest, and would otherwise be left for the end.
+# By default xdist runs the files with the fewest tests last. Several of those are slow, which leaves a worker idle.
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 

@@ -10,7 +10,7 @@ _MOST_FRAMES = 2000
 
 def emd(poses: rlx.Array, reference: rlx.Array) -> float:
     """The exact earth mover's distance between the two sets of poses, whatever their order in time."""
-    import ot  # It takes over a second, and most commands score no motion.
+    import ot  # Importing POT takes over a second, and most commands never compute an EMD.
 
     cost = scipy.spatial.distance.cdist(poses, reference)
     # The usual 100,000 pivots are too few for long clips.

@@ -33,7 +33,7 @@ class References:
 
     @cached_property
     def _frames(self) -> Mapping[str, int]:
-        """The length of each clip. The spec has those of the env's own, which saves observing them."""
+        """The number of frames in each clip. Reading it from the spec avoids computing the clips' observations."""
         if self._source:
             return {name: len(physics) for name, physics in self.clips.items()}
         return self._env.spec.demonstration_frames
